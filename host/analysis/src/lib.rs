@@ -1,0 +1,1 @@
+//! Summaries, gates, comparisons and reports over scorebox runs.

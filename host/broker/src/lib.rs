@@ -1,0 +1,1 @@
+//! Model providers and outgoing HTTP on behalf of scorebox plugins.

@@ -1,0 +1,1 @@
+//! Evaluates LLM apps with sandboxed WebAssembly scorers.

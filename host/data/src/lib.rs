@@ -1,0 +1,1 @@
+//! Reads dataset files and trace formats into scorebox rows.

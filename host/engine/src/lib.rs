@@ -1,0 +1,1 @@
+//! Turns a scorebox suite into a run.

@@ -1,0 +1,1 @@
+//! The rows, traces, feedback and statistics that the scorebox crates share.

@@ -1,0 +1,1 @@
+//! Loads, limits and calls scorebox plugins on wasmtime.

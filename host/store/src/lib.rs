@@ -1,0 +1,1 @@
+//! Run folders: the stored rows and results of scorebox.

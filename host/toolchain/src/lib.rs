@@ -1,0 +1,1 @@
+//! Builds scorebox plugins from Python, JavaScript, Rust, C and Go sources.

@@ -1,0 +1,2 @@
+//! Project chores: tests, built-in plugins, benchmarks and release checks.
+fn main() {}
