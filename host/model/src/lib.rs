@@ -1,1 +1,45 @@
-//! The rows, traces, feedback and statistics that the scorebox crates share.
+//! The nouns of scorebox, free of I/O.
+//!
+//! A [`Row`] of a dataset, perhaps with a [`Trace`], becomes the [`Arguments`] of a scorer, which answers
+//! with [`Feedback`] or a [`Failure`]. A plugin tells about itself in a [`Description`] and a [`Plan`];
+//! a [`Step`] is one of its entries as a run uses it.
+
+mod access;
+mod aggregate;
+mod arguments;
+mod environment;
+mod failure;
+mod feedback;
+mod json;
+mod limits;
+mod plugin;
+mod row;
+mod step;
+pub mod text;
+mod threshold;
+mod trace;
+mod usage;
+
+pub use access::{Access, Grant, Secret};
+pub use aggregate::Aggregation;
+pub use arguments::{Arguments, Field, Value};
+pub use environment::{Environment, MixedSources, Variable};
+pub use failure::{Failure, code};
+pub use feedback::{Extra, Feedback, Outcome, Source};
+pub use json::Json;
+pub use limits::Limits;
+pub use plugin::{BuiltinUse, Capabilities, Description, Direction, Entry, FeedbackPlan, Kind, Need, Plan, Scope};
+pub use row::{Fields, Row};
+pub use step::{Isolation, Runtime, Step};
+pub use threshold::{Comparator, Threshold};
+pub use trace::{Event, Span, Status, Trace};
+pub use usage::Usage;
+
+/// A JSON object with its keys in their original order.
+pub type Object = serde_json::Map<String, serde_json::Value>;
+
+/// The SHA-256 of `bytes` in hexadecimal, which is how plugins are identified.
+pub fn digest(bytes: &[u8]) -> String {
+    use sha2::Digest;
+    hex::encode(sha2::Sha256::digest(bytes))
+}

@@ -1,0 +1,156 @@
+//! What a plugin says about itself. `docs/interface.md` is the reference for authors.
+
+use serde::{Deserialize, Serialize};
+
+use crate::{Aggregation, Object};
+
+/// The reply of `describe`.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Description {
+    /// The plugin's name.
+    pub name: String,
+    /// Its version.
+    pub version: Option<String>,
+    /// What it is for.
+    pub description: Option<String>,
+    /// Its licence, as an SPDX expression.
+    pub license: Option<String>,
+    /// Its scorers and adapters.
+    pub entries: Vec<Entry>,
+}
+
+/// One scorer or adapter of a plugin.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Entry {
+    /// What `PLUGIN#NAME` selects.
+    pub name: String,
+    /// Whether it scores or predicts.
+    pub kind: Kind,
+    /// What it does.
+    pub description: Option<String>,
+    /// The JSON Schema of its config.
+    pub config: Option<serde_json::Value>,
+    /// What it asks to be granted.
+    pub capabilities: Capabilities,
+    /// The built-in that runs in its place.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub builtin: Option<BuiltinUse>,
+}
+
+/// What an [`Entry`] is.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Kind {
+    /// It turns a row into feedback.
+    #[default]
+    Scorer,
+    /// It turns inputs into outputs.
+    Adapter,
+}
+
+/// What an entry asks for. It gets only what the user grants as well.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Capabilities {
+    /// It calls a model.
+    pub llm: bool,
+    /// The models that its own judges name.
+    pub models: Vec<String>,
+    /// The origins that it calls; `*` leaves them to the user.
+    pub http: Vec<String>,
+    /// It reads folders.
+    pub read: bool,
+}
+
+/// A built-in scorer as a plugin names it.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct BuiltinUse {
+    /// The built-in's name.
+    #[serde(rename = "use")]
+    pub source: String,
+    /// Its config. The engine refuses `base_url` and `extra_headers` here.
+    pub config: Object,
+    /// The judge's model.
+    pub model: Option<String>,
+    /// The judge's sampling settings.
+    pub inference_params: Option<Object>,
+    /// Its aggregations.
+    pub aggregations: Option<Vec<Aggregation>>,
+}
+
+/// The reply of `configure`.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Plan {
+    /// The fields to copy in.
+    pub needs: Vec<Need>,
+    /// What one call covers.
+    pub scope: Scope,
+    /// The feedback that it gives.
+    pub feedback: Vec<FeedbackPlan>,
+    /// Whether it may give other feedback too.
+    pub dynamic: bool,
+    /// Its default aggregations.
+    pub aggregations: Option<Vec<Aggregation>>,
+    /// The aggregations that it computes itself.
+    pub custom_aggregations: Vec<String>,
+    /// What this config needs, in place of the entry's capabilities.
+    pub capabilities: Option<Capabilities>,
+    /// What the user should know before the run.
+    pub warnings: Vec<String>,
+}
+
+/// One field that an entry reads.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Need {
+    /// Such as `answer` or `expectations.expected_response`.
+    pub field: String,
+    /// Whether a row without it is an error.
+    #[serde(default = "required_by_default")]
+    pub required: bool,
+}
+
+fn required_by_default() -> bool {
+    true
+}
+
+/// What one call of a scorer covers.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Scope {
+    /// One row.
+    #[default]
+    Row,
+    /// One conversation.
+    Session,
+}
+
+/// One feedback that a scorer declares.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct FeedbackPlan {
+    /// Its name, if it is not the scorer's.
+    pub name: Option<String>,
+    /// The least valid value.
+    pub min: Option<f64>,
+    /// The greatest valid value.
+    pub max: Option<f64>,
+    /// Which way is better.
+    pub direction: Direction,
+    /// Whether it has a `NAME/corpus` metric.
+    pub corpus: bool,
+}
+
+/// Which way a value is better.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Direction {
+    /// As for accuracy.
+    #[default]
+    Higher,
+    /// As for latency.
+    Lower,
+}

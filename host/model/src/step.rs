@@ -1,0 +1,77 @@
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use crate::{Access, Aggregation, FeedbackPlan, Limits, Object, Plan, Threshold};
+
+/// A scorer or adapter as one run uses it, with everything settled. Manifests record these.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Step {
+    /// Its name in this run.
+    pub name: String,
+    /// What the user named: a built-in, a path or an address.
+    pub source: String,
+    /// The entry of that plugin.
+    pub entry: String,
+    /// Where it runs.
+    pub runtime: Runtime,
+    /// The SHA-256 of the plugin's bytes.
+    pub digest: Option<String>,
+    /// The entry's config.
+    pub config: Object,
+    /// What `configure` replied, with the feedback names that this run uses.
+    pub plan: Plan,
+    /// Whether the plugin's own feedback names stand behind `NAME/`, as another step has them too.
+    pub prefixed: bool,
+    /// The metrics of each of its feedbacks.
+    pub aggregations: Vec<Aggregation>,
+    /// What makes a number a pass.
+    pub pass_if: Option<Threshold>,
+    /// What one call may use.
+    pub limits: Limits,
+    /// How many rows share an instance.
+    pub isolation: Isolation,
+    /// What it can reach.
+    pub access: Access,
+}
+
+impl Step {
+    /// The name of a feedback or declaration of this step.
+    pub fn feedback_name<'a>(&'a self, name: &'a Option<String>) -> &'a str {
+        name.as_deref().unwrap_or(&self.name)
+    }
+
+    /// What it declared about the feedback `name`.
+    pub fn declared(&self, name: &str) -> Option<&FeedbackPlan> {
+        self.plan.feedback.iter().find(|declared| self.feedback_name(&declared.name) == name)
+    }
+
+    /// Whether its results follow from the data alone.
+    pub fn is_pure(&self) -> bool {
+        self.runtime == Runtime::Sandbox && !self.access.calls_out()
+    }
+}
+
+/// Where a [`Step`] runs.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Runtime {
+    /// In the WebAssembly sandbox.
+    #[default]
+    Sandbox,
+    /// In a subprocess, unsandboxed.
+    Command,
+    /// In the calling program, unsandboxed.
+    Caller,
+}
+
+/// How many rows share an instance of a pure scorer.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum Isolation {
+    /// A chunk of up to 1,024 rows.
+    #[default]
+    Chunk,
+    /// One row, so that nothing carries over.
+    Row,
+}
