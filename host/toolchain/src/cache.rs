@@ -1,0 +1,62 @@
+//! Folders that are filled once, and named after what went into them.
+
+use std::path::{Path, PathBuf};
+
+use include_dir::{Dir, DirEntry};
+use sha2::{Digest, Sha256};
+
+use crate::{Error, Options};
+
+/// The digest of a folder's inputs.
+#[derive(Clone, Default)]
+pub(crate) struct Key(Sha256);
+
+impl Key {
+    /// Adds one input.
+    pub(crate) fn with(mut self, input: impl AsRef<[u8]>) -> Self {
+        self.0.update((input.as_ref().len() as u64).to_le_bytes());
+        self.0.update(input);
+        self
+    }
+
+    /// Adds the names and contents of embedded files.
+    pub(crate) fn with_dir(self, dir: &Dir<'_>) -> Self {
+        dir.entries().iter().fold(self, |key, entry| match entry {
+            DirEntry::Dir(dir) => key.with_dir(dir),
+            DirEntry::File(file) => key.with(file.path().as_os_str().as_encoded_bytes()).with(file.contents()),
+        })
+    }
+}
+
+/// The absolute path of the cache's folder for `name` and `key`, which `fill` has filled now or in an earlier call.
+///
+/// Other processes wait for the one that fills it. It is filled in place, as some tools record their own path.
+pub(crate) fn folder(
+    options: &Options,
+    name: &str,
+    key: Key,
+    fill: impl FnOnce(&Path) -> Result<(), Error>,
+) -> Result<PathBuf, Error> {
+    let root = std::path::absolute(options.cache_dir.join("toolchain-v1"))?;
+    let folder = root.join(format!("{name}-{}", hex::encode(&key.0.finalize()[..16])));
+    let marker = folder.join(".complete");
+    if marker.exists() {
+        return Ok(folder);
+    }
+    let mut private = std::fs::DirBuilder::new();
+    #[cfg(unix)]
+    std::os::unix::fs::DirBuilderExt::mode(&mut private, 0o700);
+    private.recursive(true).create(&root).or_else(|_| fs_err::create_dir_all(&root))?;
+
+    let lock = fs_err::File::create(folder.with_added_extension("lock"))?;
+    lock.file().lock()?;
+    if !marker.exists() {
+        if folder.exists() {
+            fs_err::remove_dir_all(&folder)?;
+        }
+        fs_err::create_dir(&folder)?;
+        fill(&folder)?;
+        fs_err::write(marker, "")?;
+    }
+    Ok(folder)
+}
