@@ -1,1 +1,35 @@
-//! Run folders: the stored rows and results of scorebox.
+//! Run folders, the only source of truth about a run.
+//!
+//! A [`Store`] holds runs. A [`Writer`] appends rows and results to one; a [`Run`] reads it back as compact
+//! [`Scores`] and [`RowKeys`] for statistics, or row by row through an [`Index`] and its [`Reader`].
+//! `docs/architecture.md` describes the files.
+
+mod error;
+mod index;
+mod log;
+mod manifest;
+mod record;
+mod rows;
+mod run;
+mod scores;
+mod store;
+mod writer;
+
+pub use error::Error;
+pub use index::{Evaluation, Index, Reader};
+pub use manifest::{
+    Dataset, LeftOut, MAX_REPEAT, MAX_SCORERS, Manifest, MaxErrors, PromptVersion, Shard, Status, Total,
+};
+pub use record::{Answer, Call, CallResult, Prediction, Records, Slot};
+pub use rows::{Chunk, Chunks, RowKeys, StoredChunk, TagColumn};
+pub use run::Run;
+pub use scores::{CallStatus, Column, Entry, EntryValue, ErrorKind, Scores, StepResults};
+pub use store::Store;
+pub use writer::Writer;
+
+const MANIFEST: &str = "manifest.json";
+const ROWS: &str = "rows.jsonl";
+const ROW_KEYS: &str = "rows.log";
+const RESULTS: &str = "results.log";
+const PLUGINS: &str = "plugins";
+const LOCK: &str = "lock";

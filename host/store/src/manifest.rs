@@ -1,0 +1,291 @@
+use std::fmt;
+use std::path::Path;
+use std::str::FromStr;
+
+use indexmap::IndexMap;
+use scorebox_model::{Object, Step};
+use serde::{Deserialize, Serialize};
+
+use crate::Error;
+
+/// The version of the run folder's files. Raise it, with a migration, when an older reader would misread them.
+const FORMAT: u32 = 1;
+
+/// The most times that a run may repeat each row.
+pub const MAX_REPEAT: u32 = 1000;
+/// The most scorers in a run.
+pub const MAX_SCORERS: usize = 1000;
+
+/// Everything about a run but its rows and results.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Manifest {
+    /// The version of the folder's files.
+    pub format: u32,
+    /// The release that started the run.
+    pub scorebox_version: String,
+    /// Twelve hexadecimal digits, and the folder's name.
+    pub id: String,
+    /// What the user called it.
+    pub name: Option<String>,
+    /// How far it got.
+    pub status: Status,
+    /// Why it failed.
+    pub error: Option<String>,
+    /// When it started, in milliseconds since 1970.
+    pub started_ms: i64,
+    /// When it last finished.
+    pub finished_ms: Option<i64>,
+    /// The commit that was checked out.
+    pub git_commit: Option<String>,
+    /// The user's `--tag`s.
+    pub tags: IndexMap<String, String>,
+    /// Where the rows came from.
+    pub dataset: Dataset,
+    /// The path to the answer text within an output.
+    pub answer: Option<String>,
+    /// What samples and scorers' randomness derive from.
+    pub seed: u64,
+    /// How many times each row is predicted and scored.
+    pub repeat: u32,
+    /// The adapter.
+    pub predict: Option<Step>,
+    /// The registered prompt that the adapter used.
+    pub prompt: Option<PromptVersion>,
+    /// The scorers. Results refer to them by position.
+    pub scorers: Vec<Step>,
+    /// The scorers that `--skip-unavailable` left out.
+    pub left_out: Vec<LeftOut>,
+    /// For each plugin's digest, the digests of the files in `plugins/` that make it up.
+    pub plugins: IndexMap<String, Vec<String>>,
+    /// The tags to slice by.
+    pub slices: Vec<String>,
+    /// The gates, as written.
+    pub gates: Vec<String>,
+    /// How many rows may have an error.
+    pub max_errors: MaxErrors,
+    /// The folder of the run that `no_regression` compares with.
+    pub baseline: Option<String>,
+    /// The engine's remaining settings, for `resume`.
+    pub settings: Object,
+    /// The metrics that plugins computed.
+    pub totals: Vec<Total>,
+    /// The metrics at the last finish, so that listing runs reads no results.
+    pub metrics: IndexMap<String, f64>,
+}
+
+impl Default for Manifest {
+    fn default() -> Self {
+        Self {
+            format: FORMAT,
+            scorebox_version: env!("CARGO_PKG_VERSION").to_owned(),
+            id: String::new(),
+            name: None,
+            status: Status::Running,
+            error: None,
+            started_ms: 0,
+            finished_ms: None,
+            git_commit: None,
+            tags: IndexMap::new(),
+            dataset: Dataset::default(),
+            answer: None,
+            seed: 0,
+            repeat: 1,
+            predict: None,
+            prompt: None,
+            scorers: Vec::new(),
+            left_out: Vec::new(),
+            plugins: IndexMap::new(),
+            slices: Vec::new(),
+            gates: Vec::new(),
+            max_errors: MaxErrors::Rows(0),
+            baseline: None,
+            settings: Object::new(),
+            totals: Vec::new(),
+            metrics: IndexMap::new(),
+        }
+    }
+}
+
+impl Manifest {
+    /// The manifest of a run that starts now.
+    pub fn starting_now() -> Self {
+        let id = format!("{:012x}", fastrand::u64(..1 << 48));
+        Self { id, started_ms: chrono::Utc::now().timestamp_millis(), ..Self::default() }
+    }
+
+    /// The adapter, if there is one, and then the scorers.
+    pub fn steps(&self) -> impl Iterator<Item = &Step> {
+        self.predict.iter().chain(&self.scorers)
+    }
+
+    /// Reads and checks a manifest, which may have been made elsewhere.
+    pub fn read(path: &Path) -> Result<Self, Error> {
+        #[derive(Deserialize)]
+        struct Versioned {
+            format: u32,
+        }
+        let bytes = fs_err::read(path)?;
+        let damaged = |cause| Error::damaged(path, cause);
+        if serde_json::from_slice::<Versioned>(&bytes).map_err(damaged)?.format > FORMAT {
+            return Err(Error::NewerFormat(path.to_owned()));
+        }
+        let manifest: Self = serde_json::from_slice(&bytes).map_err(damaged)?;
+        // Ids and digests become file names.
+        let mut names = manifest.plugins.values().flatten().chain([&manifest.id]);
+        if names.any(|name| name.is_empty() || !name.bytes().all(|byte| byte.is_ascii_alphanumeric())) {
+            return Err(Error::damaged(path, "an id or digest is not made of letters and digits"));
+        }
+        if !(1..=MAX_REPEAT).contains(&manifest.repeat) || manifest.scorers.len() > MAX_SCORERS {
+            return Err(Error::damaged(path, "the number of repeats or scorers is out of range"));
+        }
+        Ok(manifest)
+    }
+
+    /// Replaces the file at `path` in one step.
+    pub fn write(&self, path: &Path) -> Result<(), Error> {
+        let draft = path.with_extension("draft");
+        fs_err::write(&draft, serde_json::to_vec_pretty(self).expect("a manifest has a JSON form"))?;
+        Ok(fs_err::rename(draft, path)?)
+    }
+}
+
+/// How far a run got.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Status {
+    /// A process is writing it.
+    Running,
+    /// Its process ended early; `resume` continues it.
+    Interrupted,
+    /// Every row has a result from every scorer, which may be an error.
+    Finished,
+    /// Its data was malformed. It has no metrics.
+    Failed,
+}
+
+impl fmt::Display for Status {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.serialize(formatter)
+    }
+}
+
+/// Where a run's rows came from.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Dataset {
+    /// A path, `-`, `run:ID`, `mlflow:/…`, or a word for data in memory.
+    pub source: String,
+    /// The number of rows, once all are stored.
+    pub rows: Option<u64>,
+    /// The SHA-256 of `rows.jsonl`, once all rows are stored.
+    pub digest: Option<String>,
+    /// The column mapping.
+    pub map: IndexMap<String, String>,
+    /// The `--limit`.
+    pub limit: Option<u64>,
+    /// The `--sample`.
+    pub sample: Option<u64>,
+    /// The part of the dataset that this run holds.
+    pub shard: Option<Shard>,
+    /// The SHA-256 that the rows of all shards have together.
+    pub unsharded_digest: Option<String>,
+    /// What MLflow said about the dataset that the rows came from.
+    pub mlflow: Option<serde_json::Value>,
+}
+
+/// Every `count`th row of a dataset, starting with row `index - 1`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(try_from = "String", into = "String")]
+pub struct Shard {
+    /// From 1 to `count`.
+    pub index: u32,
+    /// The number of shards.
+    pub count: u32,
+}
+
+impl FromStr for Shard {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        text.split_once('/')
+            .and_then(|(index, count)| Some(Self { index: index.parse().ok()?, count: count.parse().ok()? }))
+            .filter(|shard| (1..=shard.count).contains(&shard.index))
+            .ok_or_else(|| format!("`{text}` is not a shard; write I/N with I from 1 to N, as in `2/4`"))
+    }
+}
+
+impl TryFrom<String> for Shard {
+    type Error = String;
+
+    fn try_from(text: String) -> Result<Self, String> {
+        text.parse()
+    }
+}
+
+impl From<Shard> for String {
+    fn from(shard: Shard) -> Self {
+        format!("{}/{}", shard.index, shard.count)
+    }
+}
+
+/// How many rows may have an error before a run is incomplete.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum MaxErrors {
+    /// A number of rows.
+    Rows(u64),
+    /// A percentage of the rows.
+    Percent(f64),
+}
+
+impl MaxErrors {
+    /// Whether `with_errors` out of `rows` is within the allowance.
+    pub fn allows(self, with_errors: u64, rows: u64) -> bool {
+        match self {
+            Self::Rows(most) => with_errors <= most,
+            Self::Percent(percent) => with_errors == 0 || with_errors as f64 * 100.0 / rows as f64 <= percent,
+        }
+    }
+}
+
+impl FromStr for MaxErrors {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        match text.strip_suffix('%') {
+            Some(percent) => percent.trim().parse().ok().filter(|n| (0.0..=100.0).contains(n)).map(Self::Percent),
+            None => text.parse().ok().map(Self::Rows),
+        }
+        .ok_or_else(|| format!("`{text}` is not an error allowance; write a number of rows or a share, as in `2%`"))
+    }
+}
+
+/// A version of a prompt in MLflow's registry.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct PromptVersion {
+    /// The prompt's name.
+    pub name: String,
+    /// The version that the URI resolved to.
+    pub version: String,
+}
+
+/// A scorer that did not run.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct LeftOut {
+    /// Its name.
+    pub name: String,
+    /// Why not.
+    pub reason: String,
+}
+
+/// A metric that a plugin computed: `NAME/corpus` or a custom aggregation.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Total {
+    /// The metric's key.
+    pub metric: String,
+    /// The tag and label of its slice; none for the whole run.
+    pub slice: Option<(String, String)>,
+    /// The value, or why there is none.
+    pub value: Result<f64, String>,
+}

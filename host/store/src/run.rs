@@ -1,0 +1,83 @@
+use std::path::{Path, PathBuf};
+
+use crate::{Chunks, Error, Index, LOCK, MANIFEST, Manifest, PLUGINS, ROWS, RowKeys, Scores, Status, TagColumn};
+
+/// A run folder, open for reading. Another process may be appending to it.
+#[derive(Clone, Debug)]
+pub struct Run {
+    pub(crate) folder: PathBuf,
+    pub(crate) manifest: Manifest,
+}
+
+impl Run {
+    /// Reads the manifest in `folder`.
+    pub fn open(folder: &Path) -> Result<Self, Error> {
+        let mut manifest = Manifest::read(&folder.join(MANIFEST))?;
+        if manifest.status == Status::Running && !has_writer(folder) {
+            // The writer may have finished since the first read.
+            manifest = Manifest::read(&folder.join(MANIFEST))?;
+            if manifest.status == Status::Running {
+                manifest.status = Status::Interrupted;
+            }
+        }
+        Ok(Self { folder: folder.to_owned(), manifest })
+    }
+
+    /// Where it is.
+    pub fn folder(&self) -> &Path {
+        &self.folder
+    }
+
+    /// Its manifest when it was opened.
+    pub fn manifest(&self) -> &Manifest {
+        &self.manifest
+    }
+
+    /// The file with its rows as JSON Lines.
+    pub fn rows_path(&self) -> PathBuf {
+        self.folder.join(ROWS)
+    }
+
+    /// Its values and call statuses.
+    pub fn scores(&self) -> Result<Scores, Error> {
+        Scores::read(self)
+    }
+
+    /// The places of its rows and results.
+    pub fn index(&self) -> Result<Index, Error> {
+        Index::read(self)
+    }
+
+    /// Its chunks of rows.
+    pub fn chunks(&self) -> Result<Chunks, Error> {
+        Chunks::scan(&self.folder, |_| ())
+    }
+
+    /// The identity of each row.
+    pub fn row_keys(&self) -> Result<RowKeys, Error> {
+        RowKeys::read(&self.folder)
+    }
+
+    /// The label of each row under each of `tags`.
+    pub fn tag_columns(&self, tags: &[String]) -> Result<Vec<TagColumn>, Error> {
+        TagColumn::read(&self.folder, tags)
+    }
+
+    /// The bytes of the plugin that the manifest records under `digest`.
+    pub fn plugin(&self, digest: &str) -> Result<Vec<u8>, Error> {
+        let folder = self.folder.join(PLUGINS);
+        let mut bytes = Vec::new();
+        for part in self.manifest.plugins.get(digest).into_iter().flatten() {
+            bytes.append(&mut fs_err::read(folder.join(part))?);
+        }
+        if scorebox_model::digest(&bytes) != digest {
+            return Err(Error::damaged(&folder, "a plugin does not have the digest that the manifest records"));
+        }
+        Ok(bytes)
+    }
+}
+
+fn has_writer(folder: &Path) -> bool {
+    let lock = std::fs::File::open(folder.join(LOCK));
+    lock.is_ok_and(|lock| matches!(lock.try_lock_shared(), Err(std::fs::TryLockError::WouldBlock)))
+}

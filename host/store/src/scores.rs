@@ -1,0 +1,332 @@
+//! All results of a run in about sixteen bytes a score, read in one pass.
+
+use std::collections::BTreeMap;
+
+use indexmap::{IndexMap, IndexSet};
+use scorebox_model::{Failure, Feedback, Outcome, Step, Usage, code};
+
+use crate::log::Frames;
+use crate::record::{self, Record};
+use crate::{Call, CallResult, Error, RESULTS, Run, Slot, Status};
+
+/// The values and call statuses of a run, without rationales. Slots are numbered by [`Slot::position`].
+#[derive(Debug)]
+pub struct Scores {
+    /// The number of stored rows.
+    pub rows: usize,
+    /// The number of slots per row.
+    pub repeat: u32,
+    /// One per feedback name: by scorer, declared names first, then in row order of first use.
+    pub columns: Vec<Column>,
+    /// The calls of each scorer of the manifest.
+    pub scorers: Vec<StepResults>,
+    /// The calls of the adapter.
+    pub predictions: Option<StepResults>,
+}
+
+/// Every value under one feedback name.
+#[derive(Debug)]
+pub struct Column {
+    /// The feedback's name.
+    pub name: String,
+    /// The position of its scorer in the manifest.
+    pub scorer: usize,
+    /// Its values in slot order. A slot may have several, or none: then its scorer's status says why.
+    pub entries: Vec<Entry>,
+    /// The labels that [`EntryValue::Label`] refers to.
+    pub labels: IndexSet<String>,
+}
+
+/// One feedback in a [`Column`].
+#[derive(Clone, Copy, Debug)]
+pub struct Entry {
+    /// The slot that it is about.
+    pub slot: u32,
+    /// Whether it passed. A measurement neither passes nor fails.
+    pub passed: Option<bool>,
+    kind: Kind,
+    /// Which of the slot's records it came from, as only the last one counts.
+    version: u16,
+    number: f64,
+}
+
+#[derive(Clone, Copy, Debug)]
+enum Kind {
+    Verdict,
+    Number,
+    Label,
+    Json,
+    Error,
+}
+
+/// The value of an [`Entry`].
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum EntryValue {
+    /// A boolean, or `yes`, `no`, `pass` or `fail`.
+    Verdict(bool),
+    /// A finite number.
+    Number(f64),
+    /// Any other label, as a position in [`Column::labels`].
+    Label(usize),
+    /// A structured value.
+    Json,
+    /// This feedback failed.
+    Error,
+}
+
+impl Entry {
+    /// The value.
+    #[inline]
+    pub fn value(&self) -> EntryValue {
+        match self.kind {
+            Kind::Verdict => EntryValue::Verdict(self.number != 0.0),
+            Kind::Number => EntryValue::Number(self.number),
+            Kind::Label => EntryValue::Label(self.number as usize),
+            Kind::Json => EntryValue::Json,
+            Kind::Error => EntryValue::Error,
+        }
+    }
+
+    /// What it counts as in a mean.
+    #[inline]
+    pub fn number(&self) -> Option<f64> {
+        matches!(self.kind, Kind::Verdict | Kind::Number).then_some(self.number)
+    }
+}
+
+/// What came of one step on one slot.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum CallStatus {
+    /// It has not run yet.
+    Missing,
+    /// It gave feedback, or outputs.
+    Scored,
+    /// It does not apply.
+    Skipped,
+    /// The row's conversation was scored on its first turn.
+    LaterTurn,
+    /// It gave feedback, of which at least one failed.
+    PartlyFailed,
+    /// The call failed.
+    Failed,
+    /// The sandbox stopped the call, or the scorer was abandoned.
+    Limited,
+    /// The scorer was not called, as the prediction failed.
+    Unpredicted,
+}
+
+impl CallStatus {
+    /// The status of `call`.
+    #[inline]
+    pub fn of(call: &Call) -> Self {
+        match &call.result {
+            CallResult::LaterTurn => Self::LaterTurn,
+            CallResult::Feedback(feedback) if feedback.is_empty() => Self::Skipped,
+            CallResult::Feedback(_) if call.failure().is_some() => Self::PartlyFailed,
+            CallResult::Feedback(_) => Self::Scored,
+            CallResult::Failed(failure) if failure.is_limit() || failure.code == code::ABANDONED => Self::Limited,
+            CallResult::Failed(failure) if failure.code == code::PREDICT_ERROR => Self::Unpredicted,
+            CallResult::Failed(_) => Self::Failed,
+        }
+    }
+
+    /// Whether the call as a whole gave nothing but an error.
+    #[inline]
+    pub fn is_failure(self) -> bool {
+        matches!(self, Self::Failed | Self::Limited | Self::Unpredicted)
+    }
+
+    /// Whether the call has any error.
+    #[inline]
+    pub fn has_error(self) -> bool {
+        self.is_failure() || self == Self::PartlyFailed
+    }
+}
+
+/// The calls of one scorer, or of the adapter.
+#[derive(Debug)]
+pub struct StepResults {
+    /// What came of each slot.
+    pub statuses: Vec<CallStatus>,
+    /// Its errors by code, in slot order of their first occurrence.
+    pub errors: Vec<ErrorKind>,
+    /// All its model calls, including those behind results that were retried since.
+    pub usage: Usage,
+}
+
+/// The calls of one step that failed with one code.
+#[derive(Debug)]
+pub struct ErrorKind {
+    /// How many there are.
+    pub count: u64,
+    /// The first one's slot.
+    pub slot: Slot,
+    /// The first one.
+    pub first: Failure,
+}
+
+/// A step's results while the log is being read.
+struct Tally {
+    results: StepResults,
+    versions: Vec<u16>,
+    superseded: bool,
+    codes: IndexSet<String>,
+    /// The code and record offset of each failed slot.
+    errors: BTreeMap<u32, (u32, u64)>,
+    columns: IndexMap<String, Column>,
+}
+
+impl Tally {
+    fn new(slots: usize) -> Self {
+        Self {
+            results: StepResults {
+                statuses: vec![CallStatus::Missing; slots],
+                errors: Vec::new(),
+                usage: Usage::default(),
+            },
+            versions: vec![0; slots],
+            superseded: false,
+            codes: IndexSet::new(),
+            errors: BTreeMap::new(),
+            columns: IndexMap::new(),
+        }
+    }
+
+    fn note(&mut self, slot: usize, offset: u64, status: CallStatus, failure: Option<&Failure>, usage: Option<&Usage>) {
+        if std::mem::replace(&mut self.results.statuses[slot], status) != CallStatus::Missing {
+            self.superseded = true;
+            self.versions[slot] = self.versions[slot].wrapping_add(1);
+            self.errors.remove(&(slot as u32));
+        }
+        if let Some(failure) = failure {
+            self.errors.insert(slot as u32, (intern(&mut self.codes, &failure.code) as u32, offset));
+        }
+        if let Some(usage) = usage {
+            self.results.usage += *usage;
+        }
+    }
+
+    fn column(&mut self, name: &str, scorer: usize) -> &mut Column {
+        // With one name, which is the rule, `get_index_of` compares and does not hash.
+        let position = self.columns.get_index_of(name).unwrap_or_else(|| {
+            let column = Column { name: name.to_owned(), scorer, entries: Vec::new(), labels: IndexSet::new() };
+            self.columns.insert_full(name.to_owned(), column).0
+        });
+        &mut self.columns[position]
+    }
+
+    fn add(&mut self, slot: usize, scorer: usize, step: &Step, feedback: &Feedback) {
+        let version = self.versions[slot];
+        let column = self.column(step.feedback_name(&feedback.name), scorer);
+        let (kind, number) = match (&feedback.outcome, feedback.outcome.number()) {
+            (Outcome::Boolean(_) | Outcome::Label(_), Some(number)) => (Kind::Verdict, number),
+            (_, Some(number)) if number.is_finite() => (Kind::Number, number),
+            (Outcome::Label(label), _) => (Kind::Label, intern(&mut column.labels, label) as f64),
+            (Outcome::Json(_), _) => (Kind::Json, 0.0),
+            _ => (Kind::Error, 0.0),
+        };
+        column.entries.push(Entry { slot: slot as u32, passed: feedback.passed, kind, version, number });
+    }
+
+    /// Puts the columns in an order that does not depend on the order of the records.
+    fn take_columns(&mut self, step: &Step, scorer: usize) -> Vec<Column> {
+        for declared in &step.plan.feedback {
+            self.column(step.feedback_name(&declared.name), scorer);
+        }
+        for column in self.columns.values_mut() {
+            if self.superseded {
+                column.entries.retain(|entry| entry.version == self.versions[entry.slot as usize]);
+            }
+            if !column.entries.is_sorted_by_key(|entry| entry.slot) {
+                column.entries.sort_by_key(|entry| entry.slot);
+            }
+        }
+        let declared_at =
+            |name: &str| step.plan.feedback.iter().position(|plan| step.feedback_name(&plan.name) == name);
+        self.columns.retain(|name, column| !column.entries.is_empty() || declared_at(name).is_some());
+        if self.columns.is_empty() {
+            self.column(&step.name, scorer);
+        }
+        let mut columns: Vec<Column> = std::mem::take(&mut self.columns).into_values().collect();
+        columns.sort_by_cached_key(|column| {
+            let first_use = column.entries.first().map(|entry| entry.slot);
+            (declared_at(&column.name).unwrap_or(usize::MAX), first_use, column.name.clone())
+        });
+        columns
+    }
+
+    fn finish(mut self, run: &Run) -> Result<StepResults, Error> {
+        let mut kinds: IndexMap<u32, (u64, u32, u64)> = IndexMap::new();
+        for (slot, (code, offset)) in self.errors {
+            kinds.entry(code).or_insert((0, slot, offset)).0 += 1;
+        }
+        for (count, slot, offset) in kinds.into_values() {
+            let first = match crate::index::Positioned::open(&run.folder().join(RESULTS))?.record(offset)? {
+                Record::Call { call, .. } => call.failure().cloned(),
+                Record::Prediction { prediction, .. } => prediction.answer.err(),
+            };
+            let slot = Slot::at(slot as usize, run.manifest().repeat);
+            self.results.errors.extend(first.map(|first| ErrorKind { count, slot, first }));
+        }
+        Ok(self.results)
+    }
+}
+
+fn intern(known: &mut IndexSet<String>, text: &str) -> usize {
+    known.get_index_of(text).unwrap_or_else(|| known.insert_full(text.to_owned()).0)
+}
+
+impl Scores {
+    pub(crate) fn read(run: &Run) -> Result<Self, Error> {
+        let manifest = run.manifest();
+        let path = run.folder().join(RESULTS);
+        // Rows are written before their results, so this order sees every row that a result is about.
+        let frames = Frames::open(&path, 0)?;
+        let (rows, repeat) = (run.chunks()?.rows(), manifest.repeat);
+        let slots = rows * repeat as usize;
+        let position = |slot: Slot| Some(slot.position(repeat)).filter(|position| *position < slots);
+        let mut scorers: Vec<Tally> = manifest.scorers.iter().map(|_| Tally::new(slots)).collect();
+        let mut predictions = manifest.predict.as_ref().map(|_| Tally::new(slots));
+
+        record::scan(frames, &path, |offset, record| match record {
+            Record::Call { slot, scorer, call } => {
+                let scorer = scorer as usize;
+                let (Some(slot), Some(tally)) = (position(slot), scorers.get_mut(scorer)) else { return };
+                tally.note(slot, offset, CallStatus::of(&call), call.failure(), call.usage.as_deref());
+                for feedback in call.feedback() {
+                    tally.add(slot, scorer, &manifest.scorers[scorer], feedback);
+                }
+            }
+            Record::Prediction { slot, prediction } => {
+                let (Some(slot), Some(tally)) = (position(slot), &mut predictions) else { return };
+                let failure = prediction.answer.as_ref().err();
+                let status = if failure.is_some() { CallStatus::Failed } else { CallStatus::Scored };
+                tally.note(slot, offset, status, failure, prediction.usage.as_deref());
+            }
+        })?;
+
+        let unfinished = |tally: &Tally| tally.results.statuses.contains(&CallStatus::Missing);
+        if manifest.status == Status::Finished
+            && (manifest.dataset.rows.is_some_and(|all| all != rows as u64) || scorers.iter().any(unfinished))
+        {
+            return Err(Error::damaged(run.folder(), "the run finished, but rows or results are missing"));
+        }
+        let steps = manifest.scorers.iter().enumerate();
+        Ok(Self {
+            rows,
+            repeat,
+            columns: scorers
+                .iter_mut()
+                .zip(steps)
+                .flat_map(|(tally, (at, step))| tally.take_columns(step, at))
+                .collect(),
+            scorers: scorers.into_iter().map(|tally| tally.finish(run)).collect::<Result<_, _>>()?,
+            predictions: predictions.map(|tally| tally.finish(run)).transpose()?,
+        })
+    }
+
+    /// The column of the feedback `name`.
+    pub fn column(&self, name: &str) -> Option<&Column> {
+        self.columns.iter().find(|column| column.name == name)
+    }
+}

@@ -1,0 +1,119 @@
+use std::io::{ErrorKind, Write};
+use std::path::{Path, PathBuf};
+
+use scorebox_model::digest;
+use scorebox_model::text::did_you_mean;
+
+use crate::{Error, MANIFEST, Manifest, PLUGINS, Run, Status, Writer};
+
+/// The folder that holds runs: `.scorebox`, or `SCOREBOX_DIR`.
+#[derive(Clone, Debug)]
+pub struct Store {
+    root: PathBuf,
+}
+
+impl Store {
+    /// The store at `root`, which is created with the first run.
+    pub fn new(root: PathBuf) -> Self {
+        Self { root }
+    }
+
+    /// Starts a run. `plugins` has, for each plugin's digest, its bytes in one or more parts, so that a part
+    /// that plugins share is kept once.
+    pub fn create(&self, mut manifest: Manifest, plugins: &[(&str, Vec<&[u8]>)]) -> Result<Writer, Error> {
+        let folder = self.subfolder("runs")?.join(&manifest.id);
+        fs_err::create_dir(&folder)?;
+        for (plugin, parts) in plugins {
+            let kept = parts.iter().map(|part| {
+                let name = if parts.len() == 1 { (*plugin).to_owned() } else { digest(part) };
+                self.keep_plugin_part(&folder, &name, part).map(|()| name)
+            });
+            manifest.plugins.insert((*plugin).to_owned(), kept.collect::<Result<_, _>>()?);
+        }
+        Writer::create(&folder, manifest)
+    }
+
+    /// Starts a copy of a run from elsewhere, such as MLflow, in place of any earlier copy. It is not listed.
+    pub fn create_imported(&self, manifest: Manifest) -> Result<Writer, Error> {
+        let folder = self.subfolder("imported")?.join(&manifest.id);
+        if folder.exists() {
+            fs_err::remove_dir_all(&folder)?;
+        }
+        fs_err::create_dir(&folder)?;
+        Writer::create(&folder, manifest)
+    }
+
+    /// A folder of the store, created if need be.
+    pub fn subfolder(&self, name: &str) -> Result<PathBuf, Error> {
+        let is_new = !self.root.exists();
+        let folder = self.root.join(name);
+        fs_err::create_dir_all(&folder)?;
+        if is_new {
+            // Runs hold the user's data, which should not be committed by accident.
+            fs_err::write(self.root.join(".gitignore"), "*\n")?;
+        }
+        Ok(folder)
+    }
+
+    /// Hard links make each run folder self-contained while the bytes are on disk once.
+    fn keep_plugin_part(&self, run_folder: &Path, name: &str, bytes: &[u8]) -> Result<(), Error> {
+        let shelf = self.subfolder(PLUGINS)?;
+        let shared = shelf.join(name);
+        if !shared.exists() {
+            let mut draft = tempfile::NamedTempFile::new_in(&shelf)?;
+            draft.write_all(bytes)?;
+            draft.persist(&shared).map_err(std::io::Error::from)?;
+        }
+        let own = run_folder.join(PLUGINS).join(name);
+        fs_err::create_dir_all(run_folder.join(PLUGINS))?;
+        if !own.exists() && fs_err::hard_link(&shared, &own).is_err() {
+            fs_err::write(own, bytes)?;
+        }
+        Ok(())
+    }
+
+    /// Every run, newest first, and why any others could not be opened.
+    pub fn list(&self) -> Result<(Vec<Run>, Vec<Error>), Error> {
+        let (mut runs, mut unreadable) = (Vec::new(), Vec::new());
+        let entries = match fs_err::read_dir(self.root.join("runs")) {
+            Err(cause) if cause.kind() == ErrorKind::NotFound => return Ok((runs, unreadable)),
+            entries => entries?,
+        };
+        for entry in entries {
+            let folder = entry?.path();
+            if folder.join(MANIFEST).exists() {
+                match Run::open(&folder) {
+                    Ok(run) => runs.push(run),
+                    Err(error) => unreadable.push(error),
+                }
+            }
+        }
+        runs.sort_by_key(|run| std::cmp::Reverse(run.manifest.started_ms));
+        Ok((runs, unreadable))
+    }
+
+    /// The run that `reference` names: `latest`, an id, a folder, a name, or the start of an id.
+    pub fn find(&self, reference: &str) -> Result<Run, Error> {
+        let folders = [self.root.join("runs").join(reference), PathBuf::from(reference)];
+        if let Some(folder) = folders.iter().find(|folder| folder.join(MANIFEST).is_file()) {
+            return Run::open(folder);
+        }
+        let (runs, _) = self.list()?;
+        let is_named = |run: &&Run| reference == "latest" || run.manifest.name.as_deref() == Some(reference);
+        let usable = runs.iter().filter(is_named).find(|run| run.manifest.status != Status::Failed);
+        if let Some(run) = usable.or_else(|| runs.iter().find(is_named).filter(|_| reference != "latest")) {
+            return Ok(run.clone());
+        }
+        let place = self.root.display();
+        let prefixed: Vec<&Run> = runs.iter().filter(|run| run.manifest.id.starts_with(reference)).collect();
+        Err(Error::NotFound(match prefixed[..] {
+            [run] => return Ok(run.clone()),
+            [] if reference == "latest" => format!("{place} has no runs yet; make one with `scorebox run`"),
+            [] => {
+                let hint = did_you_mean(reference, runs.iter().filter_map(|run| run.manifest.name.as_deref()));
+                format!("{place} has no run `{reference}` (`scorebox runs` lists them){hint}")
+            }
+            _ => format!("{} runs in {place} start with `{reference}`; type more of the id", prefixed.len()),
+        }))
+    }
+}
