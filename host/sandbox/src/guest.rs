@@ -1,0 +1,199 @@
+//! One running plugin. Each call is written once, as a future; a blocking instance finishes it on the spot.
+
+use std::pin::pin;
+
+use futures::FutureExt;
+use scorebox_model::{Arguments, Description, Failure, Feedback, Json, Limits, Plan, code};
+use serde::de::DeserializeOwned;
+use wasmtime::Store;
+use wasmtime::component::{ComponentNamedList, Instance, Lift, Lower, TypedFunc};
+
+use crate::allowance::Allowance;
+use crate::error::one_line;
+use crate::exports::{Export, Exports, Reducer, Score};
+use crate::state::State;
+use crate::wire::{self, FieldBuffer, Reply, Row};
+use crate::{Options, Plugin, Prediction, failure};
+
+/// How many failed feedbacks of one call get a copy of its prints. A few bytes each must not become megabytes.
+const MAX_CONSOLE_COPIES: usize = 16;
+
+/// How an instance waits.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Mode {
+    Blocking,
+    Async,
+}
+
+/// Finishes a call of a blocking instance. Only a real sleep or a file stream makes one wait.
+#[inline]
+pub(crate) fn block_on<T>(call: impl Future<Output = T>) -> T {
+    let mut call = pin!(call);
+    call.as_mut().now_or_never().unwrap_or_else(|| futures::executor::block_on(call))
+}
+
+pub(crate) struct Guest {
+    plugin: Plugin,
+    store: Store<State>,
+    instance: Instance,
+    limits: Limits,
+    /// Whether calls run on the caller's stack.
+    is_direct: bool,
+    /// Looked up once, as it is called for every row.
+    score: Option<Score>,
+    pub is_spent: bool,
+}
+
+impl Guest {
+    pub async fn start(plugin: &Plugin, options: &Options, mode: Mode) -> Result<Self, Failure> {
+        let linked = &plugin.0;
+        let direct = linked.direct.as_ref().filter(|_| mode == Mode::Blocking);
+        let mut store = State::new_store(linked.suspending.engine(), options, mode)?;
+        begin(&mut store, Allowance::for_setup(&options.limits, 0));
+        let instance = match direct {
+            Some(direct) => direct.instantiate(&mut store),
+            None => store.data().clock.clone().supervise(linked.suspending.instantiate_async(&mut store)).await,
+        };
+        let instance = instance.map_err(|error| failure::stopped(&error, store.data()))?;
+
+        let mut guest = Self {
+            plugin: plugin.clone(),
+            score: linked.exports.score.as_ref().map(|score| score.of(instance, &mut store)),
+            store,
+            instance,
+            limits: options.limits,
+            is_direct: direct.is_some(),
+            is_spent: false,
+        };
+        if let Some(payload) = linked.payload.as_deref() {
+            let load = guest.export("loading", |exports| &exports.load)?;
+            let reply = guest.call(load, (payload,), Allowance::for_load(&options.limits, payload.len())).await?;
+            guest.unwrap(reply)?;
+        }
+        Ok(guest)
+    }
+
+    pub async fn describe(&mut self) -> Result<Description, Failure> {
+        let describe = self.export("setup", |exports| &exports.describe)?;
+        let (json,) = self.call(describe, (), Allowance::for_setup(&self.limits, 0)).await?;
+        self.parse("describe", &json)
+    }
+
+    pub async fn configure(&mut self, name: &str, config: &str) -> Result<Plan, Failure> {
+        let configure = self.export("setup", |exports| &exports.configure)?;
+        let reply = self.call(configure, (name, config), Allowance::for_setup(&self.limits, config.len())).await?;
+        self.parse("configure", &self.unwrap(reply)?)
+    }
+
+    pub async fn score(&mut self, arguments: &Arguments<'_>) -> Result<Vec<Feedback>, Failure> {
+        let score = self.score.ok_or_else(|| not_exported("scoring"))?;
+        let mut fields = FieldBuffer::new();
+        let row = Row::new(arguments, &mut fields);
+        let reply = self.call(score, (row,), Allowance::for_row(&self.limits, arguments.size())).await?;
+
+        let mut failures = 0;
+        let mut on_failure = |failure| {
+            failures += 1;
+            let failure = failure::reported(failure);
+            if failures <= MAX_CONSOLE_COPIES { self.with_console(failure) } else { failure }
+        };
+        Ok(self.unwrap(reply)?.into_iter().map(|feedback| feedback.into_model(&mut on_failure)).collect())
+    }
+
+    pub async fn predict(&mut self, arguments: &Arguments<'_>) -> Result<Prediction, Failure> {
+        let predict = self.export("predicting", |exports| &exports.predict)?;
+        let mut fields = FieldBuffer::new();
+        let Row { inputs, context, .. } = Row::new(arguments, &mut fields);
+        let reply = self.call(predict, (inputs, context), Allowance::for_row(&self.limits, arguments.size())).await?;
+
+        let wire::Prediction { outputs, extra } = self.unwrap(reply)?;
+        let outputs = match outputs {
+            wire::Value::Text(text) => Json::of(&text),
+            wire::Value::Json(text) => Json::parse(&text).map(Json::into_owned).map_err(|error| {
+                let message = format!("the adapter's outputs are not valid JSON: {error}");
+                self.with_console(Failure::new(code::PREDICT_ERROR, message))
+            })?,
+        };
+        Ok(Prediction { outputs, extra })
+    }
+
+    /// Calls `total` or `aggregate`.
+    pub async fn reduce(
+        &mut self,
+        pick: fn(&Exports) -> &Option<Reducer>,
+        name: &str,
+        numbers: &[f64],
+    ) -> Result<f64, Failure> {
+        let reduce = self.export("totalling", pick)?;
+        let allowance = Allowance::for_setup(&self.limits, size_of_val(numbers));
+        let reply = self.call(reduce, (name, numbers), allowance).await?;
+        self.unwrap(reply)
+    }
+
+    pub fn fuel_used(&self) -> u64 {
+        self.store.data().allowance.fuel - self.store.get_fuel().expect("fuel is on")
+    }
+
+    pub fn peak_memory(&self) -> u64 {
+        self.store.data().limiter.memory_bytes
+    }
+
+    async fn call<P, R>(&mut self, function: TypedFunc<P, R>, params: P, allowance: Allowance) -> Result<R, Failure>
+    where
+        P: ComponentNamedList + Lower,
+        R: ComponentNamedList + Lift + 'static,
+    {
+        // Spent until the call returns, in case its future is dropped half way.
+        if std::mem::replace(&mut self.is_spent, true) {
+            return Err(Failure::new(code::TRAP, "the plugin's instance was stopped in an earlier call"));
+        }
+        begin(&mut self.store, allowance);
+        let results = if self.is_direct {
+            function.call(&mut self.store, params)
+        } else {
+            self.store.data().console.clear();
+            self.store.data().clock.clone().supervise(function.call_async(&mut self.store, params)).await
+        };
+        self.is_spent = results.is_err();
+        results.map_err(|error| failure::stopped(&error, self.store.data()))
+    }
+
+    fn export<P: ComponentNamedList + Lower, R: ComponentNamedList + Lift>(
+        &mut self,
+        interface: &str,
+        pick: fn(&Exports) -> &Option<Export<P, R>>,
+    ) -> Result<TypedFunc<P, R>, Failure> {
+        let export = pick(&self.plugin.0.exports).as_ref().ok_or_else(|| not_exported(interface))?;
+        Ok(export.of(self.instance, &mut self.store))
+    }
+
+    fn unwrap<T>(&self, (result,): Reply<T>) -> Result<T, Failure> {
+        result.map_err(|failure| self.with_console(failure::reported(failure)))
+    }
+
+    fn parse<T: DeserializeOwned>(&self, function: &str, json: &str) -> Result<T, Failure> {
+        serde_json::from_str(json).map_err(|error| {
+            let message = format!("the plugin's reply to `{function}` cannot be read: {}", one_line(error));
+            self.with_console(Failure::new(code::SCORER_ERROR, message))
+        })
+    }
+
+    fn with_console(&self, failure: Failure) -> Failure {
+        failure::with_console(failure, self.store.data())
+    }
+}
+
+/// Gives the store a fresh allowance.
+#[inline]
+fn begin(store: &mut Store<State>, allowance: Allowance) {
+    store.set_fuel(allowance.fuel).expect("fuel is on");
+    store.set_hostcall_fuel(allowance.output_bytes.try_into().unwrap_or(usize::MAX));
+    store.set_epoch_deadline(1);
+    let state = store.data_mut();
+    state.clock.start_call(allowance.timeout_ms);
+    state.allowance = allowance;
+}
+
+fn not_exported(interface: &str) -> Failure {
+    Failure::new(code::SCORER_ERROR, format!("the plugin does not export `{interface}`"))
+}

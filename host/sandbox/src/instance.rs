@@ -1,0 +1,96 @@
+use scorebox_model::{Arguments, Failure, Feedback, Json, Plan};
+
+use crate::guest::{Guest, block_on};
+
+/// What an adapter got from the app.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Prediction {
+    /// The row's outputs.
+    pub outputs: Json<'static>,
+    /// Unchecked JSON: `spans` or `trace`.
+    pub extra: Option<String>,
+}
+
+/// A running plugin whose calls block the thread, which needs 1 MiB of free stack.
+pub struct Instance(pub(crate) Guest);
+
+impl Instance {
+    /// Makes this instance the entry `name`, with a JSON object as its config.
+    pub fn configure(&mut self, name: &str, config: &str) -> Result<Plan, Failure> {
+        block_on(self.0.configure(name, config))
+    }
+
+    /// Scores one row. Names and values come back unchecked.
+    pub fn score(&mut self, arguments: &Arguments<'_>) -> Result<Vec<Feedback>, Failure> {
+        block_on(self.0.score(arguments))
+    }
+
+    /// Computes the corpus metric of the feedback `name` from its summed counts.
+    pub fn total(&mut self, name: &str, sums: &[f64]) -> Result<f64, Failure> {
+        block_on(self.0.reduce(|exports| &exports.total, name, sums))
+    }
+
+    /// Applies the plugin's own aggregation `name`.
+    pub fn aggregate(&mut self, name: &str, values: &[f64]) -> Result<f64, Failure> {
+        block_on(self.0.reduce(|exports| &exports.aggregate, name, values))
+    }
+
+    /// Whether a trap or a limit cut a call short. Such an instance fails every further call: drop it.
+    pub fn is_spent(&self) -> bool {
+        self.0.is_spent
+    }
+
+    /// The fuel that the last call used.
+    pub fn fuel_used(&self) -> u64 {
+        self.0.fuel_used()
+    }
+
+    /// The most linear memory that it has held, in bytes.
+    pub fn peak_memory(&self) -> u64 {
+        self.0.peak_memory()
+    }
+}
+
+/// A running plugin whose calls are futures for tokio.
+pub struct AsyncInstance(pub(crate) Guest);
+
+impl AsyncInstance {
+    /// Makes this instance the entry `name`, with a JSON object as its config.
+    pub async fn configure(&mut self, name: &str, config: &str) -> Result<Plan, Failure> {
+        self.0.configure(name, config).await
+    }
+
+    /// Scores one row. Names and values come back unchecked.
+    pub async fn score(&mut self, arguments: &Arguments<'_>) -> Result<Vec<Feedback>, Failure> {
+        self.0.score(arguments).await
+    }
+
+    /// Gets the app's outputs for one row. Only `inputs` and `context` reach the guest.
+    pub async fn predict(&mut self, arguments: &Arguments<'_>) -> Result<Prediction, Failure> {
+        self.0.predict(arguments).await
+    }
+
+    /// Whether a trap, a limit or a dropped future cut a call short. Such an instance fails every further call.
+    pub fn is_spent(&self) -> bool {
+        self.0.is_spent
+    }
+
+    /// The fuel that the last call used.
+    pub fn fuel_used(&self) -> u64 {
+        self.0.fuel_used()
+    }
+
+    /// The most linear memory that it has held, in bytes.
+    pub fn peak_memory(&self) -> u64 {
+        self.0.peak_memory()
+    }
+}
+
+// The engine moves these between threads; a field that forbids it should fail here and not there.
+const _: fn(crate::Sandbox, crate::Plugin, crate::Options, AsyncInstance) = |sandbox, plugin, options, mut instance| {
+    fn is_send(_: impl Send) {}
+    is_send((&sandbox, plugin.instantiate_async(&options)));
+    is_send(instance.configure("", ""));
+    is_send(instance.score(&Arguments::default()));
+    is_send(instance.predict(&Arguments::default()));
+};

@@ -1,0 +1,82 @@
+//! Caps on what an instance holds: memories, tables and core instances.
+
+use bytesize::ByteSize;
+use scorebox_model::text::grouped;
+use scorebox_model::{Failure, code};
+use wasmtime::component::Component;
+use wasmtime::{Error, ResourceLimiter, Result};
+
+use crate::LoadError;
+
+// Several times what an interpreter needs. CPython has 1 memory, 2 tables and 14 core instances.
+const MAX_MEMORIES: u32 = 8;
+const MAX_TABLES: u32 = 32;
+const MAX_CORE_INSTANCES: usize = 100;
+const MAX_TABLE_ELEMENTS: usize = 100_000;
+
+/// Refuses a component with too many memories or tables. Their number is fixed, so this needs no instance.
+pub(crate) fn check_declared(component: &Component) -> Result<(), LoadError> {
+    // Only an imported core module makes the numbers unknown, and the import check refuses that.
+    let Some(declared) = component.resources_required() else { return Ok(()) };
+    [("memories", declared.num_memories, MAX_MEMORIES), ("tables", declared.num_tables, MAX_TABLES)]
+        .into_iter()
+        .find(|(_, count, limit)| count > limit)
+        .map_or(Ok(()), |(what, count, limit)| Err(LoadError::TooMany { what, count, limit }))
+}
+
+/// Sums over all memories and all tables, where wasmtime's own limiter would cap each by itself.
+///
+/// It stops the guest rather than refuse the growth, which most guests would turn into a puzzling `unreachable`.
+pub(crate) struct Limiter {
+    max_memory_bytes: u64,
+    /// Memories never shrink, so this is the peak too.
+    pub memory_bytes: u64,
+    table_elements: usize,
+}
+
+impl Limiter {
+    pub fn new(max_memory_bytes: u64) -> Self {
+        Self { max_memory_bytes, memory_bytes: 0, table_elements: 0 }
+    }
+}
+
+impl ResourceLimiter for Limiter {
+    fn memory_growing(&mut self, current: usize, desired: usize, maximum: Option<usize>) -> Result<bool> {
+        if maximum.is_some_and(|maximum| desired > maximum) {
+            return Ok(false);
+        }
+        let total = self.memory_bytes.saturating_add((desired - current) as u64);
+        if total > self.max_memory_bytes {
+            return Err(exceeded(format!(
+                "the plugin needs more than {} of memory; raise the limit with --memory or `limits = {{ memory = … }}`",
+                ByteSize(self.max_memory_bytes)
+            )));
+        }
+        self.memory_bytes = total;
+        Ok(true)
+    }
+
+    fn memory_grow_failed(&mut self, error: Error) -> Result<()> {
+        Err(exceeded(format!("the plugin asked for memory that cannot be had: {error:#}")))
+    }
+
+    fn table_growing(&mut self, current: usize, desired: usize, maximum: Option<usize>) -> Result<bool> {
+        if maximum.is_some_and(|maximum| desired > maximum) {
+            return Ok(false);
+        }
+        self.table_elements = self.table_elements.saturating_add(desired - current);
+        if self.table_elements > MAX_TABLE_ELEMENTS {
+            let limit = grouped(MAX_TABLE_ELEMENTS as u64);
+            return Err(exceeded(format!("the plugin needs more than {limit} table elements, which is a fixed limit")));
+        }
+        Ok(true)
+    }
+
+    fn instances(&self) -> usize {
+        MAX_CORE_INSTANCES
+    }
+}
+
+fn exceeded(message: String) -> Error {
+    Error::new(Failure::new(code::MEMORY_LIMIT, message))
+}

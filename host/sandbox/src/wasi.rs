@@ -1,0 +1,98 @@
+//! WASI 0.2. Language runtimes import all of it whatever they use, so all of it is linked and nothing is granted.
+
+use rand::SeedableRng;
+use rand::rngs::StdRng;
+use scorebox_model::{Failure, code};
+use wasmtime::component::{Linker, Resource};
+use wasmtime::{Result, StoreContextMut};
+use wasmtime_wasi::filesystem::WasiFilesystemView;
+use wasmtime_wasi::p2::bindings::filesystem::types::{
+    Descriptor, DescriptorFlags, DescriptorType, ErrorCode, HostDescriptor, OpenFlags, PathFlags,
+};
+use wasmtime_wasi::p2::{DynPollable, FsResult, subscribe};
+use wasmtime_wasi::{FsPerms, WasiCtx};
+
+use crate::clock::Clock;
+use crate::console::Console;
+use crate::state::State;
+use crate::{Entropy, Options};
+
+const PACKAGES: [&str; 6] = ["wasi:cli", "wasi:clocks", "wasi:filesystem", "wasi:io", "wasi:random", "wasi:sockets"];
+/// The version under which wasmtime-wasi defines its interfaces, and so the one to reopen them under.
+const VERSION: &str = "0.2.12";
+const MAX_RANDOM_BYTES: u64 = 1 << 20;
+
+/// Whether `import` belongs to the WASI that [`link`] defines.
+pub(crate) fn offers(import: &str) -> bool {
+    import.split_once('/').is_some_and(|(package, rest)| PACKAGES.contains(&package) && rest.contains("@0.2."))
+}
+
+/// What one instance sees: no variables, arguments, input or network, and only the folders that it was granted.
+pub(crate) fn context(options: &Options, clock: &Clock, console: &Console) -> Result<WasiCtx, Failure> {
+    let mut wasi = WasiCtx::builder();
+    wasi.allow_tcp(false).allow_udp(false).allow_ip_name_lookup(false);
+    wasi.stdout(console.clone()).stderr(console.clone());
+    wasi.wall_clock(clock.clone()).monotonic_clock(clock.clone());
+    wasi.max_random_size(MAX_RANDOM_BYTES);
+    if let Entropy::Seeded { seed, .. } = options.entropy {
+        wasi.secure_random(StdRng::seed_from_u64(seed));
+        wasi.insecure_random(StdRng::seed_from_u64(!seed)).insecure_random_seed(seed.into());
+    }
+    // Only regular files can be opened, and reading those is quicker than a hand-over to another thread.
+    wasi.allow_blocking_current_thread(true);
+    for (name, path) in &options.read {
+        wasi.preopened_dir(path, name, FsPerms::ReadOnly).map_err(|error| {
+            Failure::new(code::DENIED, format!("cannot open the granted folder {}: {error}", path.display()))
+        })?;
+    }
+    Ok(wasi.build())
+}
+
+/// Defines WASI, and replaces the functions through which a guest could block where no deadline reaches it.
+pub(crate) fn link(linker: &mut Linker<State>) -> Result<()> {
+    wasmtime_wasi::p2::add_to_linker_async(linker)?;
+    linker.allow_shadowing(true);
+
+    let mut clock = linker.instance(&format!("wasi:clocks/monotonic-clock@{VERSION}"))?;
+    clock.func_wrap("subscribe-instant", |store, (when,)| timer(store, when))?;
+    clock.func_wrap("subscribe-duration", |store, (length,)| {
+        let when = store.data().clock.guest_now().saturating_add(length);
+        timer(store, when)
+    })?;
+
+    let mut files = linker.instance(&format!("wasi:filesystem/types@{VERSION}"))?;
+    files.func_wrap_async("[method]descriptor.open-at", |mut store, arguments| {
+        Box::new(async move {
+            match open_regular(store.data_mut(), arguments).await {
+                Ok(file) => Ok((Ok(file),)),
+                Err(error) => Ok((Err(error.downcast()?),)),
+            }
+        })
+    })
+}
+
+fn timer(mut store: StoreContextMut<'_, State>, when: u64) -> Result<(Resource<DynPollable>,)> {
+    let State { clock, table, .. } = store.data_mut();
+    let timer = table.push(clock.timer(when))?;
+    Ok((subscribe(table, timer)?,))
+}
+
+/// Opens a file or a folder and nothing else: opening a FIFO or a device can block for good.
+async fn open_regular(
+    state: &mut State,
+    (folder, path_flags, path, open_flags, flags): (
+        Resource<Descriptor>,
+        PathFlags,
+        String,
+        OpenFlags,
+        DescriptorFlags,
+    ),
+) -> FsResult<Resource<Descriptor>> {
+    let mut files = state.filesystem();
+    let found = files.stat_at(Resource::new_borrow(folder.rep()), path_flags, path.clone()).await;
+    // If there is nothing to look at, `open_at` gives the fitting error.
+    if found.is_ok_and(|stat| !matches!(stat.type_, DescriptorType::RegularFile | DescriptorType::Directory)) {
+        return Err(ErrorCode::NotPermitted.into());
+    }
+    files.open_at(folder, path_flags, path, open_flags, flags).await
+}
