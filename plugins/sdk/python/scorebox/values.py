@@ -1,0 +1,27 @@
+"""Small types that MLflow's entities share."""
+
+import enum
+from datetime import datetime, timedelta, timezone
+
+_EPOCH = datetime(1970, 1, 1, tzinfo=timezone.utc)
+_MILLISECOND = timedelta(milliseconds=1)
+
+
+class Label(str, enum.Enum):
+    """An enumeration whose members compare and print as their text."""
+
+    def __str__(self) -> str:
+        return str(self.value)
+
+
+def to_milliseconds(timestamp: str | None) -> int | None:
+    """An RFC 3339 time as milliseconds since 1970."""
+    return (datetime.fromisoformat(timestamp.replace("Z", "+00:00")) - _EPOCH) // _MILLISECOND if timestamp else None
+
+
+def to_timestamp(milliseconds: int | None) -> str | None:
+    """The reverse of `to_milliseconds`, spelt as protobuf spells it."""
+    if milliseconds is None:
+        return None
+    precision = "milliseconds" if milliseconds % 1000 else "seconds"
+    return (_EPOCH + milliseconds * _MILLISECOND).isoformat(timespec=precision).replace("+00:00", "Z")

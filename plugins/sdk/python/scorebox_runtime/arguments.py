@@ -1,0 +1,118 @@
+"""Reads a function's signature: which fields it needs, and how each argument is taken from a row."""
+
+import dis
+import inspect
+from collections.abc import Callable
+from json import JSONDecoder
+from typing import Any
+
+from wit_world.imports.data import Field, Row, Value_Text
+
+from scorebox import Trace
+from scorebox_runtime.failures import Refusal
+
+Reader = Callable[[Row], Any]
+
+#: What the host derives from a row. Only `scorebox.scorer` offers these, as a dataset may use the same names.
+DERIVED = ("answer", "input_text", "output_text", "retrievals", "tags", "tool_calls", "tools", "trace_summary", "turns")
+ONE_TURN = ("inputs", "outputs", "expectations", "trace")
+CONVERSATION = ("session", "expectations")
+
+_REQUIRED = inspect.Parameter.empty
+# The host has checked the JSON, so the checks of `json.loads` around the scanner are spared.
+_scan = JSONDecoder().scan_once  # type: ignore[attr-defined]
+
+
+def decode(value: Any) -> Any:
+    """The Python form of a `value` of the interface."""
+    return value.value if type(value) is Value_Text else _scan(value.value, 0)[0]
+
+
+def _find(fields: list[Field], name: str) -> Any:
+    for field in fields:
+        if field.name == name:
+            return field.value
+    return None
+
+
+class Binding:
+    """The `needs` of a function, and a reader for each of its arguments."""
+
+    def __init__(self, function: Callable[..., Any], config: dict[str, Any], session: bool, derived: bool) -> None:
+        self.needs: dict[str, bool] = {}
+        self.readers: list[tuple[str, Reader]] = []
+        standard = CONVERSATION if session else ONE_TURN
+        parameters = named_parameters(function)
+        if takes_any_keyword(function):
+            parameters = dict.fromkeys(standard) | parameters
+        for name, default in parameters.items():
+            if name in config:
+                reader = _constant(config[name])
+            elif name in standard or (derived and name in DERIVED):
+                reader = self._field(name, default, function)
+            elif name in (*ONE_TURN, "session"):
+                reader = _constant(None if default is _REQUIRED else default)
+            else:
+                reader = self._expectation_or_input(name, default, session)
+            self.readers.append((name, reader))
+
+    def _field(self, name: str, default: Any, function: Callable[..., Any]) -> Reader:
+        self.needs[name] = False
+        if name == "inputs":
+            return lambda row: {field.name: decode(field.value) for field in row.inputs}
+        if name == "expectations":
+            return lambda row: {field.name: decode(field.value) for field in row.expectations}
+        # MLflow makes up a trace for every row, so its scorers often list one that they never read.
+        self.needs[name] = default is _REQUIRED and name != "tags" and (name != "trace" or _reads(function, name))
+        absent = None if default is _REQUIRED else default
+        if name == "outputs":
+            return lambda row: absent if row.outputs is None else decode(row.outputs)
+
+        def read(row: Row) -> Any:
+            value = _find(row.context, name)
+            if value is None:
+                return absent or {} if name == "tags" else absent
+            if name == "session":
+                return [Trace.from_normalised(trace) for trace in decode(value)]
+            return Trace.from_normalised(decode(value)) if name == "trace" else decode(value)
+
+        return read
+
+    def _expectation_or_input(self, name: str, default: Any, session: bool) -> Reader:
+        self.needs[f"expectations.{name}"] = False
+        if not session:
+            self.needs[f"inputs.{name}"] = False
+
+        def read(row: Row) -> Any:
+            value = _find(row.expectations, name) or _find(row.inputs, name)
+            if value is not None:
+                return decode(value)
+            if default is _REQUIRED:
+                fix = "add one with --map, or give the parameter a default"
+                raise Refusal(f"the row has neither expectations.{name} nor inputs.{name}; {fix}", "MISSING_FIELD")
+            return default
+
+        return read
+
+
+def _constant(value: Any) -> Reader:
+    return lambda row: value
+
+
+def named_parameters(function: Callable[..., Any]) -> dict[str, Any]:
+    """Each parameter that takes a keyword, with its default or `inspect.Parameter.empty`."""
+    parameters = inspect.signature(function).parameters.values()
+    return {p.name: p.default for p in parameters if p.kind in (p.POSITIONAL_OR_KEYWORD, p.KEYWORD_ONLY)}
+
+
+def takes_any_keyword(function: Callable[..., Any]) -> bool:
+    """Whether the function has `**kwargs`."""
+    return any(p.kind is p.VAR_KEYWORD for p in inspect.signature(function).parameters.values())
+
+
+def _reads(function: Callable[..., Any], parameter: str) -> bool:
+    code = getattr(inspect.unwrap(function), "__code__", None)
+    if code is None or parameter in code.co_cellvars or "locals" in code.co_names:
+        return True
+    loads = (step.argval for step in dis.get_instructions(code) if "LOAD_FAST" in step.opname)
+    return any(parameter in (names if isinstance(names, tuple) else [names]) for names in loads)

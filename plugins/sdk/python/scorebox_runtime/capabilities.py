@@ -1,0 +1,127 @@
+"""Works out what an entry must be granted, by following all that its code refers to.
+
+This only words the request. The host refuses whatever was not granted, whether or not it was found here.
+"""
+
+import contextlib
+import functools
+import importlib
+import importlib.util
+import re
+import sys
+from collections.abc import Iterator
+from types import CodeType, FunctionType, MethodType, ModuleType
+from typing import Any
+
+from mlflow.genai.scorers.builtin_scorers import BuiltInScorer
+from scorebox_runtime import files
+
+_MODEL_URI = re.compile(r"(?!(?:file|models|prompts|runs):)[a-z][a-z_]+:/[^/\s]\S*")
+_AUTHORS_FOLDERS = (files.PLUGIN + "/", files.PACKAGES + "/")
+
+
+def of(entry: object) -> dict[str, Any]:
+    """The `capabilities` of the entry."""
+    llm, read = False, False
+    models: set[str] = set()
+    origins: set[str] = set()
+    for value in _reachable(entry):
+        if isinstance(value, str):
+            models.update([value] if _MODEL_URI.fullmatch(value) else [])
+        elif isinstance(value, BuiltInScorer) or (isinstance(value, type) and issubclass(value, BuiltInScorer)):
+            llm |= value._calls_model
+        if declared := _attributes(value).get("__scorebox_uses__"):
+            llm |= declared["llm"]
+            read |= declared["read"]
+            origins.update(declared["http"])
+    return {
+        "llm": llm,
+        "models": sorted(models) if llm else [],
+        "http": sorted(origins - {"*"} or origins),
+        "read": read,
+    }
+
+
+def _attributes(value: object) -> dict[str, Any]:
+    return getattr(value, "__dict__", {}) if type(value).__dictoffset__ else {}
+
+
+def _reachable(start: object) -> Iterator[object]:
+    seen: dict[int, object] = {}
+    pending = [start]
+    while pending:
+        value = pending.pop()
+        if id(value) not in seen:
+            seen[id(value)] = value
+            yield value
+            pending.extend(_references(value))
+
+
+def _references(value: object) -> Iterator[object]:
+    if isinstance(value, list | tuple | set | frozenset):
+        yield from value
+    elif isinstance(value, dict):
+        yield from value.values()
+    elif isinstance(value, FunctionType):
+        yield from _references_of_function(value)
+    elif isinstance(value, MethodType):
+        yield from (value.__func__, value.__self__)
+    elif isinstance(value, functools.partial):
+        yield from (value.func, value.args, value.keywords)
+    elif isinstance(value, property):
+        yield value.fget
+    elif isinstance(value, staticmethod | classmethod):
+        yield value.__func__
+    elif isinstance(value, type):
+        if _is_authors(value):
+            yield from vars(value).values()
+            yield from filter(_is_authors, value.__bases__)
+    elif not isinstance(value, ModuleType) and (attributes := _attributes(value)):
+        yield from attributes.values()
+        yield from filter(_is_authors, [type(value)])
+
+
+def _is_authors(kind: type) -> bool:
+    return str(getattr(sys.modules.get(kind.__module__), "__file__", "")).startswith(_AUTHORS_FOLDERS)
+
+
+def _references_of_function(function: FunctionType) -> Iterator[object]:
+    values: list[object] = [function.__defaults__, function.__kwdefaults__, vars(function)]
+    for cell in function.__closure__ or ():
+        with contextlib.suppress(ValueError):
+            values.append(cell.cell_contents)
+    names: set[str] = set()
+    if function.__code__.co_filename.startswith(_AUTHORS_FOLDERS):
+        for code in _nested(function.__code__):
+            names.update(code.co_names)
+            values.extend(code.co_consts)
+        values.extend(function.__globals__.get(name) for name in names)
+        values.extend(_imported_late(name, function.__globals__.get("__package__")) for name in names)
+    # A module counts only for the attributes that the function names. The list grows as it is read.
+    modules = set()
+    for value in values:
+        if isinstance(value, ModuleType) and value not in modules:
+            modules.add(value)
+            values.extend(vars(value).get(name) for name in names)
+    yield from values
+
+
+def _nested(code: CodeType) -> Iterator[CodeType]:
+    yield code
+    for constant in code.co_consts:
+        if isinstance(constant, CodeType):
+            yield from _nested(constant)
+
+
+def _imported_late(name: str, package: str | None) -> ModuleType | None:
+    """The module that an `import` inside a function may mean by `name`."""
+    if name.partition(".")[0] in ("mlflow", "scorebox"):
+        return sys.modules.get(name)
+    for module in (f"{package}.{name}", name) if package else (name,):
+        for folder in (files.home, files.PLUGIN):
+            path = f"{folder}/{module.replace('.', '/')}"
+            if f"{path}.py" in files.contents or f"{path}/__init__.py" in files.contents:
+                # If the import fails, it fails again on the rows, where it is reported.
+                with contextlib.suppress(Exception):
+                    return importlib.import_module(module)
+    return None
