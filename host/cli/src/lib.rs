@@ -1,1 +1,55 @@
-//! Evaluates LLM apps with sandboxed WebAssembly scorers.
+//! The command line of scorebox: arguments in, terminal output and an exit code out.
+//!
+//! It is a library so that the Python package can offer the same command.
+
+mod commands;
+mod context;
+mod terminal;
+
+use std::ffi::OsString;
+use std::io::{ErrorKind, Write};
+
+use clap::Parser;
+use scorebox_model::text::printable;
+
+/// Evaluates LLM apps with sandboxed WebAssembly scorers.
+#[derive(Parser)]
+#[command(name = "scorebox", bin_name = "scorebox", version, max_term_width = 110)]
+struct Cli {
+    #[command(subcommand)]
+    command: commands::Command,
+}
+
+/// How a command ended.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+enum Exit {
+    /// Finished, and every gate passed.
+    Success = 0,
+    /// A gate or check failed on its value.
+    GateFailed = 1,
+    /// Bad usage, suite, data or plugin.
+    BadInput = 2,
+    /// The evaluation is incomplete.
+    Incomplete = 3,
+}
+
+/// Runs the command in `arguments` and returns its exit code. `program` is the command that starts scorebox again.
+pub fn main(arguments: impl IntoIterator<Item = OsString>, program: Vec<OsString>) -> u8 {
+    context::set_program(program);
+    let cli = match Cli::try_parse_from(arguments) {
+        Ok(cli) => cli,
+        Err(usage) => {
+            let _ = usage.print();
+            return usage.exit_code() as u8;
+        }
+    };
+    let exit = cli.command.execute().unwrap_or_else(|error| {
+        let mut causes = error.chain().filter_map(|cause| cause.downcast_ref::<std::io::Error>());
+        if causes.any(|cause| cause.kind() == ErrorKind::BrokenPipe) {
+            return Exit::Success;
+        }
+        let _ = writeln!(std::io::stderr(), "error: {}", printable(&format!("{error:#}")));
+        Exit::BadInput
+    });
+    exit as u8
+}

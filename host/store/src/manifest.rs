@@ -132,8 +132,8 @@ impl Manifest {
         }
         let manifest: Self = serde_json::from_slice(&bytes).map_err(damaged)?;
         // Ids and digests become file names.
-        let mut names = manifest.plugins.values().flatten().chain([&manifest.id]);
-        if names.any(|name| name.is_empty() || !name.bytes().all(|byte| byte.is_ascii_alphanumeric())) {
+        let is_plain = |name: &String| !name.is_empty() && name.bytes().all(|byte| byte.is_ascii_alphanumeric());
+        if !is_plain(&manifest.id) || !manifest.plugins.values().flatten().all(is_plain) {
             return Err(Error::damaged(path, "an id or digest is not made of letters and digits"));
         }
         if !(1..=MAX_REPEAT).contains(&manifest.repeat) || manifest.scorers.len() > MAX_SCORERS {

@@ -1,0 +1,8 @@
+use crate::Exit;
+
+#[derive(clap::Args)]
+pub struct Args {}
+
+pub fn execute(_args: Args) -> anyhow::Result<Exit> {
+    anyhow::bail!("`build` is not built yet")
+}
