@@ -1,5 +1,6 @@
 //! Folders that are filled once, and named after what went into them.
 
+use std::io;
 use std::path::{Path, PathBuf};
 
 use include_dir::{Dir, DirEntry};
@@ -46,7 +47,8 @@ pub(crate) fn folder(
     let mut private = std::fs::DirBuilder::new();
     #[cfg(unix)]
     std::os::unix::fs::DirBuilderExt::mode(&mut private, 0o700);
-    private.recursive(true).create(&root).or_else(|_| fs_err::create_dir_all(&root))?;
+    let named = |cause: io::Error| io::Error::new(cause.kind(), format!("cannot create {}: {cause}", root.display()));
+    private.recursive(true).create(&root).map_err(named)?;
 
     let lock = fs_err::File::create(folder.with_added_extension("lock"))?;
     lock.file().lock()?;

@@ -2,16 +2,27 @@
 //!
 //! [`build`] turns a source file or a project folder into the bytes of a component. A script becomes the payload of
 //! its language's runtime, which is made once and kept in the cache. The other languages go through their compiler.
+//! [`create`] starts a project.
 
+mod c;
 mod cache;
 mod error;
+mod go;
+mod javascript;
 mod python;
+mod rust;
+mod template;
 mod tool;
 mod wasm;
 
 use std::path::{Path, PathBuf};
 
 pub use error::Error;
+pub use template::{Language, create};
+
+/// The scripts that make a folder a project.
+const MAIN_SCRIPTS: [&str; 8] =
+    ["scorer.py", "scorers.py", "scorer.ts", "scorers.ts", "scorer.js", "scorers.js", "scorer.mjs", "scorers.mjs"];
 
 /// How to build.
 pub struct Options {
@@ -32,5 +43,44 @@ pub fn is_source(path: &Path) -> bool {
 
 /// Builds a source file or a project folder. Unchanged sources give the same bytes.
 pub fn build(source: &Path, options: &Options) -> Result<Vec<u8>, Error> {
-    python::build(source, options)
+    if fs_err::metadata(source)?.is_dir() {
+        return build_folder(source, options);
+    }
+    match source.extension().and_then(|extension| extension.to_str()) {
+        Some("py") => python::build(source, options),
+        Some("js" | "mjs" | "ts") => javascript::build(source, options),
+        Some("c") => c::build(&[source.to_owned()], compiled(options)?),
+        _ => Err(Error::Source(format!(
+            "{} is not a .py, .js, .mjs, .ts or .c file; for Rust and Go, name the project's folder",
+            source.display()
+        ))),
+    }
+}
+
+fn build_folder(folder: &Path, options: &Options) -> Result<Vec<u8>, Error> {
+    // Scripts come first: building one runs nothing on this machine, whatever lies beside it.
+    if let Some(script) = MAIN_SCRIPTS.iter().map(|name| folder.join(name)).find(|script| script.is_file()) {
+        return build(&script, options);
+    }
+    if folder.join("Cargo.toml").exists() {
+        return rust::build(folder, compiled(options)?);
+    }
+    if folder.join("go.mod").exists() {
+        return go::build(folder, compiled(options)?);
+    }
+    let sources = c::sources_in(folder)?;
+    if sources.is_empty() {
+        return Err(Error::Source(format!(
+            "{} has no scorer.py, scorer.ts, scorer.js, Cargo.toml, go.mod or .c file; \
+             name the source file, or start a project with `scorebox new`",
+            folder.display()
+        )));
+    }
+    c::build(&sources, compiled(options)?)
+}
+
+/// `options`, if they suit a compiled language.
+fn compiled(options: &Options) -> Result<&Options, Error> {
+    let refusal = "--include is for Python and JavaScript; in Rust, Go and C, use include_str!, go:embed or #embed";
+    if options.include.is_empty() { Ok(options) } else { Err(Error::Source(refusal.into())) }
 }

@@ -8,6 +8,8 @@ use std::time::{Duration, Instant};
 
 use crate::Error;
 
+/// Ample for a first build with many dependencies, or a slow download.
+pub(crate) const BUILD_LIMIT: Duration = Duration::from_secs(30 * 60);
 const POLL_INTERVAL: Duration = Duration::from_millis(5);
 /// Keeps a program that prints without end from filling the disk.
 const MAX_OUTPUT_BYTES: u64 = 64 << 20;

@@ -1,6 +1,11 @@
 //! Puts WebAssembly files together.
 
+use wasi_preview1_component_adapter_provider as preview1;
 use wasm_encoder::{ComponentSection, CustomSection};
+use wasmparser::{Parser, Payload};
+use wit_component::{ComponentEncoder, StringEncoding};
+
+use crate::Error;
 
 /// The plugin interface, as WIT text.
 pub(crate) const WIT: &str = include_str!("../wit/scorebox.wit");
@@ -9,4 +14,43 @@ pub(crate) const WIT: &str = include_str!("../wit/scorebox.wit");
 pub(crate) fn with_payload(mut runtime: Vec<u8>, payload: &[u8]) -> Vec<u8> {
     CustomSection { name: "scorebox-payload".into(), data: payload.into() }.append_to_component(&mut runtime);
     runtime
+}
+
+/// Makes a component of a compiler's core module that says itself which world it implements.
+///
+/// `fix` tells the author what makes a program a plugin in their language.
+pub(crate) fn component(module: &[u8], fix: &str) -> Result<Vec<u8>, Error> {
+    if !exports_setup(module) {
+        return Err(Error::Source(format!("the program is not a scorebox plugin; {fix}")));
+    }
+    ComponentEncoder::default()
+        .validate(true)
+        .module(module)
+        .and_then(|encoder| {
+            encoder.adapter(
+                preview1::WASI_SNAPSHOT_PREVIEW1_ADAPTER_NAME,
+                preview1::WASI_SNAPSHOT_PREVIEW1_REACTOR_ADAPTER,
+            )
+        })
+        .and_then(|mut encoder| encoder.encode())
+        .map_err(|cause| Error::Source(format!("the program cannot run in the sandbox: {cause:#}")))
+}
+
+fn exports_setup(module: &[u8]) -> bool {
+    Parser::new(0).parse_all(module).any(|payload| match payload {
+        Ok(Payload::ExportSection(exports)) => {
+            exports.into_iter().flatten().any(|export| export.name.starts_with("scorebox:eval/setup@"))
+        }
+        _ => false,
+    })
+}
+
+/// The same for a module that implements the `scorer` world by hand, as the C and Go SDKs do.
+pub(crate) fn scorer_component(mut module: Vec<u8>, fix: &str) -> Result<Vec<u8>, Error> {
+    let mut resolve = wit_parser::Resolve::new();
+    let package = resolve.push_str("scorebox.wit", WIT).expect("the interface parses");
+    let world = resolve.select_world(&[package], Some("scorer")).expect("the interface has the world");
+    wit_component::embed_component_metadata(&mut module, &resolve, world, StringEncoding::UTF8)
+        .expect("the world has a binary form");
+    component(&module, fix)
 }

@@ -1,0 +1,12 @@
+import js from "@eslint/js";
+import { defineConfig, globalIgnores } from "eslint/config";
+import globals from "globals";
+import typescript from "typescript-eslint";
+
+export default defineConfig(
+  // host/toolchain/sdk links to plugins/sdk.
+  globalIgnores(["**/target", "**/dist", "**/.scorebox", "**/.venv", "host/toolchain/sdk"]),
+  js.configs.recommended,
+  typescript.configs.recommended,
+  { languageOptions: { globals: { ...globals.browser, ...globals.node } } },
+);

@@ -1,0 +1,121 @@
+//! JavaScript and TypeScript. esbuild bundles the script, and a QuickJS runtime that all scripts share loads it.
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::time::Duration;
+
+use include_dir::{Dir, include_dir};
+use serde::Deserialize;
+use serde_json::json;
+
+use crate::cache::{self, Key};
+use crate::{Error, Options, tool, wasm};
+
+pub(crate) static SDK: Dir<'_> = include_dir!("$CARGO_MANIFEST_DIR/sdk/js");
+
+const TOOLS: [(&str, &str); 3] = [("componentize-qjs", "0.5.0"), ("core-js", "3.52.0"), ("esbuild", "0.28.2")];
+const INSTALL: &str = "`sudo apt-get install nodejs npm` or `brew install node`, or from https://nodejs.org";
+const BUNDLE_LIMIT: Duration = Duration::from_secs(120);
+
+type Dependencies = BTreeMap<String, String>;
+
+/// What we read of a package.json.
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Package {
+    name: Option<String>,
+    version: Option<String>,
+    description: Option<String>,
+    license: Option<serde_json::Value>,
+    dependencies: Dependencies,
+}
+
+pub(crate) fn build(source: &Path, options: &Options) -> Result<Vec<u8>, Error> {
+    // The file itself stays unresolved: were it a link, its target's folder would become readable.
+    let source = std::path::absolute(source)?;
+    let folder = fs_err::canonicalize(source.parent().unwrap_or(&source))?;
+    let file = source.file_name().unwrap_or_default().to_string_lossy();
+    let root = folder.ancestors().find(|ancestor| ancestor.join("package.json").is_file());
+    let package = root.map(|root| read_package(&root.join("package.json"))).transpose()?.unwrap_or_default();
+
+    let tools = tools(options)?;
+    let packages = packages(root.unwrap_or(&folder), package.dependencies, options)?;
+    let include = options.include.iter().map(fs_err::canonicalize).collect::<Result<Vec<_>, _>>()?;
+    let about = json!({
+        "name": package.name.as_deref().unwrap_or(&source.file_stem().unwrap_or_default().to_string_lossy()),
+        "version": package.version,
+        "description": package.description,
+        "license": package.license.filter(serde_json::Value::is_string),
+        "file": file,
+    });
+    let scratch = tempfile::tempdir()?;
+    let payload = scratch.path().join("payload");
+    let mut node = Command::new("node");
+    node.current_dir(&tools).arg("bundle.mjs").arg(about.to_string());
+    node.args([&folder.join(&*file), &packages, &payload]).args(include);
+    tool::run(&mut node, INSTALL, BUNDLE_LIMIT).map_err(|error| match error {
+        Error::Tool { output, .. } => Error::Tool { tool: format!("bundling {file}"), output },
+        other => other,
+    })?;
+    Ok(wasm::with_payload(fs_err::read(tools.join("runtime.wasm"))?, &fs_err::read(payload)?))
+}
+
+fn read_package(path: &Path) -> Result<Package, Error> {
+    serde_json::from_slice(&fs_err::read(path)?).map_err(|cause| Error::Source(format!("{}: {cause}", path.display())))
+}
+
+/// The folder with the SDK, the pinned tools and `runtime.wasm`.
+fn tools(options: &Options) -> Result<PathBuf, Error> {
+    let pinned = Dependencies::from(TOOLS.map(|(name, version)| (name.into(), version.into())));
+    let key = Key::default().with_dir(&SDK).with(wasm::WIT).with(json!(pinned).to_string());
+    cache::folder(options, "javascript", key, |folder| {
+        SDK.extract(folder)?;
+        install(folder, &pinned, "the JavaScript runtime", options)?;
+        fs_err::create_dir(folder.join("runtime/wit/deps"))?;
+        fs_err::write(folder.join("runtime/wit/deps/scorebox.wit"), wasm::WIT)?;
+        tool::run(Command::new("node").current_dir(folder).arg("snapshot.mjs"), INSTALL, tool::BUILD_LIMIT).map(drop)
+    })
+}
+
+/// The project's node_modules. If it has none, its dependencies are installed in the cache, and it stays untouched.
+fn packages(root: &Path, mut dependencies: Dependencies, options: &Options) -> Result<PathBuf, Error> {
+    let own = root.join("node_modules");
+    dependencies.remove("scorebox");
+    if own.exists() || dependencies.is_empty() {
+        return Ok(own);
+    }
+    // Anything else names a folder, an archive, a repository or a server.
+    let is_range = |range: &str| !range.starts_with('.') && !range.contains([':', '/', '\\']);
+    if let Some((name, range)) = dependencies.iter().find(|(_, range)| !is_range(range)) {
+        return Err(Error::Source(format!(
+            "{} depends on {name} as `{range}`, which is not a version in the npm registry; \
+             if you trust it, run `npm install --ignore-scripts` there",
+            root.join("package.json").display()
+        )));
+    }
+    let names = dependencies.keys().map(String::as_str).collect::<Vec<_>>().join(", ");
+    let key = Key::default().with(json!(dependencies).to_string());
+    let folder = cache::folder(options, "npm", key, |folder| install(folder, &dependencies, &names, options))?;
+    Ok(fs_err::canonicalize(folder)?.join("node_modules"))
+}
+
+fn install(folder: &Path, dependencies: &Dependencies, what: &str, options: &Options) -> Result<(), Error> {
+    if options.offline {
+        return Err(Error::Offline(what.to_owned()));
+    }
+    (options.notify)(&format!("Installing {what} from npm, once"));
+    fs_err::write(folder.join("package.json"), json!({ "dependencies": dependencies }).to_string())?;
+    let mut npm = Command::new(if cfg!(windows) { "npm.cmd" } else { "npm" });
+    npm.current_dir(folder).args([
+        "install",
+        "--prefix=.",
+        "--ignore-scripts",
+        "--no-audit",
+        "--no-fund",
+        "--no-update-notifier",
+    ]);
+    // npm runs the `prepare` script of a dependency that comes from git, even when told to ignore scripts.
+    npm.arg("--git=git-dependencies-are-refused");
+    tool::run(&mut npm, INSTALL, tool::BUILD_LIMIT).map(drop)
+}

@@ -1,0 +1,125 @@
+/** The exports of the JavaScript runtime: one QuickJS snapshot that every plugin shares, and that loads a bundle. */
+
+import "./globals";
+import * as imported from "scorebox:eval/host@1.0.0";
+
+import * as sdk from "../src";
+import { schemaOf, withDefaults } from "./config";
+import { setSourceMap } from "./stack";
+import { dropTasks, wait } from "./tasks";
+import { decode } from "./text";
+import { type Field, lowerFailure, lowerPrediction, lowerScore, objectOf, rowReader, type WireRow } from "./values";
+
+type Entry = (sdk.Scorer & { kind: "scorer" }) | (sdk.Adapter & { kind: "adapter" });
+
+const NEWLINE = 10;
+const entries = new Map<string, Entry>();
+let about: { name: string; file: string };
+// Set by `configure`. The host calls only the functions that fit the entry's kind.
+let active: sdk.Scorer & sdk.Adapter;
+let config: sdk.Config<sdk.Settings>;
+let readRow: (row: WireRow) => unknown;
+
+for (const name of ["chat", "fetch"] as const) {
+  sdk.host[name] = (request) => {
+    try {
+      return imported[name](request);
+    } catch (thrown) {
+      const { code, message, details } = (thrown as { payload: sdk.Failure }).payload;
+      throw new sdk.Failure(code, message, details ?? undefined);
+    }
+  };
+}
+
+/** Makes whatever `run` throws a failure that the host can read. */
+function reported<Args extends unknown[], Result>(run: (...args: Args) => Result) {
+  return (...args: Args) => {
+    try {
+      return run(...args);
+    } catch (error) {
+      dropTasks();
+      throw lowerFailure(error);
+    }
+  };
+}
+
+function requireSdk(name: string) {
+  if (name === "scorebox") return sdk;
+  throw new Error(`cannot require "${name}" here: only what is imported by a literal name is bundled`);
+}
+
+function register(exportedAs: string, value: Entry | Entry[] | undefined) {
+  if (Array.isArray(value)) return value.forEach((item) => register(exportedAs, item));
+  if (value?.kind !== "scorer" && value?.kind !== "adapter") return;
+  const name = value.name ?? (exportedAs === "default" ? about.name : exportedAs);
+  if ([...entries.values()].includes(value)) return;
+  if (entries.has(name)) throw new sdk.Failure("SCORER_ERROR", `two entries are called \`${name}\`; set their \`name\``);
+  entries.set(name, value);
+}
+
+export const loading = {
+  /** The payload is a line of JSON about the plugin, a line with the source map, and a CommonJS bundle in a function. */
+  load: reported((payload: Uint8Array) => {
+    const mapStart = payload.indexOf(NEWLINE) + 1;
+    const codeStart = payload.indexOf(NEWLINE, mapStart) + 1;
+    about = JSON.parse(decode(payload.subarray(0, mapStart)));
+    setSourceMap(payload.subarray(mapStart, codeStart));
+    const module = { exports: {} };
+    wait((0, eval)(decode(payload.subarray(codeStart)))(module, module.exports, requireSdk));
+    const exported = Object.entries<Entry>(module.exports);
+    // A name of its own goes before that of a list which holds it too.
+    const isNamed = ([name, value]: [string, Entry]) => Number(name !== "default" && !Array.isArray(value));
+    for (const [name, value] of exported.sort((a, b) => isNamed(b) - isNamed(a))) register(name, value);
+    if (entries.size === 0) {
+      const fix = 'import { scorer } from "scorebox" and write: export const my_check = scorer({ needs, score })';
+      throw new sdk.Failure("SCORER_ERROR", `${about.file} exports no scorer or adapter; ${fix}`);
+    }
+  }),
+};
+
+export const setup = {
+  describe() {
+    const listed = [...entries].map(([name, { kind, description, config = {}, capabilities }]) => {
+      return { name, kind, description, config: schemaOf(config), capabilities };
+    });
+    return JSON.stringify({ ...about, entries: listed });
+  },
+
+  configure: reported((name: string, given: string) => {
+    const entry = entries.get(name);
+    if (!entry) throw new sdk.Failure("SCORER_ERROR", `${about.file} has no entry \`${name}\``);
+    active = entry as Entry & typeof active;
+    config = withDefaults(entry.config ?? {}, JSON.parse(given));
+    const declared = entry.kind === "scorer" ? entry.needs : ["inputs?", "tags?"];
+    const needs = declared.map((need) => ({ field: need.replace(/\?$/, ""), required: !need.endsWith("?") }));
+    const fields = needs.map(({ field }) => field);
+    readRow = rowReader(fields);
+    return JSON.stringify({
+      needs,
+      scope: fields.includes("session") || fields.includes("turns") ? "session" : "row",
+      feedback: active.feedback,
+      dynamic: !active.feedback,
+      aggregations: active.aggregations,
+      custom_aggregations: Object.keys(active.customAggregations ?? {}),
+    });
+  }),
+};
+
+export const scoring = {
+  score: reported((row: WireRow) => lowerScore(wait(active.score(readRow(row) as sdk.Row<sdk.Need>, config)))),
+};
+
+export const predicting = {
+  predict: reported((inputs: Field[], context: Field[]) => {
+    const tags = (objectOf(context).tags ?? {}) as sdk.JsonObject;
+    return lowerPrediction(wait(active.predict(objectOf(inputs), config, tags)));
+  }),
+};
+
+export const totalling = {
+  total: reported((name: string, sums: Iterable<number>) => {
+    if (!active.total) throw new TypeError("a scorer with corpus feedback needs a `total` function");
+    return Number(active.total([...sums], name));
+  }),
+  aggregate: reported((name: string, values: Iterable<number>) => Number(active.customAggregations![name]([...values]))),
+};

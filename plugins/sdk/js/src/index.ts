@@ -1,0 +1,3 @@
+export * from "./entries";
+export type * from "./fields";
+export * from "./host";
