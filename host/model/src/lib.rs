@@ -21,7 +21,7 @@ mod trace;
 mod usage;
 
 pub use access::{Access, Grant, Secret};
-pub use aggregate::Aggregation;
+pub use aggregate::{Aggregation, mean};
 pub use arguments::{Arguments, Field, Value};
 pub use environment::{Environment, MixedSources, Variable};
 pub use failure::{Failure, code};

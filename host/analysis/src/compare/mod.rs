@@ -1,0 +1,200 @@
+//! Two runs of the same rows, side by side.
+
+mod change;
+mod flips;
+mod pairing;
+mod text;
+
+use indexmap::{IndexMap, IndexSet};
+use scorebox_model::Step;
+use scorebox_model::text::counted;
+use scorebox_store::{Column, Run, Scores, Status, TagColumn};
+use serde::Serialize;
+
+pub use change::Change;
+pub(crate) use change::Pairs;
+pub use flips::{Answer, Flip};
+pub(crate) use pairing::Pairing;
+
+use crate::error::require_results;
+use crate::{Error, slicing};
+
+/// How a candidate run differs from a base. Its JSON form is what `compare --json` prints.
+#[derive(Clone, Debug, Default, Serialize)]
+pub struct Comparison {
+    /// The base's id.
+    pub base_run_id: String,
+    /// The candidate's id.
+    pub candidate_run_id: String,
+    /// The rows that both have.
+    pub paired: u64,
+    /// The rows that only the base has.
+    pub only_base: u64,
+    /// The rows that only the candidate has.
+    pub only_candidate: u64,
+    /// The first few of those, by their places in the `base` and in the `candidate`.
+    pub unpaired: IndexMap<&'static str, Vec<u32>>,
+    /// The change in each feedback that both have numbers for.
+    pub feedback: IndexMap<String, Change>,
+    /// The same by the candidate's tags and their values.
+    pub slices: IndexMap<String, IndexMap<String, SliceChanges>>,
+    /// The rows that changed most, for each feedback and either way.
+    pub flipped: Vec<Flip>,
+    /// What makes the comparison less than like for like.
+    pub warnings: Vec<String>,
+}
+
+/// The changes within one slice.
+#[derive(Clone, Debug, Serialize)]
+pub struct SliceChanges {
+    /// Its paired rows.
+    pub rows: u64,
+    /// The change in each feedback.
+    pub feedback: IndexMap<String, Change>,
+}
+
+/// A run with its scores.
+#[derive(Clone, Copy)]
+pub(crate) struct Side<'a> {
+    pub run: &'a Run,
+    pub scores: &'a Scores,
+}
+
+impl<'a> Side<'a> {
+    fn step(self, column: &Column) -> &'a Step {
+        &self.run.manifest().scorers[column.scorer]
+    }
+}
+
+/// Compares two runs, sliced by their own tags and by `slices`, and quotes up to `examples` rows of each kind.
+pub fn compare(base: &Run, candidate: &Run, slices: &[String], examples: usize) -> Result<Comparison, Error> {
+    require_results(base)?;
+    require_results(candidate)?;
+    let (before, after) = rayon::join(|| base.scores(), || candidate.scores());
+    let tags: IndexSet<&String> =
+        candidate.manifest().slices.iter().chain(&base.manifest().slices).chain(slices).collect();
+    let mut notes = Vec::new();
+    let tags = slicing::read_tags(candidate, &Vec::from_iter(tags.into_iter().cloned()), &mut notes)?;
+    let mut comparison = Comparison::new(
+        Side { run: base, scores: &before? },
+        Side { run: candidate, scores: &after? },
+        &tags,
+        examples,
+    )?;
+    comparison.warnings.extend(notes);
+    Ok(comparison)
+}
+
+/// Pairs the rows that the scores cover: a run that is still going may have stored more since.
+pub(crate) fn pair_rows(base: Side<'_>, candidate: Side<'_>) -> Result<Pairing, Error> {
+    let keys = |side: Side<'_>| {
+        let mut keys = side.run.row_keys()?;
+        keys.ids.truncate(side.scores.rows);
+        Ok::<_, Error>(keys)
+    };
+    let (before, after) = rayon::join(|| keys(base), || keys(candidate));
+    Ok(Pairing::new(&before?, &after?))
+}
+
+impl Comparison {
+    pub(crate) fn new(base: Side<'_>, candidate: Side<'_>, tags: &[TagColumn], examples: usize) -> Result<Self, Error> {
+        let pairing = pair_rows(base, candidate)?;
+        let mut comparison = Self::of_rows(base, candidate, &pairing, examples);
+        let empty = |rows: usize| SliceChanges { rows: rows as u64, feedback: IndexMap::new() };
+        let empty_slices = |tag| slicing::sizes(tag, pairing.paired_rows()).into_iter().map(empty).collect();
+        let mut slices: Vec<Vec<SliceChanges>> = tags.iter().map(empty_slices).collect();
+        let mut flipped = Vec::new();
+
+        for after in &candidate.scores.columns {
+            let name = &after.name;
+            let Some(before) = base.scores.column(name) else {
+                comparison.warnings.push(format!("Only the candidate has `{name}`."));
+                continue;
+            };
+            comparison.warnings.extend(differences(base.step(before), candidate.step(after)));
+            let pairs = Pairs::new([(base, before), (candidate, after)], &pairing);
+            comparison.add_change(name, &pairs, &pairing);
+            for (tag, slices) in tags.iter().zip(&mut slices) {
+                for (rows, slice) in slicing::partition(tag, &pairs.rows, |pair| pair.row as usize).iter().zip(slices) {
+                    slice.feedback.extend(pairs.change(rows).map(|change| (name.clone(), change)));
+                }
+            }
+            flipped.extend(flips::largest(&pairs, [before, after], &pairing, examples));
+        }
+        let dropped = base.scores.columns.iter().filter(|column| candidate.scores.column(&column.name).is_none());
+        comparison.warnings.extend(dropped.map(|column| format!("Only the base has `{}`.", column.name)));
+        comparison.warnings = Vec::from_iter(IndexSet::<String>::from_iter(comparison.warnings));
+        comparison.slices =
+            tags.iter().zip(slices).map(|(tag, slices)| (tag.tag.clone(), slicing::labelled(tag, slices))).collect();
+        comparison.flipped = flips::read(base.run, candidate.run, &flipped)?;
+        Ok(comparison)
+    }
+
+    fn of_rows(base: Side<'_>, candidate: Side<'_>, pairing: &Pairing, examples: usize) -> Self {
+        let mut warnings = Vec::new();
+        for manifest in [base, candidate].map(|side| side.run.manifest()) {
+            if manifest.status != Status::Finished {
+                warnings.push(format!("Run {} has not finished.", manifest.id));
+            }
+        }
+        if base.run.manifest().id == candidate.run.manifest().id {
+            warnings.push("The base and the candidate are the same run.".to_owned());
+        }
+        if pairing.by_order > 0 {
+            let rows = counted(pairing.by_order, "row");
+            warnings
+                .push(format!("Order alone paired {rows} whose identity is not unique; give each row its own `id`."));
+        }
+        if pairing.edited > 0 {
+            warnings.push(format!("The inputs differ on {} with the same id.", counted(pairing.edited, "row")));
+        }
+
+        let mut is_taken = vec![false; base.scores.rows];
+        pairing.partners.iter().flatten().for_each(|partner| is_taken[*partner as usize] = true);
+        let first_unpaired = |is_paired: &mut dyn Iterator<Item = bool>| {
+            (0..).zip(is_paired).filter_map(|(row, is_paired)| (!is_paired).then_some(row)).take(examples).collect()
+        };
+        let paired = pairing.paired_rows().count() as u64;
+        Self {
+            base_run_id: base.run.manifest().id.clone(),
+            candidate_run_id: candidate.run.manifest().id.clone(),
+            paired,
+            only_base: base.scores.rows as u64 - paired,
+            only_candidate: candidate.scores.rows as u64 - paired,
+            unpaired: IndexMap::from([
+                ("base", first_unpaired(&mut is_taken.into_iter())),
+                ("candidate", first_unpaired(&mut pairing.partners.iter().map(Option::is_some))),
+            ]),
+            warnings,
+            ..Self::default()
+        }
+    }
+
+    fn add_change(&mut self, name: &str, pairs: &Pairs, pairing: &Pairing) {
+        let Some(change) = pairs.change(&pairs.rows) else {
+            return self
+                .warnings
+                .push(format!("`{name}` is not compared: no paired row has a number or verdict in both runs."));
+        };
+        let with_partner =
+            pairs.rows.iter().filter(|pair| pairing.partners[pair.row as usize].is_some()).count() as u64;
+        if with_partner > change.rows {
+            let rows = counted(with_partner - change.rows, "paired row");
+            self.warnings.push(format!("`{name}` leaves out {rows} with a value in one run only."));
+        }
+        self.feedback.insert(name.to_owned(), change);
+    }
+}
+
+/// Says so when a change may be the scorer's rather than the app's.
+fn differences(base: &Step, candidate: &Step) -> Option<String> {
+    let judge = |step: &Step| (step.access.model.clone(), step.access.inference_params.clone());
+    let parts = [
+        ("plugin bytes", base.digest != candidate.digest),
+        ("config", base.entry != candidate.entry || base.config != candidate.config),
+        ("judge model", judge(base) != judge(candidate)),
+    ];
+    let changed: Vec<&str> = parts.into_iter().filter_map(|(part, differs)| differs.then_some(part)).collect();
+    let (name, parts) = (&candidate.name, changed.join(" and "));
+    (!changed.is_empty()).then(|| format!("The scorer `{name}` differs between the runs in its {parts}."))
+}

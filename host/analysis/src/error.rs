@@ -1,0 +1,29 @@
+/// Why a run could not be analysed.
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    /// The run folder could not be read.
+    #[error(transparent)]
+    Store(#[from] scorebox_store::Error),
+    /// The result could not be written.
+    #[error(transparent)]
+    Io(#[from] std::io::Error),
+    /// A gate is malformed, or could never be judged.
+    #[error("gate `{gate}`: {problem}")]
+    Gate {
+        /// The gate as written.
+        gate: String,
+        /// What is wrong, and the fix.
+        problem: String,
+    },
+    /// The run with this id stopped at malformed data.
+    #[error("run {0} failed on its data and has no results; `scorebox show {0}` says why")]
+    FailedRun(String),
+}
+
+/// Refuses a run that has no results to speak of.
+pub(crate) fn require_results(run: &scorebox_store::Run) -> Result<(), Error> {
+    match run.manifest().status {
+        scorebox_store::Status::Failed => Err(Error::FailedRun(run.manifest().id.clone())),
+        _ => Ok(()),
+    }
+}

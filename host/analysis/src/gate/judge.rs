@@ -1,0 +1,262 @@
+//! Whether a run meets a gate. In doubt it does not.
+
+use indexmap::IndexMap;
+use scorebox_model::text::{counted, did_you_mean, grouped};
+use scorebox_model::{Outcome, Threshold};
+use scorebox_store::{Column, EntryValue, Manifest, Scores, Status};
+use serde::Serialize;
+
+use super::syntax::{Condition, Rule, Selection};
+use super::{Gate, MEAN, MEANS_ONLY, Measure, NO_BASELINE, counts_errors, unknown};
+use crate::markdown::{number, quoted};
+use crate::statistics::ALPHA;
+use crate::{Change, FeedbackSummary, Summary, Verdict};
+
+/// The most slices whose findings a reason spells out.
+const LISTED_FINDINGS: usize = 5;
+
+/// What came of one gate.
+#[derive(Clone, Debug, Serialize)]
+pub struct GateResult {
+    /// The gate as written.
+    pub gate: String,
+    /// Whether it passed.
+    pub passed: bool,
+    /// Why not, or what a pass leaves open.
+    pub reason: Option<String>,
+    /// Whether it failed on its value or for lack of one.
+    #[serde(skip)]
+    pub verdict: Verdict,
+}
+
+/// A verdict on one condition in one slice. As an `Err` is [`Verdict::Incomplete`], `?` never lets a gate pass.
+type Finding = Result<(Verdict, Option<String>), String>;
+
+/// What gates are judged on.
+pub(crate) struct Evidence<'a> {
+    pub manifest: &'a Manifest,
+    pub scores: &'a Scores,
+    /// For each row.
+    pub has_error: &'a [bool],
+    pub summary: &'a Summary,
+}
+
+/// The whole run, or one slice.
+struct Scope<'a> {
+    slice: Option<(&'a str, &'a str)>,
+    metrics: &'a IndexMap<String, f64>,
+    feedback: &'a IndexMap<String, FeedbackSummary>,
+}
+
+impl Evidence<'_> {
+    pub fn judge(&self, gate: &Gate) -> GateResult {
+        let by_condition = gate.conditions.iter().map(|condition| self.findings(condition));
+        let findings = by_condition.flat_map(|findings| findings.unwrap_or_else(|reason| vec![Err(reason)]));
+        let mut findings: Vec<_> =
+            findings.map(|finding| finding.unwrap_or_else(|reason| (Verdict::Incomplete, Some(reason)))).collect();
+        findings.sort_by_key(|(verdict, _)| std::cmp::Reverse(*verdict));
+        let verdict = findings.first().map_or(Verdict::Incomplete, |(verdict, _)| *verdict);
+        let passed = verdict == Verdict::Passed;
+        let telling = findings.into_iter().filter(|(verdict, _)| passed || *verdict != Verdict::Passed);
+        let mut reasons: Vec<String> = telling.filter_map(|(_, reason)| reason).collect();
+        if reasons.len() > LISTED_FINDINGS {
+            let rest = reasons.drain(LISTED_FINDINGS..).count();
+            reasons.push(format!("and {rest} more"));
+        }
+        GateResult {
+            gate: gate.to_string(),
+            passed,
+            reason: (!reasons.is_empty()).then(|| reasons.join("; ")),
+            verdict,
+        }
+    }
+
+    fn findings(&self, condition: &Condition) -> Result<Vec<Finding>, String> {
+        if self.manifest.status != Status::Finished {
+            return Err("the run has not finished".to_owned());
+        }
+        let name = condition.name.as_str();
+        let measure = |column: &Column| Measure::of(name, &self.manifest.scorers[column.scorer], &column.name);
+        let targets = self.scores.columns.iter().filter_map(|column| Some((column, measure(column)?)));
+        let target = targets.max_by_key(|(column, _)| column.name.len());
+        match target {
+            Some((column, measure)) => self.check_labels(column, measure)?,
+            None if counts_errors(name, self.manifest) => {}
+            None => return Err(unknown(name, self.summary.feedback.keys().map(String::as_str).collect())),
+        }
+
+        let scopes = self.scopes(condition.slices.as_ref())?;
+        let judge = |scope: &Scope<'_>| match (condition.rule, target) {
+            (Rule::Threshold(threshold), None) => {
+                Ok(test(name, scope.metrics.get(name).copied().unwrap_or(0.0), threshold))
+            }
+            (Rule::Threshold(threshold), Some((column, measure))) => {
+                self.threshold(scope, name, column, measure, threshold)
+            }
+            (Rule::NoRegression { margin }, Some((column, MEAN))) => {
+                self.check_errors(scope, &column.name)?;
+                // Bonferroni: many slices together raise no more false alarms than one would.
+                no_regression(&column.name, self.change(scope, &column.name)?, margin, ALPHA / scopes.len() as f64)
+            }
+            (Rule::NoRegression { .. }, _) => Err(MEANS_ONLY.to_owned()),
+        };
+        let placed = |scope: &Scope<'_>| {
+            let place = |reason: String| match scope.slice {
+                Some((tag, value)) => format!("in `{tag}={value}`, {reason}"),
+                None => reason,
+            };
+            judge(scope).map(|(verdict, reason)| (verdict, reason.map(place))).map_err(place)
+        };
+        Ok(scopes.iter().map(placed).collect())
+    }
+
+    fn scopes<'s>(&'s self, selection: Option<&'s Selection>) -> Result<Vec<Scope<'s>>, String> {
+        let Some(Selection { tag, value }) = selection else {
+            return Ok(vec![Scope { slice: None, metrics: &self.summary.metrics, feedback: &self.summary.feedback }]);
+        };
+        let slices = self.summary.slices.get(tag).ok_or_else(|| format!("the run is not sliced by `{tag}`"))?;
+        if slices.keys().all(|label| label == scorebox_store::TagColumn::UNTAGGED) {
+            return Err(format!("no row has the tag `{tag}`"));
+        }
+        if let Some(value) = value.as_ref().filter(|value| !slices.contains_key(*value)) {
+            let hint = did_you_mean(value, slices.keys().map(String::as_str));
+            return Err(format!("no row has `{tag}={value}` (known: {}){hint}", quoted(slices.keys())));
+        }
+        let chosen = slices.iter().filter(|(label, _)| value.as_ref().is_none_or(|value| value == *label));
+        Ok(chosen
+            .map(|(label, slice)| Scope {
+                slice: Some((tag, label)),
+                metrics: &slice.metrics,
+                feedback: &slice.feedback,
+            })
+            .collect())
+    }
+
+    /// Labels beside averaged values count as errors, and a label that no row has must not be a slip of the pen.
+    fn check_labels(&self, column: &Column, measure: Measure<'_>) -> Result<(), String> {
+        let name = &column.name;
+        if let Measure::Share(label) = measure {
+            let is_slip = |seen: &&String| {
+                strsim::osa_distance(&seen.to_lowercase(), &label.to_lowercase()) <= usize::from(label.len() > 4)
+            };
+            return match column.labels.iter().find(is_slip) {
+                _ if column.labels.contains(label) => Ok(()),
+                _ if Outcome::Label(label.to_owned()).verdict().is_some() => {
+                    Err(format!("`{label}` is averaged; gate on `{name}/mean`"))
+                }
+                Some(seen) => Err(format!("no row has the label `{label}`; did you mean `{seen}`?")),
+                None => Ok(()),
+            };
+        }
+        if self.summary.feedback[name].unaveraged == 0 {
+            return Ok(());
+        }
+        let labelled = column.entries.iter().filter(|entry| matches!(entry.value(), EntryValue::Label(_)));
+        let mut rows: Vec<usize> = labelled.map(|entry| (entry.slot / self.scores.repeat) as usize).collect();
+        rows.dedup();
+        let further_errors = rows.iter().filter(|row| !self.has_error[**row]).count() as u64;
+        if rows.is_empty()
+            || self.manifest.max_errors.allows(self.summary.error_rows + further_errors, self.summary.rows)
+        {
+            return Ok(());
+        }
+        let (rows, labels) = (counted(rows.len() as u64, "row"), quoted(&column.labels));
+        Err(format!(
+            "`{name}` has labels that cannot be averaged on {rows} ({labels}); gate on `{name}/share/LABEL`, or allow them with `--max-errors`"
+        ))
+    }
+
+    fn check_errors(&self, scope: &Scope<'_>, name: &str) -> Result<(), String> {
+        let FeedbackSummary { scored, skipped, errors, .. } = scope.feedback[name];
+        let coverage = format!(
+            "{} of {} scored, {}",
+            grouped(scored),
+            grouped(scored + skipped + errors),
+            counted(errors, "error")
+        );
+        if scored == 0 {
+            Err(format!("`{name}` has no value: {coverage}"))
+        } else if errors > 0 && self.summary.incomplete.is_some() {
+            Err(format!("`{name}` has errors beyond `--max-errors`: {coverage}"))
+        } else {
+            Ok(())
+        }
+    }
+
+    fn threshold(
+        &self,
+        scope: &Scope<'_>,
+        name: &str,
+        column: &Column,
+        measure: Measure<'_>,
+        threshold: Threshold,
+    ) -> Finding {
+        self.check_errors(scope, &column.name)?;
+        let key = if name == column.name { format!("{name}/mean") } else { name.to_owned() };
+        match (scope.metrics.get(&key), measure) {
+            (Some(value), _) => Ok(test(&key, *value, threshold)),
+            (None, Measure::Share(label)) => {
+                let reason = format!("no row has the label `{label}` (seen: {})", quoted(&column.labels));
+                Ok((test(&key, 0.0, threshold).0, Some(reason)))
+            }
+            (None, _) => Err(format!("`{key}` has no value")),
+        }
+    }
+
+    fn change(&self, scope: &Scope<'_>, name: &str) -> Result<&Change, String> {
+        let comparison = self.summary.baseline.as_ref().ok_or(NO_BASELINE)?;
+        let changes = match scope.slice {
+            Some((tag, value)) => &comparison.slices[tag][value].feedback,
+            None => &comparison.feedback,
+        };
+        changes.get(name).ok_or_else(|| match comparison.paired {
+            0 => "no row pairs with the baseline; rows pair by `id`, else by their inputs".to_owned(),
+            _ => format!("no row has a value of `{name}` in both this run and the baseline"),
+        })
+    }
+}
+
+/// `value`, or `bound` if only rounding lies between them: in floats, the mean of 0.1 and 0.7 is below 0.4.
+fn snapped(value: f64, bound: f64, scale: f64) -> f64 {
+    if (value - bound).abs() <= 4.0 * f64::EPSILON * scale.abs() { bound } else { value }
+}
+
+fn test(key: &str, value: f64, threshold: Threshold) -> (Verdict, Option<String>) {
+    if threshold.admits(snapped(value, threshold.bound, threshold.bound)) {
+        return (Verdict::Passed, None);
+    }
+    let rounding_misleads = number(value).parse().is_ok_and(|rounded| threshold.admits(rounded));
+    let shown = if rounding_misleads || value.fract() == 0.0 { value.to_string() } else { number(value) };
+    (Verdict::GateFailed, Some(format!("`{key}` is {shown}, not {threshold}")))
+}
+
+fn no_regression(name: &str, change: &Change, margin: Option<f64>, level: f64) -> Finding {
+    let rows = counted(change.rows, "paired row");
+    if change.rows * 2 < change.comparable {
+        return Err(format!("`{name}` has {rows} out of {}, which is less than half", grouped(change.comparable)));
+    }
+    let (loss, p_value) = (change.loss(), change.p_value.unwrap_or(1.0));
+    let moved = format!("`{name}` went from {} to {} over {rows}", number(change.base), number(change.candidate));
+    let (failed, detail) = match margin {
+        Some(margin) if snapped(loss, margin, change.base.abs() + change.candidate.abs()) > margin => {
+            (true, format!("worse by {}, beyond the margin of {margin}", number(loss)))
+        }
+        Some(margin) => {
+            let worst =
+                change.worst_loss().map_or("any size".to_owned(), |worst| format!("up to {}", number(worst.max(0.0))));
+            (false, format!("within the margin of {margin}; it could have missed a true drop of {worst}"))
+        }
+        None if loss > 0.0 && !change.paired.can_reach(level) => {
+            return Err(format!("{moved}, too few for any drop to be significant; add rows or give a `margin`"));
+        }
+        None if loss > 0.0 && p_value < level => (true, format!("significantly worse (p = {})", number(p_value))),
+        None => match change.paired.detectable(level) {
+            Some(0.0) => (false, "by the same on every row".to_owned()),
+            Some(drop) => {
+                (false, format!("not significantly worse; it could have missed a drop of up to {}", number(drop)))
+            }
+            None => (false, "not worse; it could have missed a drop of any size".to_owned()),
+        },
+    };
+    Ok((if failed { Verdict::GateFailed } else { Verdict::Passed }, Some(format!("{moved}, {detail}"))))
+}

@@ -1,0 +1,131 @@
+//! Gates: their text, what their names refer to, and whether a run meets them.
+
+mod judge;
+mod syntax;
+
+use scorebox_model::text::did_you_mean;
+use scorebox_model::{Aggregation, Step};
+use scorebox_store::Manifest;
+
+pub(crate) use judge::Evidence;
+pub use judge::GateResult;
+pub use syntax::Gate;
+
+use self::syntax::{Condition, Rule};
+use crate::Error;
+use crate::markdown::quoted;
+
+/// The metric that counts failed predictions.
+pub(crate) const PREDICT_ERRORS: &str = "predict_error_count";
+
+/// What a gate's name asks of a feedback.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum Measure<'a> {
+    Aggregation(Aggregation),
+    PassAtK,
+    Share(&'a str),
+    /// A corpus metric or a custom aggregation.
+    Total,
+}
+
+const MEAN: Measure<'_> = Measure::Aggregation(Aggregation::Mean);
+
+impl<'a> Measure<'a> {
+    /// What `name` asks of the feedback `feedback` of `step`, if it is about that one.
+    fn of(name: &'a str, step: &Step, feedback: &str) -> Option<Self> {
+        if name == feedback {
+            return Some(MEAN);
+        }
+        match name.strip_prefix(feedback)?.strip_prefix('/')? {
+            "pass_at_k" => Some(Self::PassAtK),
+            "corpus" if step.declared(feedback).is_some_and(|declared| declared.corpus) => Some(Self::Total),
+            suffix if step.plan.custom_aggregations.iter().any(|custom| custom == suffix) => Some(Self::Total),
+            suffix => {
+                suffix.strip_prefix("share/").map(Self::Share).or(Aggregation::named(suffix).map(Self::Aggregation))
+            }
+        }
+    }
+}
+
+/// Refuses, before a run starts, a gate that could never be judged, and adds the slices that gates need.
+///
+/// An aggregation that a gate needs is computed for that feedback whether or not its scorer lists it.
+pub fn check_gates(manifest: &mut Manifest) -> Result<(), Error> {
+    for gate in parse_all(manifest)? {
+        for condition in &gate.conditions {
+            condition.check(manifest).map_err(|problem| Error::Gate { gate: gate.to_string(), problem })?;
+            if let Some(slices) = condition.slices.as_ref().filter(|slices| !manifest.slices.contains(&slices.tag)) {
+                manifest.slices.push(slices.tag.clone());
+            }
+        }
+    }
+    Ok(())
+}
+
+/// Whether a gate of `manifest` may be about the scorer `step`.
+pub fn gates_need(manifest: &Manifest, step: &Step) -> bool {
+    let is_about = |name: &str, step: &Step| counts_errors_of(name, step) || declared_measure(name, step).is_some();
+    let is_unclaimed = |name: &str| name != PREDICT_ERRORS && !manifest.scorers.iter().any(|step| is_about(name, step));
+    let mut gates = manifest.gates.iter().filter_map(|gate| gate.parse::<Gate>().ok());
+    gates.any(|gate| gate.metric_names().any(|name| is_about(name, step) || (step.plan.dynamic && is_unclaimed(name))))
+}
+
+pub(crate) fn parse_all(manifest: &Manifest) -> Result<Vec<Gate>, Error> {
+    manifest.gates.iter().map(|gate| gate.parse()).collect()
+}
+
+/// What `gates` ask of the feedback `feedback` of `step`.
+pub(crate) fn measures<'a>(gates: &'a [Gate], step: &Step, feedback: &str) -> impl Iterator<Item = Measure<'a>> {
+    gates.iter().flat_map(Gate::metric_names).filter_map(move |name| Measure::of(name, step, feedback))
+}
+
+impl Condition {
+    fn check(&self, manifest: &Manifest) -> Result<(), String> {
+        let name = self.name.as_str();
+        let is_regression = matches!(self.rule, Rule::NoRegression { .. });
+        if is_regression && manifest.baseline.is_none() {
+            return Err(NO_BASELINE.to_owned());
+        }
+        let measure = manifest.scorers.iter().find_map(|step| declared_measure(name, step));
+        let is_count = counts_errors(name, manifest);
+        match measure {
+            // A dynamic scorer's names are known only when it has run.
+            None if !is_count && manifest.scorers.iter().any(|step| step.plan.dynamic) => Ok(()),
+            None if !is_count => Err(unknown(name, manifest.scorers.iter().flat_map(declared_names).collect())),
+            _ if is_regression && measure != Some(MEAN) => Err(MEANS_ONLY.to_owned()),
+            Some(Measure::PassAtK) if manifest.repeat == 1 => Err("`pass_at_k` needs `--repeat 2` or more".to_owned()),
+            _ => Ok(()),
+        }
+    }
+}
+
+const NO_BASELINE: &str = "there is nothing to compare with; name a run with `--baseline RUN`";
+const MEANS_ONLY: &str = "`no_regression` compares means; name the feedback alone";
+
+fn declared_names(step: &Step) -> impl Iterator<Item = &str> {
+    let declared = step.plan.feedback.iter().map(|declared| step.feedback_name(&declared.name));
+    declared.chain(step.plan.feedback.is_empty().then_some(step.name.as_str()))
+}
+
+fn declared_measure<'a>(name: &'a str, step: &Step) -> Option<Measure<'a>> {
+    declared_names(step).find_map(|feedback| Measure::of(name, step, feedback))
+}
+
+fn counts_errors_of(name: &str, step: &Step) -> bool {
+    name.strip_suffix("/error_count") == Some(&step.name)
+}
+
+/// Whether `name` is one of the counts that are absent when they are zero.
+fn counts_errors(name: &str, manifest: &Manifest) -> bool {
+    (name == PREDICT_ERRORS && manifest.predict.is_some())
+        || manifest.scorers.iter().any(|step| counts_errors_of(name, step))
+}
+
+fn unknown(name: &str, known: Vec<&str>) -> String {
+    let feedback = name.rsplit_once('/').map_or(name, |(feedback, _)| feedback);
+    if known.contains(&feedback) {
+        let measures = quoted(Aggregation::ALL.map(Aggregation::name));
+        return format!("`{name}` is not a metric; after `{feedback}/` write {measures} or `share/LABEL`");
+    }
+    format!("no scorer gives `{name}` (known: {}){}", quoted(&known), did_you_mean(feedback, known.iter().copied()))
+}

@@ -1,0 +1,56 @@
+//! Dividing a run's rows by a tag.
+
+use indexmap::IndexMap;
+use scorebox_model::text::grouped;
+use scorebox_store::{Run, TagColumn};
+
+use crate::Error;
+
+/// A tag with more values than this is an id, and its table would be as large as the run.
+const MAX_SLICES: usize = 10_000;
+
+/// The columns of `tags`, less those that cannot be sliced by, which `notes` then explains.
+pub fn read_tags(run: &Run, tags: &[String], notes: &mut Vec<String>) -> Result<Vec<TagColumn>, Error> {
+    let mut columns = run.tag_columns(tags)?;
+    columns.retain(|TagColumn { tag, labels, .. }| {
+        if labels.len() > MAX_SLICES {
+            let (found, most) = (grouped(labels.len() as u64), grouped(MAX_SLICES as u64));
+            notes.push(format!("The tag `{tag}` is not sliced by: it has {found} values, and the limit is {most}."));
+        } else if labels.iter().eq([TagColumn::UNTAGGED]) {
+            notes.push(format!("No row has the tag `{tag}`; a column becomes one with `--map tags.{tag}=COLUMN`."));
+        }
+        labels.len() <= MAX_SLICES
+    });
+    Ok(columns)
+}
+
+/// Deals `items` out to the slices of their rows, in order.
+pub fn partition<T: Copy>(tag: &TagColumn, items: &[T], row_of: impl Fn(&T) -> usize) -> Vec<Vec<T>> {
+    let slice_of = |item: &T| tag.rows[row_of(item)] as usize;
+    let mut parts: Vec<Vec<T>> = sizes(tag, items.iter().map(&row_of)).into_iter().map(Vec::with_capacity).collect();
+    for item in items {
+        parts[slice_of(item)].push(*item);
+    }
+    parts
+}
+
+/// How many of `rows` each slice holds.
+pub fn sizes(tag: &TagColumn, rows: impl Iterator<Item = usize>) -> Vec<usize> {
+    let mut sizes = vec![0; tag.labels.len()];
+    rows.for_each(|row| sizes[tag.rows[row] as usize] += 1);
+    sizes
+}
+
+/// Puts each of `slices` under its label: numbers in order, then text, then the rows without the tag.
+pub fn labelled<T>(tag: &TagColumn, slices: Vec<T>) -> IndexMap<String, T> {
+    let mut labelled: IndexMap<String, T> = tag.labels.iter().cloned().zip(slices).collect();
+    labelled.sort_by(|left, _, right, _| label_order(left, right));
+    labelled
+}
+
+/// The order in which people expect labels.
+pub fn label_order(left: &str, right: &str) -> std::cmp::Ordering {
+    let is_untagged = |label| label == TagColumn::UNTAGGED;
+    let number = |label: &str| label.parse().unwrap_or(f64::INFINITY);
+    is_untagged(left).cmp(&is_untagged(right)).then(number(left).total_cmp(&number(right))).then(left.cmp(right))
+}

@@ -1,0 +1,214 @@
+//! From scores to metrics, by the same rules for a whole run and for a slice.
+
+use indexmap::IndexMap;
+use scorebox_model::{Aggregation, mean};
+use scorebox_store::{CallStatus, Column, Entry, EntryValue, Manifest, Scores, TagColumn};
+use serde::Serialize;
+
+use crate::gate::{self, Measure};
+use crate::statistics::interval::{self, Cluster};
+use crate::{Gate, Interval, slicing};
+
+/// Labels may be free text, so only the commonest become metrics.
+const MAX_SHARES: usize = 50;
+
+/// The results of some of a run's rows.
+#[derive(Clone, Debug, Default, Serialize)]
+pub struct Slice {
+    /// How many rows they are.
+    pub rows: u64,
+    /// Their metrics.
+    pub metrics: IndexMap<String, f64>,
+    /// What stands behind those.
+    pub feedback: IndexMap<String, FeedbackSummary>,
+}
+
+/// What came of the calls behind one feedback.
+#[derive(Clone, Debug, Default, Serialize)]
+pub struct FeedbackSummary {
+    /// The calls that gave it.
+    pub scored: u64,
+    /// The calls to which it did not apply.
+    pub skipped: u64,
+    /// The calls that had an error, or no prediction to score.
+    pub errors: u64,
+    /// The 95% interval of its mean.
+    pub ci95: Option<Interval>,
+    /// Its mean, whether or not that is among its metrics.
+    #[serde(skip)]
+    pub(crate) mean: Option<f64>,
+    /// Its labels and structured values.
+    #[serde(skip)]
+    pub(crate) unaveraged: u64,
+}
+
+/// Computes the [`Slice`]s of one run.
+pub(crate) struct Metrics<'a> {
+    manifest: &'a Manifest,
+    scores: &'a Scores,
+    /// For each column: its scorer's aggregations, and what gates ask for.
+    measures: Vec<Vec<Measure<'a>>>,
+    /// For each column, whether it is pass or fail. A slice alone could look so by chance.
+    binary: Vec<bool>,
+}
+
+impl<'a> Metrics<'a> {
+    pub fn new(manifest: &'a Manifest, scores: &'a Scores, gates: &'a [Gate]) -> Self {
+        let measures = scores.columns.iter().map(|column| {
+            let step = &manifest.scorers[column.scorer];
+            let own = step.aggregations.iter().copied().map(Measure::Aggregation);
+            own.chain(gate::measures(gates, step, &column.name)).collect()
+        });
+        let binary = scores.columns.iter().map(|column| is_binary(&column.entries)).collect();
+        Self { manifest, scores, measures: measures.collect(), binary }
+    }
+
+    pub fn whole(&self) -> Slice {
+        let mut whole = [Slice { rows: self.scores.rows as u64, ..Slice::default() }];
+        for (position, column) in self.scores.columns.iter().enumerate() {
+            let coverage = self.coverage(column, 1, |_| 0).remove(0);
+            self.add_feedback(&mut whole[0], position, &column.entries, coverage);
+        }
+        self.add_error_counts(&mut whole, |_| 0);
+        self.add_totals(&mut whole, |slice| slice.is_none().then_some(0));
+        let [whole] = whole;
+        whole
+    }
+
+    pub fn by(&self, tag: &TagColumn) -> IndexMap<String, Slice> {
+        let row_of = |slot: usize| slot / self.scores.repeat as usize;
+        let slice_of = |slot: usize| tag.rows[row_of(slot)] as usize;
+        let sizes = slicing::sizes(tag, 0..self.scores.rows).into_iter();
+        let mut slices: Vec<Slice> = sizes.map(|rows| Slice { rows: rows as u64, ..Slice::default() }).collect();
+        for (position, column) in self.scores.columns.iter().enumerate() {
+            let parts = slicing::partition(tag, &column.entries, |entry| row_of(entry.slot as usize));
+            let coverages = self.coverage(column, slices.len(), slice_of);
+            for ((slice, entries), coverage) in slices.iter_mut().zip(parts).zip(coverages) {
+                self.add_feedback(slice, position, &entries, coverage);
+            }
+        }
+        self.add_error_counts(&mut slices, slice_of);
+        self.add_totals(&mut slices, |slice| {
+            slice.filter(|(name, _)| *name == tag.tag).and_then(|(_, label)| tag.labels.get_index_of(label))
+        });
+        slicing::labelled(tag, slices)
+    }
+
+    /// Counts each call as scored, skipped or an error.
+    fn coverage(&self, column: &Column, slices: usize, slice_of: impl Fn(usize) -> usize) -> Vec<FeedbackSummary> {
+        let mut coverages = vec![FeedbackSummary::default(); slices];
+        let mut calls = column.entries.chunk_by(|left, right| left.slot == right.slot).peekable();
+        for (slot, status) in self.scores.scorers[column.scorer].statuses.iter().enumerate() {
+            let coverage = &mut coverages[slice_of(slot)];
+            match calls.next_if(|entries| entries[0].slot as usize == slot) {
+                Some(entries) if entries.iter().any(|entry| entry.value() == EntryValue::Error) => coverage.errors += 1,
+                Some(_) => coverage.scored += 1,
+                None if status.is_failure() => coverage.errors += 1,
+                None if matches!(status, CallStatus::Missing | CallStatus::LaterTurn) => {}
+                None => coverage.skipped += 1,
+            }
+        }
+        coverages
+    }
+
+    fn add_feedback(&self, slice: &mut Slice, position: usize, entries: &[Entry], mut summary: FeedbackSummary) {
+        let (column, measures) = (&self.scores.columns[position], &self.measures[position]);
+        let numbers = entries.iter().filter_map(Entry::number);
+        summary.mean = mean(numbers.clone());
+        summary.ci95 = summary.mean.and_then(|mean| self.interval(position, entries, mean));
+
+        let mut add = |suffix: &str, value: Option<f64>| {
+            slice.metrics.extend(value.map(|value| (format!("{}/{suffix}", column.name), value)));
+        };
+        // The mean alone, which is the rule, needs no copy of the values.
+        let mut copy: Option<Vec<f64>> = None;
+        for measure in measures {
+            let Measure::Aggregation(aggregation) = *measure else { continue };
+            let value = match aggregation {
+                Aggregation::Mean => summary.mean,
+                _ => aggregation.of(copy.get_or_insert_with(|| numbers.clone().collect())),
+            };
+            add(aggregation.name(), value);
+        }
+        if self.scores.repeat > 1 {
+            add("pass_at_k", pass_at_k(entries, self.scores.repeat));
+        }
+
+        let (mut values, mut labels) = (0, IndexMap::<usize, u64>::new());
+        for value in entries.iter().map(Entry::value).filter(|value| *value != EntryValue::Error) {
+            values += 1;
+            summary.unaveraged += u64::from(matches!(value, EntryValue::Label(_) | EntryValue::Json));
+            if let EntryValue::Label(label) = value {
+                *labels.entry(label).or_default() += 1;
+            }
+        }
+        labels.sort_by_cached_key(|label, count| (std::cmp::Reverse(*count), &column.labels[*label]));
+        for (rank, (label, count)) in labels.into_iter().enumerate() {
+            let label = &column.labels[label];
+            if (rank < MAX_SHARES && !measures.is_empty()) || measures.contains(&Measure::Share(label)) {
+                add(&format!("share/{label}"), Some(count as f64 / f64::from(values)));
+            }
+        }
+        slice.feedback.insert(column.name.clone(), summary);
+    }
+
+    /// The interval, cut to the range that the scorer declared.
+    fn interval(&self, position: usize, entries: &[Entry], mean: f64) -> Option<Interval> {
+        let column = &self.scores.columns[position];
+        let rows = clusters(entries, self.scores.repeat).map(|(_, cluster)| cluster);
+        let [low, high] = interval::of_mean(mean, rows, self.binary[position])?;
+        let declared = self.manifest.scorers[column.scorer].declared(&column.name);
+        let (least, most) = declared.map_or((None, None), |declared| (declared.min, declared.max));
+        Some([low.max(least.unwrap_or(low)), high.min(most.unwrap_or(high))])
+    }
+
+    fn add_error_counts(&self, slices: &mut [Slice], slice_of: impl Fn(usize) -> usize) {
+        let keys = self.manifest.scorers.iter().map(|step| format!("{}/error_count", step.name));
+        let predictions = self.scores.predictions.iter().map(|results| (gate::PREDICT_ERRORS.to_owned(), results));
+        for (key, results) in keys.zip(&self.scores.scorers).chain(predictions) {
+            let mut counts = vec![0u32; slices.len()];
+            for (slot, status) in results.statuses.iter().enumerate() {
+                if status.has_error() && *status != CallStatus::Unpredicted {
+                    counts[slice_of(slot)] += 1;
+                }
+            }
+            for (slice, count) in slices.iter_mut().zip(counts).filter(|(_, count)| *count > 0) {
+                slice.metrics.insert(key.clone(), f64::from(count));
+            }
+        }
+    }
+
+    fn add_totals(&self, slices: &mut [Slice], place: impl Fn(Option<&(String, String)>) -> Option<usize>) {
+        for total in &self.manifest.totals {
+            if let (Some(slice), Ok(value)) = (place(total.slice.as_ref()), &total.value) {
+                slices[slice].metrics.insert(total.metric.clone(), *value);
+            }
+        }
+    }
+}
+
+/// Whether every number among `entries` is 0 or 1.
+pub(crate) fn is_binary(entries: &[Entry]) -> bool {
+    entries.iter().filter_map(Entry::number).all(|value| value == 0.0 || value == 1.0)
+}
+
+fn by_row(entries: &[Entry], repeat: u32) -> impl Iterator<Item = &[Entry]> + Clone {
+    entries.chunk_by(move |left, right| left.slot / repeat == right.slot / repeat)
+}
+
+/// Each row that has numbers among `entries`, with them.
+pub(crate) fn clusters(entries: &[Entry], repeat: u32) -> impl Iterator<Item = (u32, Cluster)> + Clone {
+    by_row(entries, repeat).filter_map(move |row| {
+        let add = |cluster: Cluster, value: f64| Cluster { sum: cluster.sum + value, count: cluster.count + 1 };
+        let cluster = row.iter().filter_map(Entry::number).fold(Cluster::default(), add);
+        (cluster.count > 0).then_some((row[0].slot / repeat, cluster))
+    })
+}
+
+/// The share of rows with a repeat that passed, among those that passed or failed at all.
+fn pass_at_k(entries: &[Entry], repeat: u32) -> Option<f64> {
+    mean(by_row(entries, repeat).filter_map(|row| {
+        let tries = row.chunk_by(|left, right| left.slot == right.slot);
+        tries.filter_map(|entries| entries.iter().filter_map(|entry| entry.passed).min()).max().map(f64::from)
+    }))
+}
