@@ -52,6 +52,7 @@ pub(crate) fn in_child(command: &[OsString], layout: Layout, component: &[u8]) -
     let cannot_run = |error| LoadError::Compiler(format!("cannot run {}: {error}", program.display()));
     let mut child = Command::new(program)
         .args(arguments)
+        .env("RUST_BACKTRACE", "0")
         .stdin(Stdio::piped())
         .stdout(Stdio::piped())
         .stderr(Stdio::piped())

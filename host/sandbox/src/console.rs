@@ -1,6 +1,8 @@
 //! A guest's stdout and stderr. wasmtime's own pipe fails once it is full, and cannot be emptied between rows.
 
 use std::collections::VecDeque;
+use std::sync::atomic::AtomicUsize;
+use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use bytes::Bytes;
@@ -15,39 +17,45 @@ const MAX_WRITE_BYTES: usize = 64 << 10;
 
 /// The end of what the current call printed. Clones share it.
 #[derive(Clone, Default)]
-pub(crate) struct Console(Arc<Mutex<Tail>>);
+pub(crate) struct Console(Arc<Printed>);
 
 #[derive(Default)]
-struct Tail {
-    bytes: VecDeque<u8>,
-    is_cut: bool,
+struct Printed {
+    /// How many bytes were written. It spares a silent call the lock.
+    count: AtomicUsize,
+    tail: Mutex<VecDeque<u8>>,
 }
 
 impl Console {
-    pub fn clear(&self) {
+    pub fn append(&self, bytes: &[u8]) {
+        self.0.count.fetch_add(bytes.len(), Relaxed);
         let mut tail = self.tail();
-        tail.bytes.clear();
-        tail.is_cut = false;
+        tail.extend(&bytes[bytes.len().saturating_sub(KEPT_BYTES)..]);
+        let excess = tail.len().saturating_sub(KEPT_BYTES);
+        tail.drain(..excess);
+    }
+
+    #[inline]
+    pub fn clear(&self) {
+        if self.0.count.load(Relaxed) > 0 {
+            self.0.count.store(0, Relaxed);
+            self.tail().clear();
+        }
     }
 
     pub fn text(&self) -> String {
-        let mut tail = self.tail();
-        let mark = if tail.is_cut { "…" } else { "" };
-        format!("{mark}{}", String::from_utf8_lossy(tail.bytes.make_contiguous()).trim_end())
+        let mark = if self.0.count.load(Relaxed) > KEPT_BYTES { "…" } else { "" };
+        format!("{mark}{}", String::from_utf8_lossy(self.tail().make_contiguous()).trim_end())
     }
 
-    fn tail(&self) -> MutexGuard<'_, Tail> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+    fn tail(&self) -> MutexGuard<'_, VecDeque<u8>> {
+        self.0.tail.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }
 
 impl OutputStream for Console {
     fn write(&mut self, bytes: Bytes) -> StreamResult<()> {
-        let mut tail = self.tail();
-        tail.is_cut |= tail.bytes.len() + bytes.len() > KEPT_BYTES;
-        tail.bytes.extend(&bytes[bytes.len().saturating_sub(KEPT_BYTES)..]);
-        let excess = tail.bytes.len().saturating_sub(KEPT_BYTES);
-        tail.bytes.drain(..excess);
+        self.append(&bytes);
         Ok(())
     }
 

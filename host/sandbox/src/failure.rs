@@ -2,12 +2,14 @@
 
 use std::io;
 
+use scorebox_model::text::excerpt;
 use scorebox_model::{Failure, code};
+use wasmtime::component::ResourceTableError;
 use wasmtime::{Error, OutOfMemory, Trap, WasmBacktrace};
 use wasmtime_wasi::I32Exit;
 
 use crate::error::one_line;
-use crate::state::State;
+use crate::state::{MAX_HOST_RESOURCES, State};
 use crate::wire;
 
 const MAX_CODE_BYTES: usize = 64;
@@ -22,9 +24,17 @@ pub(crate) fn stopped(error: &Error, state: &State) -> Failure {
         Some(Trap::OutOfFuel) => state.allowance.out_of_fuel(),
         Some(Trap::Interrupt) => state.allowance.out_of_time(),
         Some(Trap::StackOverflow) => crashed("overflowed its stack; it may recurse without end".into()),
+        // This is how a panic, an abort or an uncaught exception ends, and the reason was printed just before.
+        Some(Trap::UnreachableCodeReached) if let Some(line) = state.console.text().lines().last() => {
+            crashed(format!("crashed after printing: {}", excerpt(line, 300)))
+        }
         Some(trap) => crashed(format!("crashed ({trap})")),
         None if let Some(failure) = error.downcast_ref::<Failure>() => failure.clone(),
         None if let Some(I32Exit(status)) = error.downcast_ref() => crashed(format!("exited with status {status}")),
+        None if let Some(ResourceTableError::Full) = error.downcast_ref() => {
+            let message = format!("the plugin holds {MAX_HOST_RESOURCES} handles to files, streams and timers at once");
+            Failure::new(code::MEMORY_LIMIT, format!("{message}, which is a fixed limit; have it close some"))
+        }
         None if is_out_of_memory(error) => {
             let message = "the system has no memory left for the plugin; lower --jobs or --concurrency";
             Failure::new(code::MEMORY_LIMIT, message)

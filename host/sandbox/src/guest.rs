@@ -151,7 +151,6 @@ impl Guest {
         let results = if self.is_direct {
             function.call(&mut self.store, params)
         } else {
-            self.store.data().console.clear();
             self.store.data().clock.clone().supervise(function.call_async(&mut self.store, params)).await
         };
         self.is_spent = results.is_err();
@@ -190,6 +189,7 @@ fn begin(store: &mut Store<State>, allowance: Allowance) {
     store.set_hostcall_fuel(allowance.output_bytes.try_into().unwrap_or(usize::MAX));
     store.set_epoch_deadline(1);
     let state = store.data_mut();
+    state.console.clear();
     state.clock.start_call(allowance.timeout_ms);
     state.allowance = allowance;
 }

@@ -42,15 +42,15 @@ impl Limiter {
 
 impl ResourceLimiter for Limiter {
     fn memory_growing(&mut self, current: usize, desired: usize, maximum: Option<usize>) -> Result<bool> {
-        if maximum.is_some_and(|maximum| desired > maximum) {
-            return Ok(false);
-        }
         let total = self.memory_bytes.saturating_add((desired - current) as u64);
         if total > self.max_memory_bytes {
             return Err(exceeded(format!(
                 "the plugin needs more than {} of memory; raise the limit with --memory or `limits = {{ memory = … }}`",
                 ByteSize(self.max_memory_bytes)
             )));
+        }
+        if maximum.is_some_and(|maximum| desired > maximum) {
+            return Ok(false);
         }
         self.memory_bytes = total;
         Ok(true)

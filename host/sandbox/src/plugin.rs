@@ -17,7 +17,7 @@ pub struct Plugin(pub(crate) Arc<Linked>);
 pub(crate) struct Linked {
     /// Linked to host functions that may suspend, so its calls need a stack of their own.
     pub suspending: InstancePre<State>,
-    /// Linked to plain functions, which makes calls cheaper. Only a component that imports no WASI can be.
+    /// Linked to plain functions, which makes calls cheaper. Only a component that needs no WASI but stderr can be.
     pub direct: Option<InstancePre<State>>,
     pub exports: Exports,
     pub payload: Option<Box<[u8]>>,
@@ -28,21 +28,17 @@ impl Plugin {
         Exports::require_setup(component)?;
         limiter::check_declared(component)?;
         let ty = component.component_type();
-        let imports: Vec<_> = ty.imports(component.engine()).map(|(name, _)| name).collect();
-        imports.iter().try_for_each(|name| check_import(name))?;
+        ty.imports(component.engine()).try_for_each(|(name, _)| check_import(name))?;
 
-        let uses_wasi = imports.iter().any(|name| wasi::offers(name));
-        let link = |add_host: fn(&mut Linker<State>) -> wasmtime::Result<()>| {
+        let link = |definers: [fn(&mut Linker<State>) -> wasmtime::Result<()>; 2]| {
             let mut linker = Linker::new(component.engine());
-            if uses_wasi {
-                wasi::link(&mut linker)?;
-            }
-            add_host(&mut linker)?;
+            definers.iter().try_for_each(|define| define(&mut linker))?;
             linker.instantiate_pre(component)
         };
         let mismatch = |error| LoadError::WrongInterface(one_line(error));
-        let suspending = link(host::link_suspending).map_err(mismatch)?;
-        let direct = (!uses_wasi).then(|| link(host::link_direct)).transpose().map_err(mismatch)?;
+        let direct = link([wasi::link_stderr, host::link_direct]).ok();
+        let link_wasi = if direct.is_some() { wasi::link_stderr } else { wasi::link_all };
+        let suspending = link([link_wasi, host::link_suspending]).map_err(mismatch)?;
 
         let exports = Exports::find(&suspending).map_err(mismatch)?;
         if payload.is_some() && exports.load.is_none() {

@@ -17,7 +17,7 @@ use crate::{Host, wasi};
 
 const MAX_GUEST_HANDLES: usize = 1000;
 /// Each may be an open file, and the whole process often has only 1,024 of those.
-const MAX_HOST_RESOURCES: usize = 128;
+pub(crate) const MAX_HOST_RESOURCES: usize = 128;
 
 /// What one instance may use and reach. The default reaches nothing.
 #[derive(Clone, Default)]

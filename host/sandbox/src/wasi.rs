@@ -3,13 +3,15 @@
 use rand::SeedableRng;
 use rand::rngs::StdRng;
 use scorebox_model::{Failure, code};
-use wasmtime::component::{Linker, Resource};
+use wasmtime::component::{HasSelf, Linker, Resource, ResourceType};
 use wasmtime::{Result, StoreContextMut};
+use wasmtime_wasi::cli::{WasiCli, WasiCliView};
 use wasmtime_wasi::filesystem::WasiFilesystemView;
 use wasmtime_wasi::p2::bindings::filesystem::types::{
     Descriptor, DescriptorFlags, DescriptorType, ErrorCode, HostDescriptor, OpenFlags, PathFlags,
 };
-use wasmtime_wasi::p2::{DynPollable, FsResult, subscribe};
+use wasmtime_wasi::p2::bindings::{cli, io};
+use wasmtime_wasi::p2::{DynOutputStream, DynPollable, FsResult, subscribe};
 use wasmtime_wasi::{FsPerms, WasiCtx};
 
 use crate::clock::Clock;
@@ -22,7 +24,7 @@ const PACKAGES: [&str; 6] = ["wasi:cli", "wasi:clocks", "wasi:filesystem", "wasi
 const VERSION: &str = "0.2.12";
 const MAX_RANDOM_BYTES: u64 = 1 << 20;
 
-/// Whether `import` belongs to the WASI that [`link`] defines.
+/// Whether `import` belongs to the WASI that [`link_all`] defines.
 pub(crate) fn offers(import: &str) -> bool {
     import.split_once('/').is_some_and(|(package, rest)| PACKAGES.contains(&package) && rest.contains("@0.2."))
 }
@@ -48,8 +50,25 @@ pub(crate) fn context(options: &Options, clock: &Clock, console: &Console) -> Re
     Ok(wasi.build())
 }
 
+/// Defines only what the Rust SDK needs to report a panic. None of it suspends.
+pub(crate) fn link_stderr(linker: &mut Linker<State>) -> Result<()> {
+    io::error::add_to_linker::<_, HasSelf<_>>(linker, |state| &mut state.table)?;
+    cli::stderr::add_to_linker::<_, WasiCli>(linker, State::cli)?;
+    let mut streams = linker.instance(&format!("wasi:io/streams@{VERSION}"))?;
+    streams.resource("output-stream", ResourceType::host::<DynOutputStream>(), |mut store, stream| {
+        Ok(store.data_mut().table.delete(Resource::<DynOutputStream>::new_own(stream)).map(drop)?)
+    })?;
+    streams.func_wrap(
+        "[method]output-stream.blocking-write-and-flush",
+        |store, (_, bytes): (Resource<DynOutputStream>, Vec<u8>)| {
+            store.data().console.append(&bytes);
+            Ok((Ok::<(), io::streams::StreamError>(()),))
+        },
+    )
+}
+
 /// Defines WASI, and replaces the functions through which a guest could block where no deadline reaches it.
-pub(crate) fn link(linker: &mut Linker<State>) -> Result<()> {
+pub(crate) fn link_all(linker: &mut Linker<State>) -> Result<()> {
     wasmtime_wasi::p2::add_to_linker_async(linker)?;
     linker.allow_shadowing(true);
 
