@@ -1,1 +1,129 @@
-//! Model providers and outgoing HTTP on behalf of scorebox plugins.
+//! Model providers and outgoing HTTP on behalf of plugins, which never see a key.
+//!
+//! Three lifetimes meet here. A [`Broker`] lasts for a run and holds what all steps share: the budget, the cache and
+//! the limits on traffic. A [`Client`] is one step's checked access. A [`Call`] serves one call into a plugin, under
+//! the per-row cap, and ends in a [`CallLog`].
+
+mod address;
+mod budget;
+mod cache;
+mod call;
+mod client;
+mod credential;
+mod error;
+mod fetch;
+mod line;
+mod model;
+mod prompt;
+mod provider;
+mod redact;
+mod throttle;
+mod wire;
+
+use std::collections::HashMap;
+use std::path::PathBuf;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+
+use indexmap::IndexMap;
+use scorebox_model::{Access, Environment, Usage};
+use serde::{Deserialize, Serialize};
+
+pub use address::origin_of;
+pub use call::{Call, CallContext, CallLog, Exchange};
+pub use client::Client;
+pub use error::SetupError;
+pub use prompt::plugin_params;
+
+use budget::Budget;
+use cache::Cache;
+use line::Line;
+use redact::Redactor;
+use throttle::Traffic;
+
+/// Shows the user one sentence, such as that a call is being retried.
+pub type Notify = Arc<dyn Fn(&str) + Send + Sync>;
+
+/// What a run lets its plugins spend, and how fast.
+#[derive(Clone)]
+pub struct Settings {
+    /// Where keys and endpoints come from.
+    pub environment: Environment,
+    /// The user's cache folder. Without one, nothing is cached.
+    pub cache_dir: Option<PathBuf>,
+    /// The most requests in flight. An endpoint that answers 429 gets fewer.
+    pub concurrency: usize,
+    /// The most requests a second.
+    pub rate_limit: Option<f64>,
+    /// The most model calls. Cached replies are free.
+    pub max_calls: Option<u64>,
+    /// The most tokens, prompts and replies together.
+    pub max_tokens: Option<u64>,
+    /// What the run had used before it was resumed.
+    pub spent: Usage,
+    /// Prices by model URI.
+    pub prices: IndexMap<String, Price>,
+    /// Where retries and cache trouble are reported.
+    pub notify: Notify,
+}
+
+/// What a million tokens of a model cost.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, schemars::JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Price {
+    /// The price of a million prompt tokens.
+    pub input: f64,
+    /// The price of a million reply tokens.
+    pub output: f64,
+}
+
+/// The way out of the sandbox for one run.
+#[derive(Clone)]
+pub struct Broker(Arc<Shared>);
+
+struct Shared {
+    settings: Settings,
+    budget: Budget,
+    cache: Option<Cache>,
+    redactor: Redactor,
+    traffic: Arc<Traffic>,
+    /// One per model or origin, so that steps back off together.
+    lines: Mutex<HashMap<String, Arc<Line>>>,
+}
+
+impl Broker {
+    /// Opens nothing until it is used.
+    pub fn new(settings: Settings) -> Self {
+        Self(Arc::new(Shared {
+            budget: Budget::new(settings.max_calls, settings.max_tokens, settings.spent),
+            cache: settings.cache_dir.as_deref().map(|folder| Cache::new(folder, settings.notify.clone())),
+            redactor: Redactor::default(),
+            traffic: Arc::new(Traffic::new(settings.concurrency, settings.rate_limit)),
+            lines: Mutex::default(),
+            settings,
+        }))
+    }
+
+    /// Checks a step's models, credentials, origins and secrets, without any network call.
+    pub fn connect(&self, access: &Access) -> Result<Client, SetupError> {
+        Client::new(&self.0, access)
+    }
+}
+
+impl Shared {
+    /// The line to `address`, which messages call `name`.
+    fn line(&self, name: &str, address: &str) -> Result<Arc<Line>, SetupError> {
+        let timeout = line::timeout(&self.settings.environment)?;
+        let open = || Arc::new(Line::new(name, timeout, self.traffic.clone(), self.settings.notify.clone()));
+        Ok(lock(&self.lines).entry(format!("{name} {address}")).or_insert_with(open).clone())
+    }
+}
+
+/// The judge model when the user names none: MLflow's.
+pub fn default_model(environment: &Environment) -> String {
+    environment.value("MLFLOW_GENAI_JUDGE_DEFAULT_MODEL").unwrap_or("openai:/gpt-4.1-mini").to_owned()
+}
+
+/// Nothing here panics while it holds a lock, and the guards that lock in `drop` must not.
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}

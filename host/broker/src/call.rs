@@ -1,0 +1,244 @@
+//! What one call into a plugin may ask for, and the record of what it did.
+
+use std::collections::HashMap;
+use std::sync::{Arc, Mutex};
+use std::time::{Duration, Instant};
+
+use scorebox_model::text::{counted, excerpt};
+use scorebox_model::{Failure, Json, Object, Usage, code};
+
+use crate::cache::{self, Cache, Entry, Key};
+use crate::client::Reach;
+use crate::line::{Line, Trouble};
+use crate::model::Model;
+use crate::prompt::{Prompt, Reply};
+use crate::{fetch, lock};
+
+/// A row may send this much, which is about the longest prompt that a model takes,
+const BASE_BYTES: u64 = 1 << 20;
+/// and this much more for each call that it is allowed.
+const BYTES_PER_CALL: u64 = 128 << 10;
+
+/// Which call into a plugin this is.
+#[derive(Clone, Debug, Default)]
+pub struct CallContext {
+    /// The plugin's digest. Replies are cached apart for each.
+    pub scope: String,
+    /// Which repeat of the row. Replies are cached apart for each.
+    pub repeat: u32,
+    /// The most requests that it may make, cached ones included. It bounds their bytes and reply tokens too.
+    pub max_calls: u32,
+    /// Whether to ask again even for replies that are cached.
+    pub fresh: bool,
+}
+
+/// What one call into a plugin asked for.
+#[derive(Clone, Debug, Default)]
+pub struct CallLog {
+    /// The sum over its model calls.
+    pub usage: Usage,
+    /// Its model calls, in order.
+    pub exchanges: Vec<Exchange>,
+    /// The real time that it spent in `chat` and `fetch`.
+    pub waited: Duration,
+    /// The time that servers took over those requests: without queueing and retries, and for a cached reply what it
+    /// first took. A prediction's latency is its real time, less `waited`, plus this.
+    pub served: Duration,
+}
+
+/// One model call.
+#[derive(Clone, Debug)]
+pub struct Exchange {
+    /// The model's URI.
+    pub model: String,
+    /// The messages and settings that were sent.
+    pub request: Json<'static>,
+    /// The text of the reply.
+    pub reply: Result<String, Failure>,
+    /// What it used.
+    pub usage: Usage,
+    /// When the plugin asked.
+    pub started: Instant,
+    /// How long the model took, without queueing and retries. For a cached reply, how long it first took.
+    pub duration: Duration,
+    /// How long the plugin waited.
+    pub waited: Duration,
+}
+
+/// Serves `chat` and `fetch` for one call into a plugin.
+pub struct Call {
+    reach: Arc<Reach>,
+    context: CallContext,
+    state: Mutex<State>,
+}
+
+#[derive(Default)]
+struct State {
+    calls: u32,
+    bytes: u64,
+    /// How often each request has been made.
+    occurrences: HashMap<Key, u32>,
+    cached: Vec<Key>,
+    log: CallLog,
+}
+
+impl Call {
+    pub(crate) fn new(reach: Arc<Reach>, context: CallContext) -> Self {
+        Self { reach, context, state: Mutex::default() }
+    }
+
+    /// Calls the step's model. `docs/interface.md` gives the JSON of the request and the reply.
+    pub async fn chat(&self, request: &str) -> Result<String, Failure> {
+        self.chat_with(None, None, request).await
+    }
+
+    /// Calls the step's model or an approved one, with the sampling settings of a judge that the plugin declared.
+    pub async fn chat_with(
+        &self,
+        model: Option<&str>,
+        params: Option<&Object>,
+        request: &str,
+    ) -> Result<String, Failure> {
+        let model = self.model(model)?;
+        let prompt = Prompt::new(request, params, &self.reach.params)?;
+        let request = Json::of(&prompt);
+        let bytes = request.get().len() as u64;
+        self.admit(bytes)?;
+
+        let (shared, started) = (&*self.reach.shared, Instant::now());
+        let cache = self.cache(true, || cache::key([&model.identity, request.get().as_bytes()]));
+        let ask = || async { Ok((model.ask(shared, &prompt, bytes).await?, true)) };
+        let answer = self.obtain(cache, &model.line, ask).await.and_then(|(entry, cached)| {
+            let damaged = |_| Failure::new(code::PROVIDER_ERROR, "the cached reply is damaged; run again");
+            Ok((serde_json::from_str::<Reply>(&entry.reply).map_err(damaged)?, entry, cached))
+        });
+
+        let waited = started.elapsed();
+        let (reply, usage, duration, result) = match answer {
+            Ok((reply, entry, cached)) => {
+                let usage = self.usage(model, &reply, cached);
+                (Ok(reply.content), usage, entry.duration, Ok(entry.reply))
+            }
+            Err(failure) => (Err(failure.clone()), Usage::default(), waited, Err(failure)),
+        };
+        let log = &mut lock(&self.state).log;
+        log.usage += usage;
+        log.exchanges.push(Exchange { model: model.uri.clone(), request, reply, usage, started, duration, waited });
+        result
+    }
+
+    /// Sends one HTTP request to a granted origin.
+    pub async fn fetch(&self, request: &str) -> Result<String, Failure> {
+        let checked = fetch::Request::new(request, &self.reach.origins)?;
+        self.admit(request.len() as u64)?;
+        let cache = self.cache(false, || checked.identity());
+        let send = || checked.send(&self.reach.shared.redactor);
+        Ok(self.obtain(cache, &checked.origin.line, send).await?.0.reply)
+    }
+
+    /// Ends the call. Unless `keep`, the replies that it got leave the cache, so that another run asks afresh.
+    pub async fn finish(&self, keep: bool) -> CallLog {
+        let State { cached, log, .. } = std::mem::take(&mut *lock(&self.state));
+        if let Some(cache) = self.reach.shared.cache.as_ref().filter(|_| !keep && !cached.is_empty()) {
+            cache.remove(cached).await;
+        }
+        log
+    }
+
+    fn model(&self, uri: Option<&str>) -> Result<&Model, Failure> {
+        let models = &self.reach.models;
+        let message = match (uri, models.first()) {
+            (_, None) => "calling a model is not granted; add `allow = { llm = true }`".to_owned(),
+            (None, Some(own)) => return Ok(own),
+            (Some(uri), Some(own)) => match models.iter().find(|model| model.uri == uri) {
+                Some(model) => return Ok(model),
+                None => format!("the model {} is not approved; this step may call {}", excerpt(uri, 80), own.uri),
+            },
+        };
+        Err(Failure::new(code::DENIED, message))
+    }
+
+    /// Counts a request against the row's cap. Cached ones count too, so that results do not depend on the cache.
+    fn admit(&self, bytes: u64) -> Result<(), Failure> {
+        let max_calls = self.context.max_calls;
+        let max_bytes = BASE_BYTES + BYTES_PER_CALL * u64::from(max_calls);
+        let mut state = lock(&self.state);
+        let spent = if state.calls >= max_calls {
+            format!("has made its {}", counted(max_calls.into(), "call"))
+        } else if state.bytes + bytes > max_bytes {
+            format!("may send no more than {} KiB", max_bytes >> 10)
+        } else {
+            state.calls += 1;
+            state.bytes += bytes;
+            return Ok(());
+        };
+        Err(Failure::new(code::BUDGET_EXHAUSTED, format!("the row {spent}; raise `limits.calls`")))
+    }
+
+    /// Where the reply to a request is cached, if it is. The same request again is a retry or another sample, so it
+    /// gets a key of its own.
+    fn cache(&self, by_default: bool, request: impl FnOnce() -> Key) -> Option<(&Cache, Key)> {
+        let cache = self.reach.shared.cache.as_ref().filter(|_| self.reach.cache.unwrap_or(by_default))?;
+        let (request, mut state) = (request(), lock(&self.state));
+        let occurrence = *state.occurrences.entry(request).and_modify(|count| *count += 1).or_default();
+        let CallContext { scope, repeat, .. } = &self.context;
+        let key = cache::key([scope.as_bytes(), &repeat.to_le_bytes(), &occurrence.to_le_bytes(), &request]);
+        state.cached.push(key);
+        Some((cache, key))
+    }
+
+    /// The reply, and whether it came from the cache. `attempt` gives a reply and whether it is worth caching.
+    async fn obtain<F>(
+        &self,
+        cache: Option<(&Cache, Key)>,
+        line: &Line,
+        attempt: impl Fn() -> F,
+    ) -> Result<(Entry, bool), Failure>
+    where
+        F: Future<Output = Result<(Entry, bool), Trouble>>,
+    {
+        let started = Instant::now();
+        let (mut _claim, mut found) = (None, None);
+        if let Some((cache, key)) = cache.filter(|_| !self.context.fresh) {
+            _claim = cache.claim(key).await;
+            found = cache.get(key).await;
+        }
+        // The reply is stored before its turn ends, so a kill loses no more replies than there are turns.
+        let attempt_and_store = || async {
+            let (entry, is_worth_caching) = attempt().await?;
+            if let Some((cache, key)) = cache.filter(|_| is_worth_caching) {
+                cache.put(key, entry.clone()).await;
+            }
+            Ok((entry, false))
+        };
+        let result = match found {
+            Some(entry) => Ok((entry, true)),
+            None => line.persist(attempt_and_store).await,
+        };
+        let log = &mut lock(&self.state).log;
+        log.waited += started.elapsed();
+        log.served += result.as_ref().map_or(started.elapsed(), |(entry, _)| entry.duration);
+        result
+    }
+
+    fn usage(&self, model: &Model, reply: &Reply, cached: bool) -> Usage {
+        let (input_tokens, output_tokens) = (reply.usage.input_tokens, reply.usage.output_tokens);
+        let cost = self.reach.shared.settings.prices.get(&model.uri).map(|price| match cached {
+            true => 0.0,
+            false => (input_tokens as f64 * price.input + output_tokens as f64 * price.output) / 1e6,
+        });
+        Usage { calls: 1, cached_calls: cached.into(), input_tokens, output_tokens, cost }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// The engine runs calls as tasks on several threads.
+    #[test]
+    fn calls_can_move_between_threads() {
+        fn sendable<F: Future + Send>(_: impl FnOnce(Arc<Call>) -> F) {}
+        sendable(|call| async move { (call.chat("").await, call.fetch("").await, call.finish(true).await) });
+    }
+}

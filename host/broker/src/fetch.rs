@@ -1,0 +1,137 @@
+//! `host.fetch`: one HTTP request to a granted origin, with the secrets that the host adds.
+
+use std::sync::Arc;
+
+use indexmap::IndexMap;
+use reqwest::Method;
+use reqwest::header::{HeaderMap, HeaderName, HeaderValue};
+use scorebox_model::text::excerpt;
+use scorebox_model::{Failure, code};
+use serde::Deserialize;
+use url::Url;
+
+use crate::address::{self, Connections};
+use crate::cache::{self, Entry, Key};
+use crate::line::{Line, Setback, Trouble};
+use crate::redact::Redactor;
+
+/// `CONNECT` opens a tunnel, and `TRACE` would hand the secrets back.
+const METHODS: [&str; 7] = ["GET", "HEAD", "POST", "PUT", "PATCH", "DELETE", "OPTIONS"];
+/// These choose the host or the method, or frame the message.
+const FORBIDDEN_HEADERS: [&str; 12] = [
+    "host",
+    "connection",
+    "content-length",
+    "expect",
+    "keep-alive",
+    "proxy-authorization",
+    "proxy-connection",
+    "te",
+    "trailer",
+    "transfer-encoding",
+    "upgrade",
+    "x-http-method-override",
+];
+const MAX_HEADERS: usize = 100;
+const MAX_HEADER_BYTES: usize = 64 << 10;
+
+/// One granted origin.
+pub(crate) struct Origin {
+    pub name: String,
+    pub secrets: HeaderMap,
+    pub connections: Connections,
+    pub line: Arc<Line>,
+}
+
+#[derive(Deserialize)]
+struct Asked {
+    url: String,
+    method: Option<String>,
+    headers: Option<IndexMap<String, String>>,
+    body: Option<String>,
+}
+
+/// A request that has passed every check.
+pub(crate) struct Request<'a> {
+    pub origin: &'a Origin,
+    method: Method,
+    url: Url,
+    headers: HeaderMap,
+    body: Option<String>,
+}
+
+impl<'a> Request<'a> {
+    pub fn new(request: &str, granted: &'a [Origin]) -> Result<Self, Failure> {
+        let denied = |message: String| Failure::new(code::DENIED, message);
+        let asked: Asked = serde_json::from_str(request)
+            .map_err(|error| Failure::new(code::SCORER_ERROR, format!("the fetch request is malformed: {error}")))?;
+        let url = address::parse(&asked.url, "the URL").map_err(|error| denied(error.to_string()))?;
+        let name = url.origin().ascii_serialization();
+        let Some(origin) = granted.iter().find(|origin| origin.name == name) else {
+            return Err(denied(format!("{name} is not granted; add it to `allow.http`")));
+        };
+        let method = asked.method.map_or("GET".to_owned(), |method| method.to_uppercase());
+        let Some(method) = method.parse().ok().filter(|_| METHODS.contains(&method.as_str())) else {
+            return Err(denied(format!("the method must be one of {}", METHODS.join(", "))));
+        };
+        let given = asked.headers.unwrap_or_default();
+        let bytes = given.iter().map(|(name, value)| name.len() + value.len()).sum::<usize>();
+        if given.len() > MAX_HEADERS || bytes > MAX_HEADER_BYTES {
+            return Err(denied(format!(
+                "a request may have {MAX_HEADERS} headers, of {} KiB in all",
+                MAX_HEADER_BYTES >> 10
+            )));
+        }
+        let mut headers = HeaderMap::new();
+        for (name, value) in &given {
+            match (HeaderName::try_from(name), HeaderValue::try_from(value)) {
+                (Ok(name), Ok(value)) if !FORBIDDEN_HEADERS.contains(&name.as_str()) => headers.insert(name, value),
+                _ => {
+                    return Err(denied(format!(
+                        "the header `{}` is malformed or the host's to set",
+                        excerpt(name, 60)
+                    )));
+                }
+            };
+        }
+        headers.extend(origin.secrets.clone());
+        Ok(Self { origin, method, url, headers, body: asked.body })
+    }
+
+    /// Covers all that is sent.
+    pub fn identity(&self) -> Key {
+        let start =
+            [self.method.as_str(), self.url.as_str(), self.body.as_deref().unwrap_or_default()].map(str::as_bytes);
+        let headers = self.headers.iter().flat_map(|(name, value)| [name.as_ref(), value.as_bytes()]);
+        cache::key(start.into_iter().chain(headers))
+    }
+
+    /// Sends it once, and tells whether the reply is a success. The server may have acted on a request that it
+    /// received, so only those that it turned away can be tried again.
+    pub async fn send(&self, redactor: &Redactor) -> Result<(Entry, bool), Trouble> {
+        let line = &self.origin.line;
+        let http = self.origin.connections.client().map_err(|error| line.broken(error))?;
+        let mut request = http.request(self.method.clone(), self.url.clone()).headers(self.headers.clone());
+        if let Some(body) = &self.body {
+            request = request.body(body.clone());
+        }
+        let response = line.exchange(request).await.map_err(|trouble| match trouble.setback {
+            Setback::Lost => Trouble { setback: Setback::Failed, ..trouble },
+            _ => trouble,
+        })?;
+        match response.status.as_u16() {
+            429 => return Err(line.trouble(Setback::Busy(response.retry_after()), "answered 429")),
+            503 => return Err(line.trouble(Setback::Passing(response.retry_after()), "answered 503")),
+            _ => {}
+        }
+        let joined = |name| {
+            let values = response.headers.get_all(name).iter().map(|value| String::from_utf8_lossy(value.as_bytes()));
+            redactor.clean(values.collect::<Vec<_>>().join(", "))
+        };
+        let headers: IndexMap<&str, String> =
+            response.headers.keys().map(|name| (name.as_str(), joined(name))).collect();
+        let body = redactor.clean(response.body);
+        let reply = serde_json::json!({ "status": response.status.as_u16(), "headers": headers, "body": body });
+        Ok((Entry { reply: reply.to_string(), duration: response.duration }, response.status.is_success()))
+    }
+}

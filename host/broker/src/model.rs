@@ -1,0 +1,199 @@
+//! One model as one step calls it.
+
+use std::collections::HashSet;
+use std::sync::{Arc, Mutex};
+use std::time::Duration;
+
+use reqwest::header::{HeaderMap, HeaderValue};
+use reqwest::{Method, RequestBuilder};
+use scorebox_model::text::{excerpt, grouped};
+use scorebox_model::{Failure, code};
+use serde_json::Value;
+use url::Url;
+
+use crate::address::Connections;
+use crate::cache::{self, Entry, Key};
+use crate::credential::Credential;
+use crate::line::{Line, Response, Setback, Trouble};
+use crate::prompt::{DEFAULT_REPLY_TOKENS, Finish, Prompt, Reply};
+use crate::provider::Endpoint;
+use crate::wire::{self, Wire};
+use crate::{SetupError, Shared, lock};
+
+const PROBE_TIMEOUT: Duration = Duration::from_secs(10);
+
+pub(crate) struct Model {
+    pub uri: String,
+    pub line: Arc<Line>,
+    /// Covers what changes its replies: its name, address and headers, but not its key.
+    pub identity: Key,
+    name: String,
+    url: Url,
+    headers: HeaderMap,
+    credential: Credential,
+    connections: Connections,
+    /// What its refusals have taught: the name of its length setting, and the schemas that it cannot enforce.
+    wire: Mutex<Wire>,
+    refused_schemas: Mutex<HashSet<Value>>,
+}
+
+impl Model {
+    pub fn new(shared: &Shared, uri: &str, endpoint: Endpoint, mut headers: HeaderMap) -> Result<Self, SetupError> {
+        let Endpoint { name, wire, url, credential, .. } = endpoint;
+        if wire == Wire::Anthropic {
+            headers.entry("anthropic-version").or_insert(HeaderValue::from_static("2023-06-01"));
+        }
+        let header_parts = headers.iter().flat_map(|(name, value)| [name.as_ref(), value.as_bytes()]);
+        Ok(Self {
+            uri: uri.to_owned(),
+            line: shared.line(uri, url.as_str())?,
+            identity: cache::key([uri.as_bytes(), url.as_str().as_bytes()].into_iter().chain(header_parts)),
+            name: name.to_owned(),
+            connections: Connections::trusted(&url),
+            url,
+            headers,
+            credential,
+            wire: Mutex::new(wire),
+            refused_schemas: Mutex::default(),
+        })
+    }
+
+    /// Asks once, or again at once in other words if the server does not know a feature.
+    pub async fn ask(&self, shared: &Shared, prompt: &Prompt, prompt_bytes: u64) -> Result<Entry, Trouble> {
+        let mut wire = *lock(&self.wire);
+        let mut in_words = prompt.schema.as_ref().is_some_and(|schema| lock(&self.refused_schemas).contains(schema));
+        let mut renamed = false;
+        loop {
+            let reworded = in_words.then(|| prompt.with_schema_in_words());
+            let trouble = match self.ask_as(shared, wire, reworded.as_ref().unwrap_or(prompt), prompt_bytes).await {
+                Ok(entry) => {
+                    *lock(&self.wire) = wire;
+                    lock(&self.refused_schemas).extend(prompt.schema.iter().filter(|_| in_words).cloned());
+                    return Ok(entry);
+                }
+                Err(trouble) if trouble.setback == Setback::Refused && trouble.failure.code == code::PROVIDER_ERROR => {
+                    trouble
+                }
+                Err(trouble) => return Err(trouble),
+            };
+            let said = trouble.failure.message.to_lowercase();
+            let blames_schema = ["schema", "response_format", "output_config", "structured output"]
+                .iter()
+                .any(|word| said.contains(word));
+            match &mut wire {
+                Wire::OpenAi { max_completion_tokens } if !renamed && said.contains("max_completion_tokens") => {
+                    (*max_completion_tokens, renamed) = (!*max_completion_tokens, true);
+                }
+                _ if !in_words && prompt.schema.is_some() && blames_schema => in_words = true,
+                _ => return Err(trouble),
+            }
+        }
+    }
+
+    async fn ask_as(&self, shared: &Shared, wire: Wire, prompt: &Prompt, prompt_bytes: u64) -> Result<Entry, Trouble> {
+        let request = self.request(shared, Method::POST, self.url.clone()).await?;
+        let wanted = prompt.max_tokens.unwrap_or(DEFAULT_REPLY_TOKENS);
+        let reservation = shared.budget.reserve(prompt_bytes, wanted).await?;
+        let allowed = reservation.reply_tokens;
+        let response = match self.line.exchange(request.json(&wire.request(&self.name, prompt, allowed))).await {
+            Ok(response) if response.status.is_success() => response,
+            Ok(response) => {
+                reservation.refund();
+                return Err(self.rejection(shared, &response));
+            }
+            Err(trouble) => {
+                if trouble.setback == Setback::Unreachable {
+                    reservation.refund();
+                }
+                return Err(trouble);
+            }
+        };
+        let Some(mut reply) = wire.reply(&response.body) else {
+            let said = quote(shared, wire::error(&response).1);
+            return Err(self
+                .line
+                .trouble(Setback::Passing(None), format!("sent something other than a chat reply: {said}")));
+        };
+        reservation.settle(match reply.usage.input_tokens + reply.usage.output_tokens {
+            // The server reports no usage, which must not make its calls free.
+            0 => (prompt_bytes + reply.content.len() as u64).div_ceil(4),
+            tokens => tokens,
+        });
+        // A reply that one of our caps cut short is no answer of the model's.
+        if reply.finish_reason == Finish::Length && allowed < wanted {
+            return Err(shared.budget.out_of_tokens().into());
+        }
+        if reply.finish_reason == Finish::Length && prompt.max_tokens.is_none() && reply.usage.output_tokens >= wanted {
+            let (uri, cap) = (&self.uri, grouped(wanted));
+            let message = format!("{uri} was cut off at {cap} tokens; raise `inference_params.max_tokens`");
+            return Err(Failure::new(code::BUDGET_EXHAUSTED, message).into());
+        }
+        reply = Reply { content: shared.redactor.clean(reply.content), ..reply };
+        Ok(Entry {
+            reply: serde_json::to_string(&reply).expect("a reply has a JSON form"),
+            duration: response.duration,
+        })
+    }
+
+    async fn request(&self, shared: &Shared, method: Method, url: Url) -> Result<RequestBuilder, Trouble> {
+        let http = self.connections.client().map_err(|error| self.line.broken(error))?;
+        let mut headers = self.headers.clone();
+        if let Some((name, value)) = self.credential.header(http, &self.line, &shared.redactor).await? {
+            headers.entry(name).or_insert(value);
+        }
+        Ok(http.request(method, url).headers(headers))
+    }
+
+    fn rejection(&self, shared: &Shared, response: &Response) -> Trouble {
+        let (setback, said) = wire::error(response);
+        let advice = match response.status.as_u16() {
+            300..400 => "; redirects are not followed, so give the final address".to_owned(),
+            401 | 403 => format!("; {}", self.credential.advice()),
+            400 if setback == Setback::Fatal => format!("; {}", self.credential.advice()),
+            404 => format!("; check the model's name and the path {}", self.url.path()),
+            _ => String::new(),
+        };
+        self.line.trouble(setback, format!("answered {}: {}{advice}", response.status.as_u16(), quote(shared, said)))
+    }
+
+    /// Whether anything serves the model, found without a paid call. A rejected key is left to fail the run.
+    pub async fn probe(&self, shared: &Shared) -> Result<(), SetupError> {
+        let mut url = self.url.clone();
+        let root =
+            ["/chat/completions", "/messages", "/models/"].iter().find_map(|tail| self.url.path().rsplit_once(tail));
+        url.set_path(&format!("{}/models", root.map_or("", |(root, _)| root)));
+        let ask = async {
+            let request = self.request(shared, Method::GET, url).await?;
+            let silent =
+                || self.line.trouble(Setback::Lost, format!("did not answer in {} s", PROBE_TIMEOUT.as_secs()));
+            let response =
+                tokio::time::timeout(PROBE_TIMEOUT, self.line.exchange(request)).await.map_err(|_| silent())??;
+            if (502..=504).contains(&response.status.as_u16()) {
+                return Err(self.rejection(shared, &response));
+            }
+            if self.uri.starts_with("ollama:") && self.is_absent_from(&response.body) {
+                return Err(self
+                    .line
+                    .trouble(Setback::Fatal, format!("is not installed; run `ollama pull {}`", self.name)));
+            }
+            Ok(())
+        };
+        ask.await.map_err(|trouble| SetupError::Unreachable(trouble.failure.message))
+    }
+
+    fn is_absent_from(&self, listing: &str) -> bool {
+        let listing: Value = serde_json::from_str(listing).unwrap_or_default();
+        let ids = listing["data"].as_array().into_iter().flatten().filter_map(|model| model["id"].as_str());
+        let name = self.name.trim_end_matches(":latest");
+        listing.get("data").is_some()
+            && !ids.into_iter().any(|id| id.trim_end_matches(":latest").eq_ignore_ascii_case(name))
+    }
+}
+
+/// A provider's words, short and without keys. OpenAI echoes both ends of a wrong key around a row of stars.
+fn quote(shared: &Shared, said: String) -> String {
+    let said = shared.redactor.clean(said);
+    let words: Vec<&str> =
+        said.split_whitespace().map(|word| if word.contains("***") { "[redacted]" } else { word }).collect();
+    excerpt(&words.join(" "), 400).trim_end_matches('.').to_owned()
+}

@@ -1,0 +1,73 @@
+//! The three shapes in which providers take a chat and give a reply.
+
+mod anthropic;
+mod gemini;
+mod openai;
+
+use std::time::Duration;
+
+use serde_json::Value;
+
+use crate::line::{Response, Setback};
+use crate::prompt::{Prompt, Reply};
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum Wire {
+    /// Chat Completions. OpenAI's reasoning models refuse `max_tokens`, and many other servers ignore its successor.
+    OpenAi {
+        max_completion_tokens: bool,
+    },
+    Anthropic,
+    Gemini,
+}
+
+impl Wire {
+    pub fn request(self, model: &str, prompt: &Prompt, max_tokens: u64) -> Value {
+        match self {
+            Self::OpenAi { max_completion_tokens } => openai::request(model, prompt, max_tokens, max_completion_tokens),
+            Self::Anthropic => anthropic::request(model, prompt, max_tokens),
+            Self::Gemini => gemini::request(prompt, max_tokens),
+        }
+    }
+
+    /// The reply in `body`, unless it is something else.
+    pub fn reply(self, body: &str) -> Option<Reply> {
+        let body = serde_json::from_str(body).ok()?;
+        match self {
+            Self::OpenAi { .. } => openai::reply(&body),
+            Self::Anthropic => anthropic::reply(&body),
+            Self::Gemini => gemini::reply(&body),
+        }
+    }
+}
+
+/// What an error reply means, and the provider's words for it.
+pub(crate) fn error(response: &Response) -> (Setback, String) {
+    let body: Value = serde_json::from_str(&response.body).unwrap_or_default();
+    let message =
+        ["/error/message", "/error", "/message", "/detail"].iter().find_map(|path| body.pointer(path)?.as_str());
+    let details = || body["error"]["details"].as_array().into_iter().flatten();
+    let gemini_wait = || {
+        let delay = details().find_map(|detail| detail["retryDelay"].as_str()?.strip_suffix('s')?.parse().ok())?;
+        Duration::try_from_secs_f64(delay).ok()
+    };
+    let setback = match response.status.as_u16() {
+        401 | 402 => Setback::Fatal,
+        400 if details().any(|detail| detail["reason"] == "API_KEY_INVALID") => Setback::Fatal,
+        429 if body["error"]["code"] == "insufficient_quota" => Setback::Fatal,
+        429 | 529 => Setback::Busy(response.retry_after().or_else(gemini_wait)),
+        408 | 409 | 500.. => Setback::Passing(response.retry_after()),
+        400 | 413 | 422 => Setback::Refused,
+        _ => Setback::Failed,
+    };
+    (setback, message.unwrap_or(&response.body).to_owned())
+}
+
+fn count(tokens: &Value) -> u64 {
+    tokens.as_u64().unwrap_or(0).min(u32::MAX.into())
+}
+
+/// The text of a list of typed blocks, without reasoning or tool use.
+fn text_of(blocks: &[Value]) -> String {
+    blocks.iter().filter(|block| block["type"] == "text").filter_map(|block| block["text"].as_str()).collect()
+}
