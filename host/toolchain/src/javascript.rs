@@ -36,11 +36,13 @@ pub(crate) fn build(source: &Path, options: &Options) -> Result<Vec<u8>, Error> 
     let source = std::path::absolute(source)?;
     let folder = fs_err::canonicalize(source.parent().unwrap_or(&source))?;
     let file = source.file_name().unwrap_or_default().to_string_lossy();
-    let root = folder.ancestors().find(|ancestor| ancestor.join("package.json").is_file());
-    let package = root.map(|root| read_package(&root.join("package.json"))).transpose()?.unwrap_or_default();
+    let manifest = folder.join("package.json");
+    let package = if manifest.exists() { read_package(&manifest)? } else { Package::default() };
+    // A script inside a larger project may use what is installed there.
+    let root = folder.ancestors().find(|ancestor| ancestor.join("package.json").exists()).unwrap_or(&folder);
 
     let tools = tools(options)?;
-    let packages = packages(root.unwrap_or(&folder), package.dependencies, options)?;
+    let packages = packages(root, package.dependencies, options)?;
     let include = options.include.iter().map(fs_err::canonicalize).collect::<Result<Vec<_>, _>>()?;
     let about = json!({
         "name": package.name.as_deref().unwrap_or(&source.file_stem().unwrap_or_default().to_string_lossy()),

@@ -14,7 +14,7 @@ type Entry = (sdk.Scorer & { kind: "scorer" }) | (sdk.Adapter & { kind: "adapter
 
 const NEWLINE = 10;
 const entries = new Map<string, Entry>();
-let about: { name: string; file: string };
+let about: { file: string };
 // Set by `configure`. The host calls only the functions that fit the entry's kind.
 let active: sdk.Scorer & sdk.Adapter;
 let config: sdk.Config<sdk.Settings>;
@@ -51,7 +51,7 @@ function requireSdk(name: string) {
 function register(exportedAs: string, value: Entry | Entry[] | undefined) {
   if (Array.isArray(value)) return value.forEach((item) => register(exportedAs, item));
   if (value?.kind !== "scorer" && value?.kind !== "adapter") return;
-  const name = value.name ?? (exportedAs === "default" ? about.name : exportedAs);
+  const name = value.name ?? (exportedAs === "default" ? about.file.replace(/\.\w+$/, "") : exportedAs);
   if ([...entries.values()].includes(value)) return;
   if (entries.has(name)) throw new sdk.Failure("SCORER_ERROR", `two entries are called \`${name}\`; set their \`name\``);
   entries.set(name, value);

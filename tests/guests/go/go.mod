@@ -1,0 +1,7 @@
+module probe
+
+go 1.24
+
+require scorebox v0.0.0
+
+replace scorebox => ../../../plugins/sdk/go
