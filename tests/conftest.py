@@ -7,6 +7,8 @@ from pathlib import Path
 
 import pytest
 
+pytest_plugins = ["mlflow_server"]
+
 ROOT = Path(__file__).resolve().parent.parent
 TOOLS = Path(os.environ.get("SCOREBOX_TOOLS", ROOT / "target" / "tools"))
 BINARY = Path(os.environ.get("SCOREBOX_BINARY", ROOT / "target" / "release" / "scorebox"))

@@ -1,0 +1,177 @@
+//! Feedback and expectations in MLflow's wire form.
+
+use indexmap::IndexMap;
+use scorebox_model::{Extra, Failure, Feedback, Json, Outcome, Source, code};
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+
+use crate::text::{cut, python_json};
+
+/// The metadata key that says which run gave an assessment.
+pub(crate) const SOURCE_RUN: &str = "mlflow.assessment.sourceRunId";
+pub(crate) const SCORER_DIGEST: &str = "mlflow.assessment.scorerDigest";
+/// The metadata key for a verdict that does not follow from the value, as with `pass_if`.
+pub(crate) const PASSED: &str = "scorebox.passed";
+
+/// Protocol buffers refuse a value that nests much deeper.
+const DEEPEST_VALUE: usize = 20;
+const LONGEST_NAME: usize = 250;
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub(crate) struct Assessment {
+    pub assessment_id: String,
+    pub assessment_name: String,
+    pub span_id: Option<String>,
+    pub source: Giver,
+    pub create_time: String,
+    pub last_update_time: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub feedback: Option<Content>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub expectation: Option<Content>,
+    pub rationale: Option<String>,
+    pub metadata: IndexMap<String, String>,
+    /// False once another assessment has overridden it.
+    pub valid: Option<bool>,
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub(crate) struct Giver {
+    pub source_type: String,
+    pub source_id: String,
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub(crate) struct Content {
+    /// Every number in it is a double, so `serialized_value` holds whatever that would change.
+    value: Value,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    serialized_value: Option<Serialized>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    error: Option<Fault>,
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+struct Serialized {
+    serialization_format: String,
+    value: String,
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+struct Fault {
+    error_code: String,
+    error_message: String,
+    stack_trace: Option<String>,
+}
+
+impl Assessment {
+    /// One with no value, id or time yet.
+    pub fn new(name: &str, source_type: &str, source_id: &str) -> Self {
+        let source = Giver { source_type: source_type.to_owned(), source_id: cut(source_id, LONGEST_NAME) };
+        Self { assessment_name: cut(name, LONGEST_NAME), source, valid: Some(true), ..Self::default() }
+    }
+
+    pub fn is_valid(&self) -> bool {
+        self.valid != Some(false)
+    }
+
+    pub fn source_run(&self) -> Option<&str> {
+        self.metadata.get(SOURCE_RUN).map(String::as_str)
+    }
+
+    /// This as a scorer's result, if it is feedback.
+    pub fn to_feedback(&self) -> Option<Feedback> {
+        let outcome = self.feedback.as_ref()?.outcome();
+        let notes = self.metadata.iter().filter(|(key, _)| !key.starts_with("mlflow.") && *key != PASSED);
+        let extra = Extra {
+            metadata: Some(notes.map(|(key, value)| (key.clone(), json!(value))).collect()),
+            source: Some(Source { kind: self.source.source_type.clone(), id: self.source.source_id.clone() }),
+            ..Extra::default()
+        };
+        Some(Feedback {
+            name: Some(self.assessment_name.clone()),
+            passed: self.metadata.get(PASSED).and_then(|passed| passed.parse().ok()).or(outcome.verdict()),
+            outcome,
+            rationale: self.rationale.clone(),
+            extra: Some(json!(extra).to_string()),
+        })
+    }
+}
+
+impl Content {
+    pub fn of_outcome(outcome: &Outcome) -> Self {
+        let Some(json) = outcome.to_json() else {
+            let unreadable = Failure::new(code::INVALID_SCORER_VALUE, "the value is not JSON");
+            let Failure { code, message, details } = outcome.failure().cloned().unwrap_or(unreadable);
+            let error = Fault { error_code: code, error_message: message, stack_trace: details };
+            return Self { error: Some(error), ..Self::default() };
+        };
+        let text = python_json(&json);
+        match serde_json::from_str(&text).ok().filter(|value| depth(value) <= DEEPEST_VALUE) {
+            Some(value) if matches!(outcome, Outcome::Integer(_) | Outcome::Json(_)) => Self::exact(value, text),
+            value => Self { value: value.unwrap_or(Value::String(text)), ..Self::default() },
+        }
+    }
+
+    pub fn of_expectation(json: &Json<'_>) -> Self {
+        let text = python_json(json);
+        let fits_a_double = |value: &Value| value.as_i64().is_none_or(|integer| integer.unsigned_abs() < 1 << 53);
+        match serde_json::from_str(&text).ok().filter(|value| depth(value) == 0 && fits_a_double(value)) {
+            Some(value) => Self { value, ..Self::default() },
+            None => Self::exact(Value::Null, text),
+        }
+    }
+
+    fn exact(value: Value, text: String) -> Self {
+        let serialized = Serialized { serialization_format: "JSON_FORMAT".to_owned(), value: text };
+        Self { value, serialized_value: Some(serialized), error: None }
+    }
+
+    pub fn value(&self) -> Value {
+        let exact = self.serialized_value.as_ref().and_then(|serialized| serde_json::from_str(&serialized.value).ok());
+        exact.unwrap_or_else(|| self.value.clone())
+    }
+
+    fn outcome(&self) -> Outcome {
+        match self.error.clone() {
+            Some(Fault { error_code: code, error_message: message, stack_trace: details }) => {
+                Outcome::Failed(Box::new(Failure { code, message, details }))
+            }
+            None => self.value().into(),
+        }
+    }
+}
+
+fn depth(value: &Value) -> usize {
+    match value {
+        Value::Array(items) => 1 + items.iter().map(depth).max().unwrap_or(0),
+        Value::Object(fields) => 1 + fields.values().map(depth).max().unwrap_or(0),
+        _ => 0,
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn each_kind_of_outcome_comes_back() {
+        let failure = Outcome::Failed(Box::new(Failure::new("TRAP", "it crashed")));
+        let list = Outcome::Json("[1,2.5]".to_owned());
+        for outcome in [Outcome::Boolean(false), Outcome::Integer(3), Outcome::Number(3.0), failure, list] {
+            let wire = serde_json::to_string(&Content::of_outcome(&outcome)).unwrap();
+            assert_eq!(serde_json::from_str::<Content>(&wire).unwrap().outcome(), outcome);
+        }
+    }
+
+    #[test]
+    fn a_value_too_deep_for_the_server_goes_as_text() {
+        let deep = "[".repeat(40) + &"]".repeat(40);
+        assert_eq!(Content::of_outcome(&Outcome::Json(deep.clone())).value(), deep);
+    }
+}

@@ -1,0 +1,159 @@
+//! `mlflow:/…` addresses as rows.
+
+use std::io::Write;
+
+use percent_encoding::percent_decode_str;
+use scorebox_model::text::printable;
+use scorebox_model::{Row, Trace};
+use serde_json::json;
+
+use crate::error::{Error, Result};
+use crate::traces::{BATCH, Found, ROW_ID, SLOT, SOURCE_RUN, TraceInfo};
+use crate::upload::LOCAL_RUN;
+use crate::{Client, RemoteRun};
+
+/// What a download learnt besides the rows.
+#[derive(Clone, Debug, Default)]
+pub struct Downloaded {
+    /// The stored dataset that they came from, for the manifest's `dataset.mlflow`.
+    pub dataset: Option<serde_json::Value>,
+}
+
+#[derive(Debug, PartialEq)]
+enum Address {
+    Dataset(String),
+    Traces { filter: String },
+    Run(String),
+}
+
+impl Address {
+    fn parse(uri: &str) -> Result<Self> {
+        let path = uri.strip_prefix("mlflow:/").unwrap_or_default();
+        let address = match path.split_once(['/', '?']).unwrap_or((path, "")) {
+            ("datasets", name) if !name.is_empty() => Some(Self::Dataset(name.to_owned())),
+            ("runs", id) if !id.is_empty() => Some(Self::Run(id.to_owned())),
+            ("traces", "") => Some(Self::Traces { filter: String::new() }),
+            // A filter as people type it has quotes or spaces, and its `%` is a wildcard of LIKE.
+            ("traces", query) => query.strip_prefix("filter=").map(|filter| Self::Traces {
+                filter: if filter.contains([' ', '\'', '"']) {
+                    filter.to_owned()
+                } else {
+                    percent_decode_str(&filter.replace('+', " ")).decode_utf8_lossy().into_owned()
+                },
+            }),
+            _ => None,
+        };
+        address.ok_or_else(|| {
+            Error::Usage(format!(
+                "`{}` is not data in MLflow; write mlflow:/datasets/NAME, mlflow:/traces?filter=FILTER or mlflow:/runs/ID",
+                printable(uri)
+            ))
+        })
+    }
+}
+
+impl Client {
+    /// Writes up to `limit` rows of `uri` to `out` as JSON Lines: `mlflow:/datasets/NAME`, `mlflow:/runs/ID`, or
+    /// `mlflow:/traces?filter=…`, which gives the newest traces of `experiment` first.
+    pub fn download(
+        &self,
+        uri: &str,
+        experiment: Option<&str>,
+        limit: Option<u64>,
+        out: &mut dyn Write,
+    ) -> Result<Downloaded> {
+        match Address::parse(uri)? {
+            Address::Dataset(name) => {
+                let dataset = self.dataset(&name, experiment)?;
+                self.export_dataset(&dataset, limit, out)?;
+                return Ok(Downloaded { dataset: Some(json!(dataset)) });
+            }
+            Address::Traces { filter } => {
+                let traces = self.search_traces(&self.experiment(experiment)?, &filter, "timestamp_ms DESC", limit);
+                self.write_traces(traces, |_| None, out)?;
+            }
+            Address::Run(id) => {
+                let run = self.run(&id)?;
+                let traces = self.traces_of(&run)?;
+                let has_repeats = traces.iter().any(|found| found.info.slot().is_some_and(|(_, repeat)| repeat > 0));
+                let traces = traces.into_iter().take(limit.map_or(usize::MAX, |limit| limit as usize));
+                self.write_traces(traces.map(Ok), |info| row_id(info, &run).filter(|_| !has_repeats), out)?;
+            }
+        }
+        Ok(Downloaded::default())
+    }
+
+    /// The traces of `run`, in the order of its rows.
+    pub(crate) fn traces_of(&self, run: &RemoteRun) -> Result<Vec<Found>> {
+        let filter = format!("attributes.run_id = '{}'", run.run_id);
+        let mut traces =
+            self.search_traces(&run.experiment_id, &filter, "timestamp_ms ASC", None).collect::<Result<Vec<_>>>()?;
+        traces.sort_by_key(|found| found.info.slot().filter(|_| found.info.is_made_by(run)));
+        Ok(traces)
+    }
+
+    fn write_traces(
+        &self,
+        mut traces: impl Iterator<Item = Result<Found>>,
+        id_of: impl Fn(&TraceInfo) -> Option<String>,
+        out: &mut dyn Write,
+    ) -> Result<()> {
+        loop {
+            let batch = traces.by_ref().take(BATCH).collect::<Result<Vec<_>>>()?;
+            if batch.is_empty() {
+                return Ok(());
+            }
+            for (found, trace) in batch.iter().zip(self.with_spans(&batch)?) {
+                let id = id_of(&found.info).map(|id| format!(r#""id":{},"#, json!(id)));
+                writeln!(out, r#"{{{}"trace":{}}}"#, id.unwrap_or_default(), trace.get())?;
+            }
+        }
+    }
+}
+
+impl TraceInfo {
+    /// Whether `run` made this trace, rather than scored one that was there.
+    pub(crate) fn is_made_by(&self, run: &RemoteRun) -> bool {
+        self.trace_metadata.get(SOURCE_RUN) == Some(&run.run_id)
+    }
+
+    /// Its row and repeat in the run that made it, where that run said.
+    pub(crate) fn slot(&self) -> Option<(u32, u32)> {
+        let (row, repeat) = self.trace_metadata.get(SLOT)?.split_once('/')?;
+        Some((row.parse().ok()?, repeat.parse().ok()?))
+    }
+}
+
+/// The id that the row had in the dataset. `evaluate()` puts a hash there, which would pair with no row of ours.
+pub(crate) fn row_id(info: &TraceInfo, run: &RemoteRun) -> Option<String> {
+    info.tags.get(ROW_ID).filter(|_| run.tags.contains_key(LOCAL_RUN) && info.is_made_by(run)).cloned()
+}
+
+/// The row's trace, if it has one that can be read. Scorers have already reported one that cannot.
+pub(crate) fn trace_of<'a>(row: &'a Row<'_>) -> Option<&'a Trace> {
+    row.normalised_trace.get()?.as_deref().ok()
+}
+
+/// The id under which a server would have `trace`.
+pub(crate) fn mlflow_id(trace: &Trace) -> String {
+    let is_bare = trace.id.len() == 32 && trace.id.bytes().all(|byte| byte.is_ascii_hexdigit());
+    if is_bare { format!("tr-{}", trace.id) } else { trace.id.clone() }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_filter_may_be_typed_or_percent_encoded() {
+        let filter = |text: &str| Address::Traces { filter: text.to_owned() };
+        let parse = |uri| Address::parse(uri).unwrap();
+        assert_eq!(parse("mlflow:/traces?filter=tags.a LIKE '%ab+c&d%'"), filter("tags.a LIKE '%ab+c&d%'"));
+        assert_eq!(parse("mlflow:/traces?filter=tags.a+%3D%20%27b%27"), filter("tags.a = 'b'"));
+        assert_eq!(parse("mlflow:/traces"), filter(""));
+        assert_eq!(parse("mlflow:/datasets/a/b?"), Address::Dataset("a/b?".to_owned()));
+        for bad in ["mlflow:/traces?limit=3", "mlflow:/datasets/", "mlflow:/run/1", "mlflow://host/traces"] {
+            assert!(Address::parse(bad).is_err(), "{bad}");
+        }
+    }
+}

@@ -1,0 +1,146 @@
+//! Reading traces from the server.
+
+use std::collections::{HashMap, HashSet};
+
+use indexmap::IndexMap;
+use scorebox_model::{Fields, Json};
+use serde::{Deserialize, Serialize};
+use serde_json::value::RawValue;
+use serde_json::{Value, json};
+
+use crate::Client;
+use crate::assessment::Assessment;
+use crate::client::{Page, Request, paged};
+use crate::error::{Error, Result};
+
+/// The most traces in one request.
+pub(crate) const BATCH: usize = 100;
+
+pub(crate) const SOURCE_RUN: &str = "mlflow.sourceRun";
+pub(crate) const SESSION: &str = "mlflow.trace.session";
+pub(crate) const ROW_ID: &str = "mlflow.eval.requestId";
+pub(crate) const SPANS_LOCATION: &str = "mlflow.trace.spansLocation";
+/// The metadata key for `ROW/REPEAT`, on traces whose time does not give their place in the run.
+pub(crate) const SLOT: &str = "scorebox.slot";
+
+/// A trace without its spans.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub(crate) struct TraceInfo {
+    pub trace_id: String,
+    pub trace_location: Value,
+    pub request_time: String,
+    pub execution_duration: Option<String>,
+    pub state: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub client_request_id: Option<String>,
+    pub request_preview: Option<String>,
+    pub response_preview: Option<String>,
+    pub trace_metadata: IndexMap<String, String>,
+    pub tags: IndexMap<String, String>,
+    pub assessments: Vec<Assessment>,
+}
+
+impl TraceInfo {
+    pub fn is_in(&self, experiment_id: &str) -> bool {
+        self.trace_location["mlflow_experiment"]["experiment_id"] == experiment_id
+    }
+
+    pub fn has_stored_spans(&self) -> bool {
+        self.tags.get(SPANS_LOCATION).is_some_and(|place| place == "TRACKING_STORE" || place == "ARCHIVE_REPO")
+    }
+}
+
+/// A search result, both parsed and as it came.
+pub(crate) struct Found {
+    pub info: TraceInfo,
+    raw: Box<RawValue>,
+}
+
+impl<'de> Deserialize<'de> for Found {
+    fn deserialize<D: serde::Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        let raw = Box::<RawValue>::deserialize(deserializer)?;
+        Ok(Self { info: serde_json::from_str(raw.get()).map_err(serde::de::Error::custom)?, raw })
+    }
+}
+
+pub(crate) fn location(experiment_id: &str) -> Value {
+    json!({ "type": "MLFLOW_EXPERIMENT", "mlflow_experiment": { "experiment_id": experiment_id } })
+}
+
+impl Client {
+    /// The first `limit` traces that match `filter`, in `order`.
+    pub(crate) fn search_traces(
+        &self,
+        experiment_id: &str,
+        filter: &str,
+        order: &str,
+        limit: Option<u64>,
+    ) -> impl Iterator<Item = Result<Found>> + use<'_> {
+        let mut search = json!({
+            "locations": [location(experiment_id)],
+            "filter": filter,
+            "order_by": [order],
+            "max_results": limit.unwrap_or(u64::MAX).clamp(1, 500),
+        });
+        let found = paged(move |token| {
+            search["page_token"] = token.into();
+            self.call::<Page<Found>>(&Request::post("3.0/traces/search", &search))
+        });
+        // Pages are offsets, so a trace that arrives meanwhile makes the next page repeat one.
+        let mut seen = HashSet::new();
+        found
+            .filter(move |found| found.as_ref().map_or(true, |found| seen.insert(found.info.trace_id.clone())))
+            .take(limit.map_or(usize::MAX, |limit| limit as usize))
+    }
+
+    /// Those of the traces `ids` that the server has.
+    pub(crate) fn trace_infos(&self, ids: &[&str]) -> Result<HashMap<String, TraceInfo>> {
+        if ids.is_empty() {
+            return Ok(HashMap::new());
+        }
+        let request = Request::post("3.0/traces/batchGetInfos", &json!({ "trace_ids": ids }));
+        let infos = self.call::<Page<TraceInfo>>(&request)?.items;
+        Ok(infos.into_iter().map(|info| (info.trace_id.clone(), info)).collect())
+    }
+
+    /// Each of up to [`BATCH`] traces with its spans, as JSON.
+    pub(crate) fn with_spans(&self, traces: &[Found]) -> Result<Vec<Json<'static>>> {
+        #[derive(Deserialize)]
+        struct Stored {
+            trace_info: Id,
+            spans: Option<Box<RawValue>>,
+        }
+        #[derive(Deserialize)]
+        struct Id {
+            trace_id: String,
+        }
+
+        let ids = traces.iter().filter(|found| found.info.has_stored_spans()).map(|found| &found.info.trace_id);
+        let request =
+            ids.clone().fold(Request::get("3.0/traces/batchGet"), |request, id| request.with("trace_ids", id));
+        let stored: Vec<Stored> = if ids.count() == 0 { Vec::new() } else { self.call::<Page<_>>(&request)?.items };
+        let stored: HashMap<_, _> = stored.into_iter().map(|trace| (trace.trace_info.trace_id, trace.spans)).collect();
+        let whole = |Found { info, raw }: &Found| match stored.get(&info.trace_id) {
+            Some(Some(spans)) => Ok(object([("trace_info", raw), ("spans", spans)])),
+            _ => Ok(object([("info", raw), ("data", &self.trace_artifact(info)?)])),
+        };
+        traces.iter().map(whole).collect()
+    }
+
+    /// The spans of a trace that keeps them in artifact storage, or whose export is not complete.
+    fn trace_artifact(&self, info: &TraceInfo) -> Result<Box<RawValue>> {
+        let request = Request::get("/ajax-api/2.0/mlflow/get-trace-artifact").with("request_id", &info.trace_id);
+        match self.call(&request) {
+            // A trace whose spans never arrived is still a row, on which scorers say what is missing.
+            Err(Error::Refused { status: 404, .. }) => {
+                Ok(RawValue::from_string(r#"{"spans":[]}"#.into()).expect("JSON"))
+            }
+            data => data,
+        }
+    }
+}
+
+fn object(fields: [(&str, &RawValue); 2]) -> Json<'static> {
+    Json::of(&Fields(fields.map(|(name, value)| (name.into(), value.into())).into()))
+}

@@ -1,0 +1,240 @@
+//! Uploading a run folder.
+//!
+//! Nothing records which rows have gone up. Every id follows from the run, the row and the content, so the server's
+//! own state says what is missing or outdated, whatever was lost on the way.
+
+mod batch;
+mod outgoing;
+mod run;
+mod spans;
+mod state;
+
+use std::fmt;
+use std::path::{Path, PathBuf};
+use std::str::FromStr;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::mpsc::{self, Receiver, RecvTimeoutError, Sender};
+use std::thread::JoinHandle;
+use std::time::Duration;
+
+use scorebox_model::text::counted;
+use scorebox_store::{Index, Run, Slot};
+use serde::{Deserialize, Serialize};
+
+use self::batch::Batch;
+use self::outgoing::Encoder;
+pub(crate) use self::outgoing::{has_failed, trace_id};
+use self::run::Target;
+pub(crate) use self::run::{LINKED_PROMPTS, LOCAL_RUN, UPLOADED};
+use self::state::State;
+pub use self::state::logged_run_id;
+use crate::Client;
+use crate::error::{Error, Result};
+
+/// How often the folder is read for new results.
+const POLL: Duration = Duration::from_secs(1);
+/// How long an unavailable server is left alone while the scoring goes on.
+const OUTAGE_PAUSE: Duration = Duration::from_secs(30);
+
+/// Which rows get a trace on the server.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum RowChoice {
+    /// Every row.
+    #[default]
+    All,
+    /// Those that failed or have an error.
+    Failed,
+    /// None: only the run and its metrics.
+    None,
+}
+
+impl FromStr for RowChoice {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        serde_json::from_value(text.into()).map_err(|_| format!("`{text}` is not one of all, failed and none"))
+    }
+}
+
+impl fmt::Display for RowChoice {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.serialize(formatter)
+    }
+}
+
+/// How far an upload is, counting each repeat of each row, whether it was chosen or passed over.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Progress {
+    /// Those that are dealt with.
+    pub done: u64,
+    /// All of them.
+    pub total: u64,
+}
+
+/// The choices of an upload. The run folder remembers the first three for the next one.
+#[derive(Clone)]
+pub struct UploadOptions {
+    /// The experiment's name, in place of the one that the variables name.
+    pub experiment: Option<String>,
+    /// Which rows go up; all, unless an earlier upload chose otherwise.
+    pub rows: Option<RowChoice>,
+    /// Whether the caller, not we, ends the run that `MLFLOW_RUN_ID` names.
+    pub leave_open: bool,
+    /// Called from the upload's thread.
+    pub progress: Arc<dyn Fn(Progress) + Send + Sync>,
+    /// Ends the upload early when set.
+    pub stop: Arc<AtomicBool>,
+}
+
+impl Default for UploadOptions {
+    fn default() -> Self {
+        Self { experiment: None, rows: None, leave_open: false, progress: Arc::new(|_| ()), stop: Arc::default() }
+    }
+}
+
+/// Where a run now is.
+#[derive(Clone, Debug, Serialize)]
+pub struct Uploaded {
+    /// MLflow's id for it.
+    pub run_id: String,
+    /// Its page.
+    pub url: String,
+}
+
+/// An upload under way. Dropping it abandons the upload, which a later one continues.
+pub struct Upload {
+    finishing: Sender<()>,
+    thread: JoinHandle<Result<Uploaded>>,
+}
+
+impl Upload {
+    /// Says that the manifest is final, and waits for the metrics, the remaining rows and the run's status to go up.
+    pub fn finish(self) -> Result<Uploaded> {
+        // A thread that has already failed no longer listens.
+        self.finishing.send(()).ok();
+        self.thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
+    }
+}
+
+impl Client {
+    /// Starts to upload the run in `run_folder`, whose rows must all be stored. Each row goes up once it has all its
+    /// results, and again if they change. Repeating an upload duplicates nothing.
+    pub fn upload(&self, run_folder: &Path, options: UploadOptions) -> Upload {
+        let (finishing, signal) = mpsc::channel();
+        let client = self.stopped_by(options.stop.clone());
+        let job = Job { client, folder: run_folder.to_owned(), options, signal, is_final: false };
+        Upload { finishing, thread: std::thread::spawn(move || job.run()) }
+    }
+}
+
+struct Job {
+    client: Client,
+    folder: PathBuf,
+    options: UploadOptions,
+    signal: Receiver<()>,
+    is_final: bool,
+}
+
+impl Job {
+    fn run(mut self) -> Result<Uploaded> {
+        let _lock = state::lock(&self.folder)?;
+        let mut state = State::choose(&self.folder, &self.options)?;
+        loop {
+            match self.attempt(&mut state) {
+                Err(error) if error.is_unreachable() && !self.wait_for_end(Duration::ZERO)? => {
+                    self.wait_for_end(OUTAGE_PAUSE)?;
+                }
+                done => return done,
+            }
+        }
+    }
+
+    fn attempt(&mut self, state: &mut State) -> Result<Uploaded> {
+        let mut run = Run::open(&self.folder)?;
+        let target = Target::open(self.client.clone(), run.manifest(), state)?;
+        state.save(&self.folder)?;
+        target.describe(run.manifest())?;
+        let mut rows = Rows::new(&run, &target, state.rows)?;
+        let encoder = Encoder::new(run.manifest().clone(), &target);
+
+        while !self.wait_for_end(Duration::ZERO)? {
+            rows.index.refresh()?;
+            if !rows.send_next(&encoder, &target, &self.options)? {
+                self.wait_for_end(POLL)?;
+                rows.next = 0;
+            }
+        }
+        run = Run::open(&self.folder)?;
+        target.log_metrics(run.manifest())?;
+        rows.index.refresh()?;
+        rows.next = 0;
+        while rows.send_next(&encoder, &target, &self.options)? {}
+        if let Some((slot, cause)) = rows.refused.first_key_value() {
+            let count = counted(rows.refused.len() as u64, "row");
+            return Err(Error::Rows { count, row: slot.row.into(), cause: cause.clone() });
+        }
+        target.close(run.manifest(), state.rows)?;
+        Ok(target.uploaded())
+    }
+
+    /// Waits up to `patience` for [`Upload::finish`], and says whether it has been called.
+    fn wait_for_end(&mut self, patience: Duration) -> Result<bool> {
+        if !self.is_final {
+            match self.signal.recv_timeout(patience) {
+                Ok(()) => self.is_final = true,
+                Err(RecvTimeoutError::Timeout) => {}
+                Err(RecvTimeoutError::Disconnected) => return Err(Error::Stopped),
+            }
+        }
+        if self.options.stop.load(Relaxed) { Err(Error::Stopped) } else { Ok(self.is_final) }
+    }
+}
+
+/// A sweep over the slots of a run.
+struct Rows {
+    index: Index,
+    repeat: u32,
+    choice: RowChoice,
+    /// For each slot, the version of its results that this upload has dealt with.
+    sent: Vec<Option<u64>>,
+    next: usize,
+    done: u64,
+    /// Whether traces of this run may be on the server from an earlier upload.
+    continues: bool,
+    refused: std::collections::BTreeMap<Slot, String>,
+}
+
+impl Rows {
+    fn new(run: &Run, target: &Target, choice: RowChoice) -> Result<Self> {
+        let index = run.index()?;
+        let slots = if choice == RowChoice::None { 0 } else { index.slots().len() };
+        let (repeat, continues) = (run.manifest().repeat, !target.is_new);
+        Ok(Self { index, repeat, choice, sent: vec![None; slots], next: 0, done: 0, continues, refused: [].into() })
+    }
+
+    /// Sends the next batch of slots that are complete and changed. Says whether the sweep has more to look at.
+    fn send_next(&mut self, encoder: &Encoder, target: &Target, options: &UploadOptions) -> Result<bool> {
+        let mut reader = self.index.reader()?;
+        let mut batch = Batch::default();
+        while self.next < self.sent.len() && !batch.is_full() {
+            let (slot, sent) = (Slot::at(self.next, self.repeat), &mut self.sent[self.next]);
+            self.next += 1;
+            let Some(version) = self.index.version(slot).filter(|&version| *sent != Some(version)) else { continue };
+            let is_repeated = sent.replace(version).is_some();
+            self.done += u64::from(!is_repeated);
+            self.refused.remove(&slot);
+            let evaluation = reader.evaluation(slot)?;
+            let is_chosen = self.choice == RowChoice::All || outgoing::has_failed(&evaluation);
+            // A row that no longer fails is still corrected.
+            let may_exist = self.continues || is_repeated;
+            if is_chosen || may_exist {
+                batch.push(encoder.encode(slot, &evaluation), is_chosen, may_exist);
+            }
+        }
+        self.refused.extend(batch.send(target)?);
+        (options.progress)(Progress { done: self.done, total: self.sent.len() as u64 });
+        Ok(self.next < self.sent.len())
+    }
+}
