@@ -1,1 +1,30 @@
-//! Reads dataset files and trace formats into scorebox rows.
+//! Dataset files and trace formats in, rows and scorers' arguments out.
+//!
+//! [`open`] gives a [`Reader`], which cuts a dataset into [`Batch`]es and does little else, and a [`Mapper`], with
+//! which any number of threads turn those into rows. A [`View`] of a row, or a [`SessionView`] of a conversation,
+//! gives each scorer the fields that its [`Selector`] names, and derives each of them once. [`parse_trace`] brings
+//! every trace format into one shape, and [`export`] writes tables that [`open`] reads back.
+
+mod columns;
+mod error;
+pub mod export;
+mod formats;
+mod mapper;
+mod raw;
+mod reader;
+mod record;
+mod trace;
+mod view;
+
+pub use error::Error;
+pub use mapper::Mapper;
+pub use reader::{Batch, Options, Origin, Reader, open};
+pub use trace::{TraceUsage, parse_trace, trace_of, trace_usage};
+pub use view::{OwnedArguments, Selector, SessionView, View, answer_text, session_of};
+
+/// The most bytes in one row, or in one JSON or YAML document that is not a list of rows.
+pub const MAX_ROW_BYTES: usize = 64 << 20;
+/// The most levels of lists and objects in one value of a row.
+pub const MAX_DEPTH: usize = 100;
+/// The most columns in one row.
+pub const MAX_COLUMNS: usize = 2_000;

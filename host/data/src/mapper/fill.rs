@@ -1,0 +1,189 @@
+//! Puts one cell into a row.
+
+use std::borrow::Cow;
+
+use scorebox_model::text::excerpt;
+use scorebox_model::{Fields, Json, Row};
+
+use crate::columns::{Part, Target, base_name};
+use crate::record::Cell;
+use crate::{Error, MAX_DEPTH, raw};
+
+/// A cell on its way into a row.
+pub struct Entry<'a, 'c> {
+    pub column: &'c str,
+    pub cell: Cell<'a>,
+    /// Whether its text is to be read as JSON.
+    pub is_json: bool,
+}
+
+impl<'a> Entry<'a, '_> {
+    /// Returns false, and leaves the row alone, if the place is taken.
+    pub fn put(self, row: &mut Row<'a>, part: Part, key: Option<Cow<'a, str>>) -> Result<bool, Error> {
+        if part.is_object() && key.is_none() {
+            let fields = self.into_fields(part)?;
+            return Ok(extend(fields_of(row, part), fields));
+        }
+        let Some(value) = self.into_value(part)? else { return Ok(true) };
+        if let Some(key) = &key
+            && key.matches('.').nth(MAX_DEPTH).is_some()
+        {
+            return Err(too_deep());
+        }
+        Ok(match (part, key) {
+            (Part::Id, _) => set(&mut row.id, value),
+            (Part::Trace, _) => set(&mut row.trace, value),
+            (Part::Outputs, None) => set(&mut row.outputs, value),
+            (Part::Outputs, Some(key)) => nest(&mut row.outputs, &key, value),
+            // Tags are flat, and MLflow's have dots in their names.
+            (Part::Tags, key) => add(&mut row.tags, key.unwrap_or_default(), value),
+            (_, key) => insert(fields_of(row, part), key.unwrap_or_default(), value),
+        })
+    }
+
+    /// Nothing for a null, or for a blank where that cannot be meant as a value.
+    fn into_value(self, part: Part) -> Result<Option<Json<'a>>, Error> {
+        let value = match self.cell {
+            Cell::Text(text) if text.trim().is_empty() && !matches!(part, Part::Inputs | Part::Outputs) => None,
+            ref cell if let Some(text) = self.is_json.then(|| cell.as_str()).flatten() => {
+                if text.trim().is_empty() {
+                    return Ok(None);
+                }
+                let json = Json::parse(&text).map_err(|error| not_json(self.column, &text, &error))?.into_owned();
+                // An input that is spelled out as null is one.
+                return Ok(Some(json).filter(|json| !json.is_null() || part == Part::Inputs));
+            }
+            Cell::Text(text) => Some(Json::of(text)),
+            Cell::Json(json) => Some(json),
+            Cell::Object(fields) => (!fields.is_empty()).then(|| Json::of(&fields)),
+        };
+        Ok(value.filter(|value| !value.is_null() && (part != Part::Trace || value.get() != "\"\"")))
+    }
+
+    fn into_fields(self, part: Part) -> Result<Fields<'a>, Error> {
+        let text = match self.cell {
+            Cell::Object(fields) => return Ok(fields),
+            Cell::Json(ref json) if json.is_null() => return Ok(Fields::default()),
+            Cell::Json(ref json) => json.to_text(),
+            Cell::Text(text) => Cow::Borrowed(text),
+        };
+        let column = base_name(self.column);
+        match text.trim_start().as_bytes().first() {
+            None => Ok(Fields::default()),
+            Some(b'{') => match Json::parse(&text).and_then(|json| json.to().map(Fields::into_owned)) {
+                Ok(fields) => Ok(fields),
+                Err(error) => Err(not_json(column, &text, &error)),
+            },
+            Some(_) if part == Part::Inputs && matches!(self.cell, Cell::Text(_)) && !self.is_json => {
+                Ok(Fields(vec![("question".into(), Json::of(&text))]))
+            }
+            Some(_) => {
+                let key = match part {
+                    Part::Inputs => "question",
+                    Part::Expectations => "expected_response",
+                    _ => "NAME",
+                };
+                Err(Error::new(format!(
+                    "`{column}` must be an object, not `{}`; write {{\"{key}\": …}}, or add --map '{}.{key}={column}'",
+                    excerpt(&text, 40),
+                    part.name(),
+                )))
+            }
+        }
+    }
+}
+
+fn not_json(column: &str, text: &str, error: &serde_json::Error) -> Error {
+    let (column, text) = (base_name(column), excerpt(text, 40));
+    Error::new(format!("`{column}` holds `{text}`, which is not JSON ({error}); write the cell with json.dumps"))
+}
+
+fn too_deep() -> Error {
+    Error::new(format!("a value nests more than the limit of {MAX_DEPTH} levels deep; flatten it"))
+}
+
+fn fields_of<'r, 'a>(row: &'r mut Row<'a>, part: Part) -> &'r mut Fields<'a> {
+    match part {
+        Part::Inputs => &mut row.inputs,
+        Part::Expectations => &mut row.expectations,
+        _ => &mut row.tags,
+    }
+}
+
+/// Empties a key's place.
+pub fn clear(row: &mut Row<'_>, target: &Target) {
+    if let Some(key) = target.key.as_ref().filter(|_| target.part.is_object()) {
+        fields_of(row, target.part).0.retain(|(name, _)| name != key);
+    }
+}
+
+fn set<'a>(slot: &mut Option<Json<'a>>, value: Json<'a>) -> bool {
+    let is_free = slot.is_none();
+    slot.get_or_insert(value);
+    is_free
+}
+
+fn extend<'a>(fields: &mut Fields<'a>, mut more: Fields<'a>) -> bool {
+    let is_free = fields.is_empty() || more.is_empty();
+    if fields.is_empty() {
+        std::mem::swap(fields, &mut more);
+    }
+    is_free
+}
+
+fn add<'a>(fields: &mut Fields<'a>, name: Cow<'a, str>, value: Json<'a>) -> bool {
+    let is_free = fields.get(&name).is_none_or(Json::is_null);
+    if is_free {
+        fields.set(name, value);
+    }
+    is_free
+}
+
+/// Like [`add`], but the dots in `path` nest.
+fn insert<'a>(fields: &mut Fields<'a>, path: Cow<'a, str>, value: Json<'a>) -> bool {
+    let Some((name, rest)) = path.split_once('.') else { return add(fields, path, value) };
+    let mut inner = fields.get(name).cloned();
+    let is_free = nest(&mut inner, rest, value);
+    if let Some(inner) = inner {
+        fields.set(name.to_owned(), inner);
+    }
+    is_free
+}
+
+/// Inserts into the object that `slot` holds, or makes one.
+fn nest(slot: &mut Option<Json<'_>>, path: &str, value: Json<'_>) -> bool {
+    let Ok(mut fields) = slot.as_ref().map_or(Ok(Fields::default()), Json::to::<Fields>) else { return false };
+    let is_free = insert(&mut fields, Cow::Borrowed(path), value);
+    *slot = Some(Json::of(&fields));
+    is_free
+}
+
+/// Drops blank expectations and null tags, makes lists of the expectations that are lists, and checks the nesting.
+pub fn tidy(row: &mut Row<'_>) -> Result<(), Error> {
+    row.expectations.0.retain(|(_, value)| !is_blank(value));
+    row.tags.0.retain(|(_, value)| !value.is_null());
+    for (name, value) in &mut row.expectations.0 {
+        let is_facts = name == "expected_facts";
+        if !(is_facts || name == "expected_tool_calls") || value.get().starts_with('[') {
+            continue;
+        }
+        let text = value.to_text();
+        *value = match Json::parse(&text) {
+            Ok(list) if list.get().starts_with('[') => list.into_owned(),
+            Err(error) if ["['", "[\"", "[{"].iter().any(|start| text.starts_with(start)) => {
+                return Err(not_json(name, &text, &error));
+            }
+            _ if is_facts => Json::of(&[&*value]),
+            _ => continue,
+        };
+    }
+    let fields = [&row.inputs, &row.expectations, &row.tags].into_iter().flat_map(|fields| &fields.0);
+    let mut values = fields.map(|(_, value)| value).chain(&row.outputs).chain(&row.id);
+    if values.any(|value| raw::is_deeper_than(value.get(), MAX_DEPTH)) { Err(too_deep()) } else { Ok(()) }
+}
+
+fn is_blank(value: &Json<'_>) -> bool {
+    // Most strings show at their first character that they need not be decoded.
+    let may_be = matches!(value.get().as_bytes(), [b'"', first, ..] if !first.is_ascii_alphanumeric());
+    value.is_null() || (may_be && value.as_str().is_some_and(|text| text.trim().is_empty()))
+}

@@ -1,0 +1,192 @@
+//! Turns records into rows.
+
+mod explain;
+mod fill;
+mod from_trace;
+mod picks;
+mod rules;
+
+use std::borrow::Cow;
+use std::sync::{Mutex, PoisonError};
+
+use indexmap::IndexSet;
+use scorebox_model::{Json, Row};
+
+use self::fill::Entry;
+pub(crate) use self::picks::Picks;
+use self::rules::{Rule, Rules};
+use crate::columns::{JSON_SUFFIX, Target};
+use crate::formats::Layout;
+use crate::record::{Cell, Cells, Record};
+use crate::{Batch, Error, trace};
+
+/// Keeps the notes, and their memory, bounded when every row has keys of its own.
+const MAX_FINDINGS: usize = 100;
+
+/// Applies the column rules and `--map`. Any number of threads may share it.
+pub struct Mapper {
+    name: String,
+    layout: Layout,
+    picks: Picks,
+    rules: Rules,
+    /// Whether the first records, which the rules were made from, are all that there are.
+    is_whole: bool,
+    /// The places that those records fill.
+    filled: IndexSet<Target>,
+    /// Notes about what came to light in single rows.
+    findings: Mutex<IndexSet<String>>,
+}
+
+/// A record taken apart.
+struct Split<'a> {
+    cells: Cells<'a>,
+    /// If the record is itself a trace, a row with just that.
+    traced: Option<Row<'a>>,
+}
+
+impl Mapper {
+    pub(crate) fn new(
+        name: &str,
+        layout: Layout,
+        mut picks: Picks,
+        head: &[Record],
+        is_whole: bool,
+    ) -> Result<Self, Error> {
+        let mut layouts = IndexSet::new();
+        let mut found = vec![false; picks.0.len()];
+        layouts.insert(layout.header.clone());
+        for record in head {
+            let Split { cells, traced } = split(record, &layout, &picks).map_err(|error| error.at(record.place))?;
+            picks.0.iter().zip(&mut found).for_each(|(pick, found)| *found = *found || pick.find(&cells).is_some());
+            let names = cells.into_iter().map(|(name, _)| name.into_owned());
+            layouts.insert(names.filter(|name| traced.is_none() || !trace::is_own_key(name)).collect());
+        }
+        picks.bind(layouts.iter().flatten());
+        let rules = Rules::new(layouts.iter(), &picks);
+        let (filled, findings) = Default::default();
+        let mut mapper = Self { name: name.to_owned(), layout, picks, rules, is_whole, filled, findings };
+        mapper.check_picks(&found)?;
+        let mut filled = IndexSet::new();
+        for record in head {
+            filled.extend(explain::places(&mapper.map(record).map_err(|error| error.at(record.place))?));
+        }
+        mapper.filled = filled;
+        Ok(mapper)
+    }
+
+    /// The row that the record at `index` stands for.
+    ///
+    /// # Errors
+    ///
+    /// If the record is malformed.
+    pub fn row<'a>(&'a self, batch: &'a Batch, index: usize) -> Result<Row<'a>, Error> {
+        let record = &batch.0[index];
+        self.map(record).map_err(|error| error.at(record.place).in_file(&self.name))
+    }
+
+    fn map<'a>(&'a self, record: &'a Record) -> Result<Row<'a>, Error> {
+        let Split { cells, traced } = split(record, &self.layout, &self.picks)?;
+        let is_trace = traced.is_some();
+        let mut row = traced.unwrap_or_default();
+        let picked = self.picks.0.iter().map(|pick| {
+            let found = pick.find(&cells);
+            found.map(|(column, cell)| (cell, pick.is_json || column.ends_with(JSON_SUFFIX)))
+        });
+        let picked: Vec<_> = picked.collect();
+
+        // Whole parts under their own names go first, then what `--map` says, then the rest by rank.
+        let mut waiting = Vec::new();
+        for (position, (name, cell)) in cells.into_iter().enumerate() {
+            if is_trace && trace::is_own_key(&name) {
+                continue;
+            }
+            let rule = self.rules.get(&name, position).map_or_else(|| Cow::Owned(self.late_rule(&name)), Cow::Borrowed);
+            let (part, key, rank) = match rule {
+                Cow::Borrowed(Rule::Fills(target, rank)) => (target.part, target.key.as_deref().map(Cow::from), *rank),
+                Cow::Owned(Rule::Fills(target, rank)) => (target.part, target.key.map(Cow::from), rank),
+                _ => continue,
+            };
+            if rank == 0 {
+                self.report(entry(&name, cell).put(&mut row, part, key)?, &name);
+            } else {
+                waiting.push((rank, name, cell, part, key));
+            }
+        }
+        if self.layout.pads_with_null {
+            row.inputs.0.retain(|(_, value)| !value.is_null() || self.rules.columns.contains_key("inputs:json"));
+        }
+        for (pick, found) in self.picks.0.iter().zip(picked) {
+            fill::clear(&mut row, &pick.target);
+            if let Some((cell, is_json)) = found {
+                let (part, key) = (pick.target.part, pick.target.key.as_deref().map(Cow::from));
+                self.report(Entry { column: &pick.source, cell, is_json }.put(&mut row, part, key)?, &pick.source);
+            }
+        }
+        waiting.sort_by_key(|(rank, ..)| *rank);
+        for (_, name, cell, part, key) in waiting {
+            self.report(entry(&name, cell).put(&mut row, part, key)?, &name);
+        }
+        if row.trace.is_some() {
+            fill::tidy(&mut row)?;
+            from_trace::complete(&mut row, &self.picks)?;
+        }
+        fill::tidy(&mut row)?;
+        Ok(row)
+    }
+
+    /// The rule for a column that the first records did not have.
+    fn late_rule(&self, name: &str) -> Rule {
+        let rule = self.rules.for_name(name, &self.picks);
+        match &rule {
+            Rule::Fills(target, _) => explain::mapping(name, target).into_iter().for_each(|note| self.note(note)),
+            Rule::Unused => self.note(explain::unused([name])),
+            Rule::Spent => {}
+        }
+        rule
+    }
+
+    #[inline]
+    fn report(&self, was_put: bool, column: &str) {
+        if !was_put {
+            self.note(explain::displaced(column));
+        }
+    }
+
+    fn note(&self, note: String) {
+        let mut findings = self.findings.lock().unwrap_or_else(PoisonError::into_inner);
+        let is_full = findings.len() >= MAX_FINDINGS && !findings.contains(&note);
+        findings.insert(if is_full { "Still more columns are unused".to_owned() } else { note });
+    }
+}
+
+fn entry<'a, 'c>(column: &'c str, cell: Cell<'a>) -> Entry<'a, 'c> {
+    Entry { column, cell, is_json: column.ends_with(JSON_SUFFIX) }
+}
+
+fn split<'a>(record: &'a Record, layout: &'a Layout, picks: &Picks) -> Result<Split<'a>, Error> {
+    let text = record.text()?;
+    let traced = |trace| {
+        let normalised_trace = Ok(Box::new(trace)).into();
+        Some(Row { trace: Json::parse(text).ok(), normalised_trace, ..Row::default() })
+    };
+    // A trace is long, so the commonest kind is not split first only to learn that it is one.
+    if picks.0.is_empty()
+        && layout.header.is_empty()
+        && let Some(trace) = trace::parse_if_mlflow(text)
+    {
+        return Ok(Split { cells: Vec::new(), traced: traced(trace) });
+    }
+    let cells = record.cells(text, &layout.header)?;
+    let json = |key: &str| match cells.iter().find(|(name, _)| name == key) {
+        Some((_, Cell::Json(json))) => Some(json.get()),
+        _ => None,
+    };
+    let is_trace = cells.iter().any(|(name, _)| trace::is_mark(name)) && trace::is_trace(json);
+    if !is_trace {
+        return Ok(Split { cells, traced: None });
+    }
+    let trace = trace::parse_trace(text)?;
+    // Our own shape has an `id` and `tags`, which are the trace's.
+    let is_ours = json("start_ms").is_some();
+    Ok(Split { cells: if is_ours { Vec::new() } else { cells }, traced: traced(trace) })
+}

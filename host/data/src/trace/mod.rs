@@ -1,0 +1,149 @@
+//! Every trace format in one shape, and what scorers want to know about a trace.
+
+mod conventions;
+pub mod extract;
+pub mod jaeger;
+mod mlflow;
+pub mod otlp;
+mod tree;
+mod usage;
+mod wire;
+
+use scorebox_model::{Json, Row, Span, Status, Trace};
+
+use self::tree::Tree;
+pub use self::usage::{TraceUsage, trace_usage};
+use crate::error::{Error, listed};
+use crate::raw::{self, Object};
+
+const NANOS_PER_MILLI: i64 = 1_000_000;
+/// The key of MLflow's trace metadata that names the conversation.
+pub const SESSION_KEY: &str = "mlflow.trace.session";
+
+/// The row's trace in our shape, or why it cannot be read. It is parsed once, by whoever asks first.
+pub fn trace_of<'r>(row: &'r Row<'_>) -> Result<Option<&'r Trace>, &'r str> {
+    let parsed = match (row.normalised_trace.get(), &row.trace) {
+        (Some(parsed), _) => parsed,
+        (None, Some(json)) => {
+            let parse = || parse_trace(&json.to_text()).map(Box::new).map_err(|error| error.to_string());
+            row.normalised_trace.get_or_init(parse)
+        }
+        (None, None) => return Ok(None),
+    };
+    parsed.as_deref().map(Some).map_err(String::as_str)
+}
+
+/// Reads one trace as MLflow, OTLP, Tempo, Jaeger or scorebox writes it, or a JSON string that holds one.
+///
+/// # Errors
+///
+/// If `json` is none of those, or holds several traces.
+pub fn parse_trace(json: &str) -> Result<Trace, Error> {
+    let json = raw::string(json.trim()).unwrap_or(json.into());
+    if let Some(trace) = parse_if_mlflow(&json) {
+        return Ok(trace);
+    }
+    let document: Object = serde_json::from_str(&json).map_err(malformed)?;
+    if let Some(resources) = otlp::resources(&document) {
+        otlp::parse(resources)
+    } else if let Some(traces) = jaeger::traces(&document) {
+        let [trace] = traces[..] else { return Err(several(traces.len())) };
+        jaeger::parse(trace.get())
+    } else if document.get("traceID").is_some() {
+        jaeger::parse(&json)
+    } else if document.get("info").or(document.get("trace_info")).is_some() {
+        mlflow::parse(&json)
+    } else if let Some(inner) = document.get("trace").filter(|inner| raw::at(inner, "trace").is_none()) {
+        // MLflow's and Tempo's replies to a request for one trace.
+        parse_trace(inner)
+    } else if document.get("spans").is_some() {
+        parse_ours(&json)
+    } else {
+        let keys = listed(document.keys());
+        Err(Error::new(format!("the trace is in none of MLflow's, OTLP's and Jaeger's formats; its keys are {keys}")))
+    }
+}
+
+/// Reads `json` in one pass if it starts as MLflow's traces do and is nothing but one.
+pub fn parse_if_mlflow(json: &str) -> Option<Trace> {
+    let first_key = json.strip_prefix('{')?.trim_ascii_start();
+    (first_key.starts_with("\"info\"") || first_key.starts_with("\"trace_info\"")).then(|| mlflow::parse_bare(json))?
+}
+
+fn parse_ours(json: &str) -> Result<Trace, Error> {
+    let trace: Trace = serde_json::from_str(json).map_err(malformed)?;
+    // Read leniently, the spans of some other format would pass for a trace in which nothing happened.
+    match trace.spans.iter().find(|span| span.kind.is_empty()) {
+        Some(span) => Err(malformed(format!("the span {} has no `type`", listed([&span.name])))),
+        None => Ok(trace),
+    }
+}
+
+/// Whether an object with this key may be a trace: a quick test before [`is_trace`].
+pub fn is_mark(key: &str) -> bool {
+    matches!(key, "info" | "spans" | "resourceSpans" | "resource_spans" | "batches")
+}
+
+/// Whether this key of an object that is a trace belongs to the trace.
+pub fn is_own_key(key: &str) -> bool {
+    is_mark(key) || matches!(key, "data" | "trace_info" | "traceID" | "processes" | "warnings")
+}
+
+/// Whether a record is a trace rather than a row, given the JSON under each of its keys.
+pub fn is_trace<'a>(get: impl Fn(&str) -> Option<&'a str>) -> bool {
+    let has = |key| get(key).is_some();
+    !has("trace")
+        && ((has("spans") && (has("trace_info") || has("traceID") || has("start_ms")))
+            || (has("info") && get("data").is_some_and(|data| raw::at(data, "spans").is_some()))
+            || otlp::resources_by(&get).is_some())
+}
+
+/// What the app was asked and what it answered: the root span's inputs and outputs.
+///
+/// A root that records neither, such as an HTTP server's, is looked through: to the first agent or model span that
+/// has inputs, and unless the trace failed, to the last that has outputs.
+pub fn exchange(trace: &Trace) -> (Option<&Json<'static>>, Option<&Json<'static>>) {
+    if let Some(root) = trace.root().filter(|root| root.inputs.is_some() || root.outputs.is_some()) {
+        return (root.inputs.as_ref(), root.outputs.as_ref());
+    }
+    let speaks = |span: &&Span| matches!(span.kind.as_str(), "AGENT" | "CHAIN" | "WORKFLOW" | "LLM" | "CHAT_MODEL");
+    let spans = || trace.spans.iter().filter(speaks);
+    let first = spans().filter(|span| span.inputs.is_some()).min_by_key(|span| span.start_ns);
+    let last = spans().filter(|span| span.outputs.is_some() && trace.state != "ERROR").max_by_key(|span| span.end_ns);
+    (first.and_then(|span| span.inputs.as_ref()), last.and_then(|span| span.outputs.as_ref()))
+}
+
+/// Completes a trace whose spans still have epoch times, working out what its format did not state.
+fn assemble(mut trace: Trace) -> Trace {
+    let tree = Tree::of(&trace.spans);
+    let roots = || tree.roots().map(|index| &trace.spans[index]);
+    let start_ns = roots().map(|span| span.start_ns).min().unwrap_or(0);
+    let end_ns = roots().map(|span| span.end_ns).collect::<Option<Vec<_>>>().and_then(|ends| ends.into_iter().max());
+    if trace.state.is_empty() {
+        let failed = roots().any(|span| span.status == Status::Error);
+        trace.state = (if failed { "ERROR" } else { "OK" }).to_owned();
+        let nanos = end_ns.filter(|_| start_ns > 0).map(|end_ns| end_ns.saturating_sub(start_ns));
+        trace.duration_ms = trace.duration_ms.or(nanos.filter(|nanos| *nanos >= 0).map(|nanos| nanos as f64 / 1e6));
+    }
+    if trace.start_ms == 0 {
+        trace.start_ms = start_ns / NANOS_PER_MILLI;
+    }
+    trace.session =
+        trace.metadata.get(SESSION_KEY).cloned().or_else(|| trace.spans.iter().find_map(conventions::session));
+    let origin = trace.start_ms.saturating_mul(NANOS_PER_MILLI);
+    for span in &mut trace.spans {
+        let times = [&mut span.start_ns].into_iter().chain(&mut span.end_ns);
+        times
+            .chain(span.events.iter_mut().map(|event| &mut event.time_ns))
+            .for_each(|time| *time = time.saturating_sub(origin));
+    }
+    trace
+}
+
+fn malformed(cause: impl std::fmt::Display) -> Error {
+    Error::new(format!("the trace cannot be read ({cause}); give it as MLflow, OTLP or Jaeger exports it"))
+}
+
+fn several(count: usize) -> Error {
+    Error::new(format!("a row needs one trace, and this export holds {count}; pass the export itself as the dataset"))
+}

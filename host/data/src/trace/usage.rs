@@ -1,0 +1,85 @@
+//! Token counts, with each model call counted once however many spans report it.
+
+use scorebox_model::{Fields, Trace};
+use serde::Serialize;
+
+use super::tree::Tree;
+use crate::raw::{self, Object};
+
+const INPUT_KEYS: [&str; 3] = ["gen_ai.usage.input_tokens", "gen_ai.usage.prompt_tokens", "llm.token_count.prompt"];
+const OUTPUT_KEYS: [&str; 3] =
+    ["gen_ai.usage.output_tokens", "gen_ai.usage.completion_tokens", "llm.token_count.completion"];
+const TOTAL_KEYS: [&str; 3] = ["gen_ai.usage.total_tokens", "llm.usage.total_tokens", "llm.token_count.total"];
+
+/// What the model calls of a trace consumed.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize)]
+pub struct TraceUsage {
+    /// Prompt tokens.
+    pub input_tokens: u64,
+    /// Reply tokens.
+    pub output_tokens: u64,
+    /// The recorded total, else the sum of the two.
+    pub total_tokens: u64,
+    /// The price, where it was recorded.
+    pub cost: Option<f64>,
+}
+
+/// The trace's usage, or nothing if none was recorded.
+///
+/// A span that reports usage either repeats or sums up that of the spans below it. So it counts in their place,
+/// unless they report more, which shows that it does not cover them.
+pub fn trace_usage(trace: &Trace) -> Option<TraceUsage> {
+    let tree = Tree::of(&trace.spans);
+    let mut below = vec![None::<TraceUsage>; trace.spans.len()];
+    let mut total = None;
+    for &index in tree.order.iter().rev() {
+        let candidates = below[index].into_iter().chain(of_span(&trace.spans[index].attributes));
+        let Some(usage) = candidates.max_by_key(|usage| (usage.total_tokens, usage.cost.is_some())) else { continue };
+        let sum = tree.parents[index].map_or(&mut total, |parent| &mut below[parent]);
+        *sum = Some(sum.unwrap_or_default().plus(usage));
+    }
+    let stated = |key: &str| trace.metadata.get(key).map(String::as_str);
+    total.or_else(|| of_mlflow(stated("mlflow.trace.tokenUsage")?, stated("mlflow.trace.cost")))
+}
+
+fn of_span(attributes: &Fields<'_>) -> Option<TraceUsage> {
+    let json = |key: &str| attributes.get(key).map(|value| value.get());
+    if let Some(usage) = json("mlflow.chat.tokenUsage").and_then(|usage| of_mlflow(usage, json("mlflow.llm.cost"))) {
+        return Some(usage);
+    }
+    let first = |keys: &[&str]| keys.iter().find_map(|key| number(json(key)?));
+    let parts = [["gen_ai.usage.input_cost", "llm.cost.prompt"], ["gen_ai.usage.output_cost", "llm.cost.completion"]];
+    let cost = first(&["gen_ai.usage.cost", "llm.cost.total"]).or_else(|| sum(parts.map(|keys| first(&keys))));
+    TraceUsage::new([INPUT_KEYS, OUTPUT_KEYS, TOTAL_KEYS].map(|keys| first(&keys)), cost)
+}
+
+fn of_mlflow(usage: &str, cost: Option<&str>) -> Option<TraceUsage> {
+    let usage = Object::parse(usage)?;
+    let counts = ["input_tokens", "output_tokens", "total_tokens"].map(|key| number(usage.get(key)?));
+    TraceUsage::new(counts, cost.and_then(|cost| number(raw::at(cost, "total_cost")?)))
+}
+
+fn number(json: &str) -> Option<f64> {
+    raw::scalar(json)?.parse().ok().filter(|number: &f64| number.is_finite() && *number >= 0.0)
+}
+
+fn sum(costs: [Option<f64>; 2]) -> Option<f64> {
+    costs.into_iter().flatten().reduce(|sum, cost| sum + cost)
+}
+
+impl TraceUsage {
+    fn new([input, output, total]: [Option<f64>; 3], cost: Option<f64>) -> Option<Self> {
+        let total_tokens = total.or(sum([input, output]))? as u64;
+        let [input_tokens, output_tokens] = [input, output].map(|count| count.unwrap_or(0.0) as u64);
+        Some(Self { input_tokens, output_tokens, total_tokens, cost })
+    }
+
+    fn plus(self, other: Self) -> Self {
+        Self {
+            input_tokens: self.input_tokens.saturating_add(other.input_tokens),
+            output_tokens: self.output_tokens.saturating_add(other.output_tokens),
+            total_tokens: self.total_tokens.saturating_add(other.total_tokens),
+            cost: sum([self.cost, other.cost]),
+        }
+    }
+}

@@ -1,0 +1,190 @@
+//! From a row, or a conversation's rows, to what each scorer asked for.
+
+mod owned;
+mod selector;
+mod session;
+mod text;
+
+use std::borrow::Cow;
+use std::cell::OnceCell;
+
+use scorebox_model::{Arguments, Failure, Field, Fields, Json, Row, Trace, Value, code};
+use serde::Serialize;
+
+pub use self::owned::OwnedArguments;
+pub use self::selector::Selector;
+pub(crate) use self::selector::source_of;
+use self::selector::{DERIVED, Derived, Wanted};
+pub use self::session::{SessionView, session_of};
+pub use self::text::answer_text;
+use crate::error::listed;
+use crate::raw;
+use crate::trace::{extract, trace_of};
+
+/// A derived field, or why the row has none.
+type Derivation<'a> = Result<Cow<'a, str>, String>;
+
+/// One row as scorers see it. Whatever has to be decoded or derived is, once, when the first of them asks.
+pub struct View<'a> {
+    row: &'a Row<'a>,
+    answer_path: Option<&'a str>,
+    inputs: Decoded<'a>,
+    outputs: OnceCell<Option<Cow<'a, str>>>,
+    expectations: Decoded<'a>,
+    derived: [OnceCell<Derivation<'a>>; DERIVED.len()],
+}
+
+impl<'a> View<'a> {
+    /// `answer_path` is where in the outputs the answer text is, if the user said so.
+    #[inline]
+    pub fn new(row: &'a Row<'a>, answer_path: Option<&'a str>) -> Self {
+        let (inputs, expectations) = (Decoded::new(&row.inputs), Decoded::new(&row.expectations));
+        Self { row, answer_path, inputs, outputs: OnceCell::new(), expectations, derived: Default::default() }
+    }
+
+    /// The fields that `selector` names.
+    ///
+    /// # Errors
+    ///
+    /// `MISSING_FIELD`, if the row lacks a required one.
+    pub fn arguments(&self, selector: &Selector) -> Result<Arguments<'_>, Failure> {
+        collect(selector, |wanted, arguments| self.add(wanted, arguments))
+    }
+
+    fn add<'s>(&'s self, wanted: &Wanted, arguments: &mut Arguments<'s>) -> Result<(), Lack<'s>> {
+        match wanted {
+            Wanted::Inputs(key) => self.inputs.add(key.as_deref(), &mut arguments.inputs)?,
+            Wanted::Expectations(key) => self.expectations.add(key.as_deref(), &mut arguments.expectations)?,
+            Wanted::Outputs => arguments.outputs = Some(self.outputs()?),
+            Wanted::Derived(field) => arguments.context.push(Field { name: field.name(), value: self.get(*field)? }),
+        }
+        Ok(())
+    }
+
+    fn outputs(&self) -> Result<Value<'_>, Lack<'_>> {
+        let outputs = self.row.outputs.as_ref().ok_or(Lack::Because("the row has no `outputs`"))?;
+        Ok(value(outputs, &self.outputs))
+    }
+
+    fn get(&self, field: Derived) -> Result<Value<'_>, Lack<'_>> {
+        // The commonest case shares the decoded string with those who ask for `outputs`.
+        if matches!(field, Derived::Answer | Derived::OutputText)
+            && let (text @ Value::Text(_), None) = (self.outputs()?, self.answer_path)
+        {
+            return Ok(text);
+        }
+        let derived = self.derived[field as usize].get_or_init(|| self.derive(field));
+        let text = derived.as_deref().map_err(|cause| Lack::Because(cause))?;
+        let is_text = matches!(field, Derived::Answer | Derived::OutputText | Derived::InputText);
+        Ok(if is_text { Value::Text(text) } else { Value::Json(text) })
+    }
+
+    fn derive(&self, field: Derived) -> Derivation<'a> {
+        let (row, path) = (self.row, self.answer_path);
+        let outputs = || row.outputs.as_ref().ok_or("the row has no `outputs`");
+        match field {
+            Derived::Tags => json(&row.tags),
+            Derived::Answer => {
+                let outputs = outputs()?;
+                answer_text(outputs, path).ok_or_else(|| text::no_answer(outputs, path))
+            }
+            Derived::OutputText => {
+                match self.derived[Derived::Answer as usize].get_or_init(|| self.derive(Derived::Answer)) {
+                    Err(_) if path.is_none() => Ok(raw::respaced(outputs()?.get()).into()),
+                    answer => answer.clone(),
+                }
+            }
+            Derived::InputText => Ok(text::question_text(&row.inputs).ok_or("the row has no `inputs`")?),
+            Derived::Trace => json(self.trace()?),
+            Derived::Retrievals => json(&extract::retrievals(self.trace_with_spans()?)?),
+            Derived::ToolCalls => json(&extract::tool_calls(self.trace_with_spans()?)),
+            Derived::Tools => json(&extract::tools(self.trace_with_spans()?)),
+            Derived::TraceSummary => json(&extract::summary(self.trace()?)),
+            Derived::Session | Derived::Turns => {
+                Err(format!("`{}` is only for scorers of whole sessions", field.name()))
+            }
+        }
+    }
+
+    fn trace(&self) -> Result<&'a Trace, &'a str> {
+        trace_of(self.row)?.ok_or("the row has no `trace`")
+    }
+
+    /// Without spans, "no tool was called" would be a guess.
+    fn trace_with_spans(&self) -> Result<&'a Trace, &'a str> {
+        Some(self.trace()?).filter(|trace| !trace.spans.is_empty()).ok_or("the row's trace has no spans")
+    }
+}
+
+/// Why a field is missing. It becomes a message only if the field was required.
+enum Lack<'a> {
+    Because(&'a str),
+    /// The wanted key is not among these.
+    NotIn(&'a Fields<'a>),
+}
+
+fn collect<'s>(
+    selector: &Selector,
+    mut add: impl FnMut(&Wanted, &mut Arguments<'s>) -> Result<(), Lack<'s>>,
+) -> Result<Arguments<'s>, Failure> {
+    let mut arguments = Arguments::default();
+    for (wanted, required) in &selector.0 {
+        if let (Err(lack), true) = (add(wanted, &mut arguments), required) {
+            return Err(Failure::new(code::MISSING_FIELD, explain(&lack, wanted)));
+        }
+    }
+    Ok(arguments)
+}
+
+fn explain(lack: &Lack<'_>, wanted: &Wanted) -> String {
+    let (part, key, present) = match (wanted, lack) {
+        (_, Lack::Because(cause)) => return (*cause).to_owned(),
+        (Wanted::Inputs(key), Lack::NotIn(present)) => ("inputs", key.as_deref(), present),
+        (Wanted::Expectations(key), Lack::NotIn(present)) => ("expectations", key.as_deref(), present),
+        (_, Lack::NotIn(present)) => ("such field", None, present),
+    };
+    match key {
+        None => format!("the row has no `{part}`"),
+        Some(key) if present.is_empty() => format!("the row has no `{part}.{key}`"),
+        Some(key) => format!("the row has no `{part}.{key}`, only {}", listed(present.iter().map(|(name, _)| name))),
+    }
+}
+
+fn json<'a>(value: &impl Serialize) -> Derivation<'a> {
+    serde_json::to_string(value).map(Cow::Owned).map_err(|error| error.to_string())
+}
+
+/// `json` as a plugin receives it. `decoded` keeps a string's text.
+#[inline]
+fn value<'s, 'a: 's>(json: &'a Json<'a>, decoded: &'s OnceCell<Option<Cow<'a, str>>>) -> Value<'s> {
+    decoded.get_or_init(|| json.as_str()).as_deref().map_or(Value::Json(json.get()), Value::Text)
+}
+
+/// Fields whose strings are decoded when they are first asked for.
+struct Decoded<'a> {
+    fields: &'a Fields<'a>,
+    texts: OnceCell<Vec<OnceCell<Option<Cow<'a, str>>>>>,
+}
+
+impl<'a> Decoded<'a> {
+    fn new(fields: &'a Fields<'a>) -> Self {
+        Self { fields, texts: OnceCell::new() }
+    }
+
+    fn field(&self, index: usize) -> Field<'_> {
+        let (name, json) = &self.fields.0[index];
+        let texts = self.texts.get_or_init(|| self.fields.0.iter().map(|_| OnceCell::new()).collect());
+        Field { name, value: value(json, &texts[index]) }
+    }
+
+    /// Adds the field named `key`, or all of them.
+    fn add<'s>(&'s self, key: Option<&str>, to: &mut Vec<Field<'s>>) -> Result<(), Lack<'s>> {
+        match key.map(|key| (key, self.fields.0.iter().rposition(|(name, _)| name == key))) {
+            None if !self.fields.is_empty() => to.extend((0..self.fields.0.len()).map(|index| self.field(index))),
+            Some((key, Some(_))) if to.iter().any(|field| field.name == key) => {}
+            Some((_, Some(index))) => to.push(self.field(index)),
+            _ => return Err(Lack::NotIn(self.fields)),
+        }
+        Ok(())
+    }
+}
