@@ -8,35 +8,39 @@ use std::path::{Path, PathBuf};
 use wasmtime::Engine;
 use wasmtime::component::Component;
 
-pub(crate) struct Cache {
+/// The place of one component's code.
+#[derive(Debug, PartialEq)]
+pub(crate) struct Entry {
     folder: PathBuf,
-    /// Stands for the wasmtime version, its settings and the processor.
-    flavour: u64,
+    path: PathBuf,
 }
 
-impl Cache {
-    pub fn new(root: &Path, engine: &Engine) -> Self {
-        let mut hasher = DefaultHasher::new();
-        engine.precompile_compatibility_hash().hash(&mut hasher);
-        Self { folder: root.join("compiled-v1"), flavour: hasher.finish() }
+impl Entry {
+    pub fn new(cache_dir: &Path, engine: &Engine, digest: &str) -> Self {
+        // This covers the wasmtime version, its settings and the processor.
+        let mut flavour = DefaultHasher::new();
+        engine.precompile_compatibility_hash().hash(&mut flavour);
+        let folder = cache_dir.join("compiled-v1");
+        Self { path: folder.join(format!("{digest}-{:016x}.cwasm", flavour.finish())), folder }
     }
 
-    /// The entry for `digest`, if there is one that nobody else could have written.
-    pub fn find(&self, digest: &str) -> Option<PathBuf> {
-        let path = self.path(digest);
-        (is_private(&self.folder) && is_private(&path)).then_some(path)
+    /// Whether there is a file that nobody else could have written.
+    pub fn exists(&self) -> bool {
+        is_private(&self.folder) && is_private(&self.path)
     }
 
-    /// Maps the entry for `digest`. A damaged one counts as absent.
+    /// Maps the code. A damaged file counts as absent.
     #[expect(unsafe_code, reason = "loading machine code cannot be safe by itself")]
-    pub fn get(&self, engine: &Engine, digest: &str) -> Option<Component> {
-        let path = self.find(digest)?;
-        // SAFETY: only this user can have written the file, and `put` replaces entries but never alters one.
-        unsafe { Component::deserialize_file(engine, path) }.ok()
+    pub fn get(&self, engine: &Engine) -> Option<Component> {
+        if !self.exists() {
+            return None;
+        }
+        // SAFETY: only this user can have written the file, and `put` replaces it but never alters it.
+        unsafe { Component::deserialize_file(engine, &self.path) }.ok()
     }
 
-    /// Stores an entry whole or not at all, so that racing processes and a crash do no harm.
-    pub fn put(&self, digest: &str, code: &[u8]) -> io::Result<()> {
+    /// Stores the code whole or not at all, so that racing processes and a crash do no harm.
+    pub fn put(&self, code: &[u8]) -> io::Result<()> {
         let mut builder = DirBuilder::new();
         #[cfg(unix)]
         std::os::unix::fs::DirBuilderExt::mode(&mut builder, 0o700);
@@ -44,12 +48,8 @@ impl Cache {
         let mut file = tempfile::NamedTempFile::new_in(&self.folder)?;
         file.write_all(code)?;
         file.as_file().sync_data()?;
-        file.persist(self.path(digest))?;
+        file.persist(&self.path)?;
         Ok(())
-    }
-
-    fn path(&self, digest: &str) -> PathBuf {
-        self.folder.join(format!("{digest}-{:016x}.cwasm", self.flavour))
     }
 }
 

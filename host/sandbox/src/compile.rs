@@ -10,10 +10,10 @@ use std::str::FromStr;
 use std::{env, thread};
 
 use bytesize::ByteSize;
-use wasmtime::{Result, ensure, format_err};
+use wasmtime::{Engine, Result, ensure, format_err};
 
 use crate::LoadError;
-use crate::engine::{Layout, new_engine};
+use crate::engine::{Layout, config};
 use crate::error::one_line;
 
 /// A cap on the child, and the variable that changes it.
@@ -93,7 +93,7 @@ fn serve() -> Result<ExitCode> {
     let (&layout, component) = input.split_first().ok_or_else(|| format_err!("nothing came on standard input"))?;
     let layout = if layout == Layout::Wide as u8 { Layout::Wide } else { Layout::Compact };
 
-    let code = match new_engine(layout)?.precompile_component(component) {
+    let code = match Engine::new(&config(layout))?.precompile_component(component) {
         Ok(code) => code,
         Err(error) => {
             ensure!(!crate::failure::is_out_of_memory(&error), "that needs more memory than {}", MEMORY.advice());

@@ -28,7 +28,7 @@ impl Layout {
     }
 }
 
-pub(crate) fn new_engine(layout: Layout) -> wasmtime::Result<Engine> {
+pub(crate) fn config(layout: Layout) -> Config {
     let mut config = Config::new();
     config
         .consume_fuel(true)
@@ -47,7 +47,7 @@ pub(crate) fn new_engine(layout: Layout) -> wasmtime::Result<Engine> {
     if layout == Layout::Compact {
         config.memory_reservation(0).memory_guard_size(64 << 10).memory_reservation_for_growth(16 << 20);
     }
-    Engine::new(&config)
+    config
 }
 
 /// Advances the engine's epoch for as long as the engine lives.

@@ -1,6 +1,7 @@
 //! One running plugin. Each call is written once, as a future; a blocking instance finishes it on the spot.
 
 use std::pin::pin;
+use std::sync::Arc;
 
 use futures::FutureExt;
 use scorebox_model::{Arguments, Description, Failure, Feedback, Json, Limits, Plan, code};
@@ -11,9 +12,10 @@ use wasmtime::component::{ComponentNamedList, Instance, Lift, Lower, TypedFunc};
 use crate::allowance::Allowance;
 use crate::error::one_line;
 use crate::exports::{Export, Exports, Reducer, Score};
+use crate::linked::Linked;
 use crate::state::State;
 use crate::wire::{self, FieldBuffer, Reply, Row};
-use crate::{Options, Plugin, Prediction, failure};
+use crate::{Options, Prediction, failure};
 
 /// How many failed feedbacks of one call get a copy of its prints. A few bytes each must not become megabytes.
 const MAX_CONSOLE_COPIES: usize = 16;
@@ -33,7 +35,7 @@ pub(crate) fn block_on<T>(call: impl Future<Output = T>) -> T {
 }
 
 pub(crate) struct Guest {
-    plugin: Plugin,
+    linked: Arc<Linked>,
     store: Store<State>,
     instance: Instance,
     limits: Limits,
@@ -45,8 +47,7 @@ pub(crate) struct Guest {
 }
 
 impl Guest {
-    pub async fn start(plugin: &Plugin, options: &Options, mode: Mode) -> Result<Self, Failure> {
-        let linked = &plugin.0;
+    pub async fn start(linked: &Arc<Linked>, options: &Options, mode: Mode) -> Result<Self, Failure> {
         let direct = linked.direct.as_ref().filter(|_| mode == Mode::Blocking);
         let mut store = State::new_store(linked.suspending.engine(), options, mode)?;
         begin(&mut store, Allowance::for_setup(&options.limits, 0));
@@ -55,22 +56,21 @@ impl Guest {
             None => store.data().clock.clone().supervise(linked.suspending.instantiate_async(&mut store)).await,
         };
         let instance = instance.map_err(|error| failure::stopped(&error, store.data()))?;
-
-        let mut guest = Self {
-            plugin: plugin.clone(),
+        Ok(Self {
+            linked: linked.clone(),
             score: linked.exports.score.as_ref().map(|score| score.of(instance, &mut store)),
             store,
             instance,
             limits: options.limits,
             is_direct: direct.is_some(),
             is_spent: false,
-        };
-        if let Some(payload) = linked.payload.as_deref() {
-            let load = guest.export("loading", |exports| &exports.load)?;
-            let reply = guest.call(load, (payload,), Allowance::for_load(&options.limits, payload.len())).await?;
-            guest.unwrap(reply)?;
-        }
-        Ok(guest)
+        })
+    }
+
+    pub async fn load(&mut self, payload: &[u8]) -> Result<(), Failure> {
+        let load = self.export("loading", |exports| &exports.load)?;
+        let reply = self.call(load, (payload,), Allowance::for_load(&self.limits, payload.len())).await?;
+        self.unwrap(reply)
     }
 
     pub async fn describe(&mut self) -> Result<Description, Failure> {
@@ -162,7 +162,7 @@ impl Guest {
         interface: &str,
         pick: fn(&Exports) -> &Option<Export<P, R>>,
     ) -> Result<TypedFunc<P, R>, Failure> {
-        let export = pick(&self.plugin.0.exports).as_ref().ok_or_else(|| not_exported(interface))?;
+        let export = pick(&self.linked.exports).as_ref().ok_or_else(|| not_exported(interface))?;
         Ok(export.of(self.instance, &mut self.store))
     }
 

@@ -9,10 +9,10 @@ use wasmtime::{Error, ResourceLimiter, Result};
 use crate::LoadError;
 
 // Several times what an interpreter needs. CPython has 1 memory, 2 tables and 14 core instances.
-const MAX_MEMORIES: u32 = 8;
-const MAX_TABLES: u32 = 32;
-const MAX_CORE_INSTANCES: usize = 100;
-const MAX_TABLE_ELEMENTS: usize = 100_000;
+pub(crate) const MAX_MEMORIES: u32 = 8;
+pub(crate) const MAX_TABLES: u32 = 32;
+pub(crate) const MAX_CORE_INSTANCES: u32 = 100;
+pub(crate) const MAX_TABLE_ELEMENTS: usize = 100_000;
 
 /// Refuses a component with too many memories or tables. Their number is fixed, so this needs no instance.
 pub(crate) fn check_declared(component: &Component) -> Result<(), LoadError> {
@@ -61,19 +61,20 @@ impl ResourceLimiter for Limiter {
     }
 
     fn table_growing(&mut self, current: usize, desired: usize, maximum: Option<usize>) -> Result<bool> {
-        if maximum.is_some_and(|maximum| desired > maximum) {
-            return Ok(false);
-        }
-        self.table_elements = self.table_elements.saturating_add(desired - current);
-        if self.table_elements > MAX_TABLE_ELEMENTS {
+        let total = self.table_elements.saturating_add(desired - current);
+        if total > MAX_TABLE_ELEMENTS {
             let limit = grouped(MAX_TABLE_ELEMENTS as u64);
             return Err(exceeded(format!("the plugin needs more than {limit} table elements, which is a fixed limit")));
         }
+        if maximum.is_some_and(|maximum| desired > maximum) {
+            return Ok(false);
+        }
+        self.table_elements = total;
         Ok(true)
     }
 
     fn instances(&self) -> usize {
-        MAX_CORE_INSTANCES
+        MAX_CORE_INSTANCES as usize
     }
 }
 

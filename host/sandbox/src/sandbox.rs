@@ -5,9 +5,10 @@ use scorebox_model::digest;
 use wasmtime::Engine;
 use wasmtime::component::Component;
 
-use crate::cache::Cache;
-use crate::engine::{Layout, new_engine, start_ticking};
+use crate::cache::Entry;
+use crate::engine::{Layout, config, start_ticking};
 use crate::error::one_line;
+use crate::pool::Pool;
 use crate::{LoadError, Plugin, compile, file, split_payload};
 
 /// What a [`Sandbox`] needs from the program around it.
@@ -23,24 +24,23 @@ pub struct Settings {
 pub struct Sandbox {
     engine: Engine,
     layout: Layout,
-    cache: Cache,
-    compiler: Vec<OsString>,
+    settings: Settings,
 }
 
 impl Sandbox {
     /// Sets up wasmtime for the address space that this process has. It touches no file.
     pub fn new(settings: Settings) -> Result<Self, LoadError> {
         let layout = Layout::probe();
-        let engine = new_engine(layout).map_err(|error| LoadError::Engine(one_line(error)))?;
+        let engine = Engine::new(&config(layout)).map_err(|error| LoadError::Engine(one_line(error)))?;
         start_ticking(&engine).map_err(|error| LoadError::Engine(one_line(error)))?;
-        Ok(Self { cache: Cache::new(&settings.cache_dir, &engine), engine, layout, compiler: settings.compiler })
+        Ok(Self { engine, layout, settings })
     }
 
     /// Loads a plugin file that nobody vouches for. None of its code runs yet.
     pub fn load(&self, bytes: &[u8]) -> Result<Plugin, LoadError> {
         let parts = file::parse(bytes)?;
-        let compile = || compile::in_child(&self.compiler, self.layout, parts.component);
-        Plugin::new(&self.component(&digest(parts.component), compile)?, parts.payload)
+        let compile = || compile::in_child(&self.settings.compiler, self.layout, parts.component);
+        self.plugin(self.entry(&digest(parts.component)), parts.payload, compile)
     }
 
     /// Loads a plugin that ships with scorebox: compiled in this process, and cached under the `digest` given.
@@ -48,30 +48,38 @@ impl Sandbox {
         let parts = file::parse(bytes)?;
         let compile =
             || self.engine.precompile_component(parts.component).map_err(|error| LoadError::Invalid(one_line(error)));
-        Plugin::new(&self.component(digest, compile)?, parts.payload)
+        self.plugin(self.entry(digest), parts.payload, compile)
     }
 
     /// Whether [`load`](Self::load) will find these bytes in the cache, and so be quick.
     pub fn is_compiled(&self, bytes: &[u8]) -> bool {
-        self.cache.find(&digest(split_payload(bytes).0)).is_some()
+        self.entry(&digest(split_payload(bytes).0)).exists()
+    }
+
+    fn entry(&self, digest: &str) -> Entry {
+        Entry::new(&self.settings.cache_dir, &self.engine, digest)
     }
 
     #[expect(unsafe_code, reason = "loading machine code cannot be safe by itself")]
-    fn component(
+    fn plugin(
         &self,
-        digest: &str,
+        entry: Entry,
+        payload: Option<&[u8]>,
         compile: impl FnOnce() -> Result<Vec<u8>, LoadError>,
-    ) -> Result<Component, LoadError> {
-        if let Some(component) = self.cache.get(&self.engine, digest) {
-            return Ok(component);
-        }
-        let code = compile()?;
-        // The cache only saves time, so a run goes on without it.
-        if let Some(component) = self.cache.put(digest, &code).ok().and_then(|()| self.cache.get(&self.engine, digest))
-        {
-            return Ok(component);
-        }
-        // SAFETY: `code` came straight from our own compiler.
-        unsafe { Component::deserialize(&self.engine, code) }.map_err(|error| LoadError::Compiler(one_line(error)))
+    ) -> Result<Plugin, LoadError> {
+        let component = match entry.get(&self.engine) {
+            Some(component) => component,
+            None => {
+                let code = compile()?;
+                // The cache only saves time, so a run goes on without it.
+                match entry.put(&code).ok().and_then(|()| entry.get(&self.engine)) {
+                    Some(component) => component,
+                    // SAFETY: `code` came straight from our own compiler.
+                    None => unsafe { Component::deserialize(&self.engine, code) }
+                        .map_err(|error| LoadError::Compiler(one_line(error)))?,
+                }
+            }
+        };
+        Plugin::new(&component, payload, (self.layout == Layout::Wide).then(|| Pool::new(entry)))
     }
 }

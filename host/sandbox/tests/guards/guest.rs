@@ -93,6 +93,16 @@ pub fn plugin(code: &[(&str, &str)]) -> Plugin {
     load(&component(code)).unwrap()
 }
 
+/// Runs `test` on a plugin that has been instantiated often enough to have a pool.
+pub fn with_pool(code: &[(&str, &str)], test: impl FnOnce(&Plugin)) {
+    let cache = tempfile::tempdir().unwrap();
+    let plugin = sandbox(cache.path(), &[COMPILER]).load(&component(code)).unwrap();
+    for _ in 0..200 {
+        plugin.instantiate(&Options::default()).unwrap();
+    }
+    test(&plugin);
+}
+
 pub fn scorer(score: &str) -> Plugin {
     plugin(&[("score", score)])
 }

@@ -114,7 +114,10 @@ fn the_host_may_run_another_plugin_meanwhile() {
 
 #[test]
 fn a_thousand_instances_can_wait_at_once() {
-    let (plugin, options) = (scorer(&ask("chat")), with(Mock::Together(Barrier::new(1000)), Options::default()));
-    let one = || async { plugin.instantiate_async(&options).await?.score(&row("x")).await };
-    assert_eq!(on_tokio(futures::future::try_join_all((0..1000).map(|_| one()))).unwrap().len(), 1000);
+    let options = with(Mock::Together(Barrier::new(1000)), Options::default());
+    // That is more than a pool holds.
+    with_pool(&[("score", &ask("chat"))], |plugin| {
+        let one = || async { plugin.instantiate_async(&options).await?.score(&row("x")).await };
+        assert_eq!(on_tokio(futures::future::try_join_all((0..1000).map(|_| one()))).unwrap().len(), 1000);
+    });
 }

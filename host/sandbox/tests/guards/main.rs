@@ -8,5 +8,6 @@ mod host;
 mod loading;
 mod memory;
 mod output;
+mod pool;
 mod time;
 mod wasi;

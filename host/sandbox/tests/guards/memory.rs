@@ -98,20 +98,6 @@ fn handles_are_capped() {
 }
 
 #[test]
-fn a_new_instance_finds_nothing_of_the_last() {
-    // Each sums the bytes of a page of its image and in a grown page, and then soils both.
-    let plugin = scorer(&format!(
-        "(drop (memory.grow (i32.const 1))) {}
-         (memory.fill (i32.const 40000) (i32.const 7) (i32.const 80000))
-         (return (call $integer (global.get $kept)))",
-        repeat(80_000, "(global.set $kept (i32.add (global.get $kept) (i32.load8_u offset=40000 (local.get $i))))")
-    ));
-    for _ in 0..20 {
-        assert_eq!(score(&plugin, &Options::default()), Ok(Outcome::Integer(0)));
-    }
-}
-
-#[test]
 fn an_access_out_of_bounds_traps() {
     run("(drop (i32.load (i32.const 65532)))").unwrap();
     for access in ["(i32.load (i32.const 65533))", "(i32.load offset=4294967295 (i32.const -1))"] {
