@@ -12,9 +12,10 @@ use std::{env, thread};
 use bytesize::ByteSize;
 use wasmtime::{Engine, Result, ensure, format_err};
 
-use crate::LoadError;
 use crate::engine::{Layout, config};
 use crate::error::one_line;
+use crate::failure::is_out_of_memory;
+use crate::{LoadError, limiter};
 
 /// A cap on the child, and the variable that changes it.
 struct Cap {
@@ -93,10 +94,11 @@ fn serve() -> Result<ExitCode> {
     let (&layout, component) = input.split_first().ok_or_else(|| format_err!("nothing came on standard input"))?;
     let layout = if layout == Layout::Wide as u8 { Layout::Wide } else { Layout::Compact };
 
-    let code = match Engine::new(&config(layout))?.precompile_component(component) {
+    let engine = Engine::new(&config(layout))?;
+    let code = match limiter::check_modules(component).and_then(|()| engine.precompile_component(component)) {
         Ok(code) => code,
         Err(error) => {
-            ensure!(!crate::failure::is_out_of_memory(&error), "that needs more memory than {}", MEMORY.advice());
+            ensure!(!is_out_of_memory(&error), "that needs more memory than {}", MEMORY.advice());
             eprintln!("{error:#}");
             return Ok(ExitCode::from(INVALID));
         }

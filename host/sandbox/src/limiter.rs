@@ -3,8 +3,9 @@
 use bytesize::ByteSize;
 use scorebox_model::text::grouped;
 use scorebox_model::{Failure, code};
+use wasmparser::{ElementItems, Parser, Payload};
 use wasmtime::component::Component;
-use wasmtime::{Error, ResourceLimiter, Result};
+use wasmtime::{Error, ResourceLimiter, Result, ensure};
 
 use crate::LoadError;
 
@@ -13,6 +14,7 @@ pub(crate) const MAX_MEMORIES: u32 = 8;
 pub(crate) const MAX_TABLES: u32 = 32;
 pub(crate) const MAX_CORE_INSTANCES: u32 = 100;
 pub(crate) const MAX_TABLE_ELEMENTS: usize = 100_000;
+const MAX_MODULE_ITEMS: u64 = 100_000;
 
 /// Refuses a component with too many memories or tables. Their number is fixed, so this needs no instance.
 pub(crate) fn check_declared(component: &Component) -> Result<(), LoadError> {
@@ -22,6 +24,36 @@ pub(crate) fn check_declared(component: &Component) -> Result<(), LoadError> {
         .into_iter()
         .find(|(_, count, limit)| count > limit)
         .map_or(Ok(()), |(what, count, limit)| Err(LoadError::TooMany { what, count, limit }))
+}
+
+/// Refuses a module for which wasmtime would keep megabytes outside linear memory, once per core instance.
+///
+/// It reads the whole file, so it belongs with compiling.
+pub(crate) fn check_modules(component: &[u8]) -> Result<()> {
+    let mut items = 0;
+    for payload in Parser::new(0).parse_all(component) {
+        match payload? {
+            Payload::ModuleSection { .. } => items = 0,
+            Payload::ImportSection(section) => items += u64::from(section.count()),
+            Payload::GlobalSection(section) => items += u64::from(section.count()),
+            Payload::ExportSection(section) => items += u64::from(section.count()),
+            Payload::ElementSection(section) => {
+                for segment in section {
+                    items += 1 + u64::from(match segment?.items {
+                        ElementItems::Functions(elements) => elements.count(),
+                        ElementItems::Expressions(_, elements) => elements.count(),
+                    });
+                }
+            }
+            _ => {}
+        }
+        ensure!(
+            items <= MAX_MODULE_ITEMS,
+            "a module has more than {} imports, exports, globals and elements",
+            grouped(MAX_MODULE_ITEMS)
+        );
+    }
+    Ok(())
 }
 
 /// Sums over all memories and all tables, where wasmtime's own limiter would cap each by itself.

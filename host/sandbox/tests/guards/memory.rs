@@ -63,6 +63,16 @@ fn memories_tables_and_core_instances_are_counted() {
 }
 
 #[test]
+fn a_module_cannot_hoard_outside_its_memory() {
+    let hoard = |elements| {
+        let items = "(global (mut i32) (i32.const 0))".repeat(999) + "(func) (elem func" + &" 0".repeat(elements) + ")";
+        load(&setup_with(&format!("(core module {items})")))
+    };
+    hoard(99_000).unwrap();
+    assert!(hoard(99_001).is_err_and(|error| error.to_string().contains("100,000 imports, exports, globals")));
+}
+
+#[test]
 fn all_tables_share_a_limit() {
     let grow = |count: i32| {
         let code = format!("(drop (table.grow $second (ref.null func) (i32.const {count})))");
