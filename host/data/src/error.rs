@@ -77,7 +77,7 @@ impl Error {
 
 impl From<io::Error> for Error {
     fn from(error: io::Error) -> Self {
-        error.downcast().unwrap_or_else(Self::new)
+        Self::new(error)
     }
 }
 

@@ -8,6 +8,7 @@ use scorebox_model::text::excerpt;
 use scorebox_model::{Fields, Json};
 use serde::Deserializer;
 use serde::de::{MapAccess, Visitor};
+use serde_json::value::RawValue;
 
 use crate::columns::EXPORT_MARK;
 use crate::error::{Error, Place};
@@ -81,8 +82,14 @@ impl Record {
         let (mut cells, mut start) = (Vec::with_capacity(header.len()), 0);
         for (name, &end) in header.iter().zip(ends) {
             let cell = text.get(start..end).ok_or_else(|| Error::not_utf8().at(self.place))?;
-            let cell = if is_export { export::unguarded(cell) } else { Some(cell) };
-            cells.extend(cell.map(|cell| (Cow::Borrowed(name.as_str()), Cell::Text(cell))));
+            let cell = match is_export.then(|| export::unguarded(cell)) {
+                // An export writes a gap as nothing at all, so its blank text is a value.
+                Some(Some(text)) if text.trim().is_empty() => Cell::Json(Json::of(text)),
+                Some(Some(text)) => Cell::Text(text),
+                Some(None) => Cell::Json(RawValue::NULL.into()),
+                None => Cell::Text(cell),
+            };
+            cells.push((Cow::Borrowed(name.as_str()), cell));
             start = end;
         }
         Ok(cells)

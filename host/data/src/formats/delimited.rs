@@ -24,9 +24,8 @@ pub fn open(text: Text, usual: u8, picks: &Picks) -> Result<Source, Error> {
     });
     let (_, separator, index) = readings.into_iter().max_by_key(|reading| reading.0).unwrap_or_default();
 
-    let strict =
-        Strict { text, separator, state: State::Outside, last: Vec::new(), offset: 0, line: 1, opened: 1, unbroken: 0 };
-    let mut rows = Rows { reader: reader(strict, separator), row: ByteRecord::new() };
+    let tee = Tee { text, kept: Vec::new(), claimed: 0 };
+    let mut rows = Rows { reader: reader(tee, separator), separator, row: ByteRecord::new() };
     let mut above = Vec::new();
     let (header, layout) = loop {
         let Some(place) = rows.advance()? else { return Ok(Source::in_memory(Vec::new(), Layout::default())) };
@@ -50,7 +49,8 @@ fn reader<R: Read>(bytes: R, separator: u8) -> csv::Reader<R> {
 }
 
 struct Rows {
-    reader: csv::Reader<Strict>,
+    reader: csv::Reader<Tee>,
+    separator: u8,
     row: ByteRecord,
 }
 
@@ -58,105 +58,66 @@ impl Rows {
     /// Reads the next row that is not blank, and says where it starts.
     fn advance(&mut self) -> Result<Option<Place>, Error> {
         loop {
-            self.reader.get_mut().unbroken = 0;
-            match self.reader.read_byte_record(&mut self.row).map_err(csv::Error::into_kind) {
+            let start = self.reader.position().clone();
+            match self.reader.read_byte_record(&mut self.row) {
+                Ok(true) => {}
                 Ok(false) => return Ok(None),
-                Ok(true) if sheet::is_blank(&self.row) => {}
-                Ok(true) => return Ok(Some(self.place())),
-                Err(csv::ErrorKind::Io(error)) => {
-                    return Err(Error::from(error).at(Place::Line(self.reader.position().line())));
-                }
-                Err(other) => return Err(Error::new(format!("{other:?}"))),
+                Err(error) => return Err(Error::new(error).at(Place::Line(start.line()))),
+            }
+            let length = self.reader.position().byte() - start.byte();
+            let raw = self.reader.get_mut().claim(length as usize);
+            // The reader counts empty lines as the start of the row after them.
+            let (empty, raw) = raw.split_at(raw.iter().take_while(|byte| b"\r\n".contains(byte)).count());
+            let place = Place::Line(start.line() + count_lines(empty));
+            if let Some(cause) = misplaced_quote(raw, self.separator) {
+                let fix = "put quotes around the whole cell, and double each quote inside it";
+                return Err(Error::new(format!("{cause}; {fix}")).at(place));
+            } else if !sheet::is_blank(&self.row) {
+                return Ok(Some(place));
             }
         }
     }
-
-    /// The reader's own position of a row is that of the blank lines before it, so count back from its end.
-    fn place(&self) -> Place {
-        let (end, strict) = (self.reader.position(), self.reader.get_ref());
-        let ended_by_feed = strict.byte_before(end.byte()) == Some(b'\n');
-        Place::Line(end.line().saturating_sub(u64::from(ended_by_feed) + count_lines(self.row.as_slice())))
-    }
 }
 
-/// The text, with an error at a misplaced quote.
-///
 /// The `csv` crate never refuses its input: after one stray quote it reads many rows as a single cell.
-struct Strict {
+fn misplaced_quote(row: &[u8], separator: u8) -> Option<&'static str> {
+    let is_edge = |byte: Option<&u8>| byte.is_none_or(|byte| [separator, b'\r', b'\n'].contains(byte));
+    let mut quotes = memchr::memchr_iter(b'"', row);
+    while quotes.any(|opening| is_edge(row[..opening].last())) {
+        loop {
+            let Some(quote) = quotes.next() else { return Some("a cell starts with a quote that is never closed") };
+            match row.get(quote + 1) {
+                Some(b'"') => _ = quotes.next(),
+                next if is_edge(next) => break,
+                _ => return Some("a cell that starts with a quote goes on after its closing quote"),
+            }
+        }
+    }
+    None
+}
+
+/// Keeps what the reader has read until it is claimed, so that a row can be seen as it was written.
+struct Tee {
     text: Text,
-    separator: u8,
-    state: State,
-    /// A copy of the last read, and where in the text it starts.
-    last: Vec<u8>,
-    offset: u64,
-    line: u64,
-    /// The line of the last opening quote.
-    opened: u64,
-    /// The bytes read since the current row began.
-    unbroken: usize,
+    kept: Vec<u8>,
+    claimed: usize,
 }
 
-#[derive(Clone, Copy, PartialEq)]
-enum State {
-    Outside,
-    Quoted,
-    /// After a quote that closes the cell, unless another follows.
-    Closing,
-}
-
-impl Strict {
-    fn refusal(&self, cause: &str) -> io::Error {
-        let fix = "put quotes around the whole cell, and double each quote inside it";
-        io::Error::other(Error::new(format!("{cause}; {fix}")).at(Place::Line(self.opened)))
-    }
-
-    fn check(&mut self, bytes: &[u8]) -> io::Result<()> {
-        let (mut at, mut counted) = (0, 0);
-        while at < bytes.len() {
-            if self.state == State::Closing {
-                self.state = match bytes[at] {
-                    b'"' => State::Quoted,
-                    byte if self.ends_cell(byte) => State::Outside,
-                    _ => return Err(self.refusal("a cell that starts with a quote goes on after its closing quote")),
-                };
-                at += usize::from(self.state == State::Quoted);
-                continue;
-            }
-            let Some(offset) = memchr::memchr(b'"', &bytes[at..]) else { break };
-            at += offset;
-            if self.state == State::Quoted {
-                self.state = State::Closing;
-            } else if self.ends_cell(*bytes[..at].last().or(self.last.last()).unwrap_or(&b'\n')) {
-                self.line += count_lines(&bytes[std::mem::replace(&mut counted, at)..at]);
-                (self.state, self.opened) = (State::Quoted, self.line);
-            }
-            at += 1;
-        }
-        self.line += count_lines(&bytes[counted..]);
-        Ok(())
-    }
-
-    fn byte_before(&self, position: u64) -> Option<u8> {
-        self.last.get(position.checked_sub(self.offset + 1)? as usize).copied()
-    }
-
-    fn ends_cell(&self, byte: u8) -> bool {
-        byte == self.separator || byte == b'\n' || byte == b'\r'
+impl Tee {
+    fn claim(&mut self, length: usize) -> &[u8] {
+        self.claimed += length;
+        &self.kept[self.claimed - length..self.claimed]
     }
 }
 
-impl Read for Strict {
+impl Read for Tee {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        let count = self.text.read(buffer)?;
-        self.unbroken += count;
-        if self.state == State::Quoted && count == 0 {
-            return Err(self.refusal("a cell starts with a quote that is never closed"));
-        } else if self.unbroken > MAX_ROW_BYTES + 2 * buffer.len() {
-            return Err(io::Error::other(Error::too_large()));
+        self.kept.drain(..std::mem::take(&mut self.claimed));
+        if self.kept.len() > MAX_ROW_BYTES {
+            return Err(io::Error::other(format!("{}, or close a quote that it leaves open", Error::too_large())));
         }
-        self.check(&buffer[..count])?;
-        self.offset += self.last.len() as u64;
-        buffer[..count].clone_into(&mut self.last);
+        let count = self.text.read(buffer)?;
+        self.kept.extend_from_slice(&buffer[..count]);
         Ok(count)
     }
 }

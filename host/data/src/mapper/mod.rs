@@ -112,9 +112,6 @@ impl Mapper {
                 waiting.push((rank, name, cell, part, key));
             }
         }
-        if self.layout.pads_with_null {
-            row.inputs.0.retain(|(_, value)| !value.is_null() || self.rules.columns.contains_key("inputs:json"));
-        }
         for (pick, found) in self.picks.0.iter().zip(picked) {
             fill::clear(&mut row, &pick.target);
             if let Some((cell, is_json)) = found {
@@ -126,11 +123,11 @@ impl Mapper {
         for (_, name, cell, part, key) in waiting {
             self.report(entry(&name, cell).put(&mut row, part, key)?, &name);
         }
-        if row.trace.is_some() {
-            fill::tidy(&mut row)?;
-            from_trace::complete(&mut row, &self.picks)?;
-        }
         fill::tidy(&mut row)?;
+        if row.trace.is_some() {
+            from_trace::complete(&mut row, &self.picks)?;
+            fill::tidy(&mut row)?;
+        }
         Ok(row)
     }
 
@@ -176,7 +173,12 @@ fn split<'a>(record: &'a Record, layout: &'a Layout, picks: &Picks) -> Result<Sp
     {
         return Ok(Split { cells: Vec::new(), traced: traced(trace) });
     }
-    let cells = record.cells(text, &layout.header)?;
+    let mut cells = record.cells(text, &layout.header)?;
+    if layout.pads_with_null
+        && let Some((_, Cell::Object(inputs))) = cells.iter_mut().find(|(name, _)| name == "inputs")
+    {
+        inputs.0.retain(|(_, value)| !value.is_null());
+    }
     let json = |key: &str| match cells.iter().find(|(name, _)| name == key) {
         Some((_, Cell::Json(json))) => Some(json.get()),
         _ => None,

@@ -51,7 +51,7 @@ pub fn parse_trace(json: &str) -> Result<Trace, Error> {
         jaeger::parse(trace.get())
     } else if document.get("traceID").is_some() {
         jaeger::parse(&json)
-    } else if document.get("info").or(document.get("trace_info")).is_some() {
+    } else if document.get("info").or(document.get("trace_info")).is_some() && document.get("start_ms").is_none() {
         mlflow::parse(&json)
     } else if let Some(inner) = document.get("trace").filter(|inner| raw::at(inner, "trace").is_none()) {
         // MLflow's and Tempo's replies to a request for one trace.
