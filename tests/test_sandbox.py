@@ -87,7 +87,9 @@ def test_a_plugin_sees_no_variable_and_no_file(scorebox, hostile):
 
 
 def test_what_a_plugin_prints_never_drives_the_terminal(scorebox, hostile):
-    done = scorebox("run", scorebox.write("rows.jsonl", [{"outputs": "crash"}, {"outputs": "flood"}]), "-s", hostile, exit=3)
+    done = scorebox(
+        "run", scorebox.write("rows.jsonl", [{"outputs": "crash"}, {"outputs": "flood"}]), "-s", hostile, exit=3
+    )
     shown = done.stdout + done.stderr + scorebox("show", "--failed").stdout
     assert "last words" in shown
     assert "\x1b[2J" not in shown

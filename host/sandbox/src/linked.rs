@@ -8,6 +8,8 @@ use crate::exports::Exports;
 use crate::state::State;
 use crate::{LoadError, host, limiter, wasi};
 
+type Definer = fn(&mut Linker<State>) -> wasmtime::Result<()>;
+
 pub(crate) struct Linked {
     /// Linked to host functions that may suspend, so its calls need a stack of their own.
     pub suspending: InstancePre<State>,
@@ -22,7 +24,7 @@ impl Linked {
         limiter::check_declared(component)?;
         component.component_type().imports(component.engine()).try_for_each(|(name, _)| check_import(name))?;
 
-        let link = |definers: [fn(&mut Linker<State>) -> wasmtime::Result<()>; 2]| {
+        let link = |definers: [Definer; 2]| {
             let mut linker = Linker::new(component.engine());
             definers.iter().try_for_each(|define| define(&mut linker))?;
             linker.instantiate_pre(component)

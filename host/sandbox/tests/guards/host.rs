@@ -31,7 +31,7 @@ impl Host for Mock {
         Box::pin(async move {
             match self {
                 Self::Slow(delay) => tokio::time::sleep(*delay).await,
-                Self::Together(barrier) => drop(barrier.wait().await),
+                Self::Together(barrier) => _ = barrier.wait().await,
                 Self::Echo | Self::Nested(_) => {}
             }
             self.call_now(function, request)
