@@ -4,8 +4,8 @@ pub enum Error {
     /// The run folder could not be read.
     #[error(transparent)]
     Store(#[from] scorebox_store::Error),
-    /// The result could not be written.
-    #[error(transparent)]
+    /// The results could not be written. The cause is a source, by which a caller knows a closed pipe.
+    #[error("cannot write the results")]
     Io(#[from] std::io::Error),
     /// A gate is malformed, or could never be judged.
     #[error("gate `{gate}`: {problem}")]
@@ -15,6 +15,9 @@ pub enum Error {
         /// What is wrong, and the fix.
         problem: String,
     },
+    /// A scorer and labels have nothing to compare.
+    #[error("{0}")]
+    Calibration(String),
     /// The run with this id stopped at malformed data.
     #[error("run {0} failed on its data and has no results; `scorebox show {0}` says why")]
     FailedRun(String),

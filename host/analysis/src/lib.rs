@@ -1,18 +1,26 @@
 //! Everything that is computed from a run folder.
 //!
-//! [`summarize`] gives a run's metrics and judges its [`Gate`]s, and [`compare`] pairs the rows of two runs.
+//! [`summarize`] gives a run's metrics and judges its [`Gate`]s, and [`Rows`] lists its results. [`compare`] pairs the
+//! rows of two runs, [`calibrate`] measures a scorer against people, and [`write_html_report`] puts a run on one page.
 
+mod calibrate;
 mod compare;
 mod error;
 mod gate;
 mod markdown;
+mod report;
+mod rows;
 mod slicing;
 mod statistics;
 mod summary;
 
+pub use calibrate::{Calibration, Disagreement, calibrate, field_labels};
 pub use compare::{Answer, Change, Comparison, Flip, SliceChanges, compare};
 pub use error::Error;
 pub use gate::{Gate, GateResult, check_gates, gates_need};
+pub use markdown::{Document, number};
+pub use report::{markdown_report, write_html_report};
+pub use rows::{Filter, Rows};
 pub use statistics::Interval;
 pub use statistics::paired::Test;
 pub use summary::{FeedbackSummary, FirstError, Slice, Summary, Verdict, summarize};

@@ -1,7 +1,7 @@
 //! Markdown that also reads well in a terminal. Whatever text goes in stays text in both.
 
-use scorebox_model::Fields;
 use scorebox_model::text::{excerpt, printable};
+use scorebox_model::{Fields, Json};
 use unicode_width::UnicodeWidthStr;
 
 use crate::Interval;
@@ -25,15 +25,17 @@ impl Document {
         self.0.push_str(&lines);
     }
 
+    /// Adds a heading.
     pub fn heading(&mut self, text: &str) {
         self.block([format!("### {}", inert(text))]);
     }
 
-    /// `text` must start with words of our own, as the start of a line has meanings of its own.
+    /// Adds a paragraph. It must start with our words, as the start of a line has meanings of its own.
     pub fn paragraph(&mut self, text: &str) {
         self.block([inert(text)]);
     }
 
+    /// Adds a bullet for each of `items`.
     pub fn list(&mut self, items: impl IntoIterator<Item = impl AsRef<str>>) {
         self.block(items.into_iter().map(|item| format!("- {}", inert(item.as_ref()))));
     }
@@ -71,6 +73,7 @@ impl Document {
         }));
     }
 
+    /// The text.
     pub fn finish(self) -> String {
         self.0
     }
@@ -133,6 +136,12 @@ pub fn brief_fields(fields: &Fields<'_>) -> String {
         [(_, only)] => brief(&only.to_text()),
         all => brief(&all.iter().map(|(name, value)| format!("{name}={} ", value.to_text())).collect::<String>()),
     }
+}
+
+/// The line that opens a quoted row.
+pub fn row_title(place: impl std::fmt::Display, id: Option<&Json<'_>>, inputs: &Fields<'_>) -> String {
+    let id = id.map(|id| format!(" (id {})", brief(&id.to_text()))).unwrap_or_default();
+    format!("row {place}{id}: {}", brief_fields(inputs))
 }
 
 /// A value to four decimals, or fewer if it is large.

@@ -82,9 +82,22 @@ impl Pairs {
         }
     }
 
+    /// The base's and the candidate's values on each row, of which single zeros and ones are passes and fails.
+    #[cfg(test)]
+    pub fn of_values(values: Vec<[Cluster; 2]>) -> Self {
+        let is_pass_or_fail = values.iter().flatten().all(|row| row.count == 1 && row.sum.fract() == 0.0);
+        let rows = (0..).zip(values).map(|(row, [base, candidate])| RowPair { row, base, candidate }).collect();
+        Self { rows, direction: Direction::Higher, test: if is_pass_or_fail { Test::Mcnemar } else { Test::PairedT } }
+    }
+
     /// How much better the candidate did on a row that has both values.
-    pub fn gain(&self, pair: &RowPair) -> Option<f64> {
+    fn gain(&self, pair: &RowPair) -> Option<f64> {
         pair.is_whole().then(|| sign(self.direction) * (pair.candidate.mean() - pair.base.mean()))
+    }
+
+    /// Each row that changed, with its gain.
+    pub fn changed_rows(&self) -> impl Iterator<Item = (u32, f64)> {
+        self.rows.iter().filter_map(|pair| Some((pair.row, self.gain(pair).filter(|gain| *gain != 0.0)?)))
     }
 
     /// The change over `rows`, which are some of these.

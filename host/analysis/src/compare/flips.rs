@@ -47,10 +47,9 @@ pub struct Place<'a> {
 pub fn largest<'a>(pairs: &Pairs, columns: [&'a Column; 2], pairing: &Pairing, most: usize) -> Vec<Place<'a>> {
     let mut places = Vec::new();
     for improved in [false, true].into_iter().filter(|_| most > 0) {
-        let gains = pairs.rows.iter().filter_map(|pair| Some((pairs.gain(pair)?, pair.row)));
-        let mut rows: Vec<(f64, u32)> = gains.filter(|(gain, _)| *gain != 0.0 && (*gain > 0.0) == improved).collect();
-        rows.sort_by(|left, right| right.0.abs().total_cmp(&left.0.abs()));
-        places.extend(rows.into_iter().take(most).filter_map(|(_, row)| {
+        let mut rows: Vec<(u32, f64)> = pairs.changed_rows().filter(|(_, gain)| (*gain > 0.0) == improved).collect();
+        rows.sort_by(|left, right| right.1.abs().total_cmp(&left.1.abs()));
+        places.extend(rows.into_iter().take(most).filter_map(|(row, _)| {
             Some(Place { improved, sides: [(columns[0], pairing.partners[row as usize]?), (columns[1], row)] })
         }));
     }

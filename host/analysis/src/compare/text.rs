@@ -4,7 +4,7 @@ use scorebox_model::text::{counted, excerpt, grouped};
 use scorebox_model::{Direction, Json};
 
 use super::{Answer, Change, Comparison, Flip};
-use crate::markdown::{Document, NOTHING, brief, brief_fields, number, range, signed};
+use crate::markdown::{Document, NOTHING, brief, number, range, row_title, signed};
 use crate::statistics::ALPHA;
 use crate::summary::{LISTED, write_rest};
 
@@ -28,6 +28,11 @@ impl Comparison {
             document.table(&[&[tag, "Feedback", "Rows"][..], &CHANGE_HEADS].concat(), 2, lines);
             write_rest(&mut document, slices.len(), "slices");
         }
+        self.write_flips(&mut document);
+        document.finish()
+    }
+
+    pub(crate) fn write_flips(&self, document: &mut Document) {
         for flips in
             self.flipped.chunk_by(|left, right| (&left.feedback, left.improved) == (&right.feedback, right.improved))
         {
@@ -37,7 +42,6 @@ impl Comparison {
             document.heading(&format!("{way} on `{feedback}`: {} of {}", flips.len(), counted(all, "row")));
             flips.iter().for_each(|flip| document.verbatim(&flip.text()));
         }
-        document.finish()
     }
 
     pub(crate) fn pairing(&self) -> String {
@@ -84,9 +88,8 @@ impl Change {
 
 impl Flip {
     fn text(&self) -> String {
-        let id = self.id.as_ref().map(|id| format!(" (id {})", brief(&id.to_text()))).unwrap_or_default();
-        let (base, candidate) = (self.base.text("base:     "), self.candidate.text("candidate:"));
-        format!("row {}{id}: {}\n{base}\n{candidate}", self.candidate.row, brief_fields(&self.inputs))
+        let title = row_title(self.candidate.row, self.id.as_ref(), &self.inputs);
+        [title, self.base.text("base:     "), self.candidate.text("candidate:")].join("\n")
     }
 }
 

@@ -2,10 +2,11 @@
 
 use indexmap::IndexMap;
 use scorebox_model::text::{counted, did_you_mean, grouped};
-use scorebox_model::{Outcome, Threshold};
+use scorebox_model::{Comparator, Outcome, Threshold};
 use scorebox_store::{Column, EntryValue, Manifest, Scores, Status};
 use serde::Serialize;
 
+use super::regression::no_regression;
 use super::syntax::{Condition, Rule, Selection};
 use super::{Gate, MEAN, MEANS_ONLY, Measure, NO_BASELINE, counts_errors, unknown};
 use crate::markdown::{number, quoted};
@@ -29,8 +30,37 @@ pub struct GateResult {
     pub verdict: Verdict,
 }
 
+impl GateResult {
+    /// The gate `name >= least` on a value that is not a metric of the run, or on why there is none.
+    pub(crate) fn at_least(name: &str, value: Result<f64, String>, least: f64) -> Self {
+        let threshold = Threshold { comparator: Comparator::AtLeast, bound: least };
+        Self::of(format!("{name} {threshold}"), [value.map(|value| test(name, value, threshold))])
+    }
+
+    /// The worst of `findings` decides.
+    fn of(gate: String, findings: impl IntoIterator<Item = Finding>) -> Self {
+        let settle = |finding: Finding| finding.unwrap_or_else(|reason| (Verdict::Incomplete, Some(reason)));
+        let mut findings: Vec<_> = findings.into_iter().map(settle).collect();
+        findings.sort_by_key(|(verdict, _)| std::cmp::Reverse(*verdict));
+        let verdict = findings.first().map_or(Verdict::Incomplete, |(verdict, _)| *verdict);
+        let passed = verdict == Verdict::Passed;
+        let telling = findings.into_iter().filter(|(verdict, _)| passed || *verdict != Verdict::Passed);
+        let mut reasons: Vec<String> = telling.filter_map(|(_, reason)| reason).collect();
+        if reasons.len() > LISTED_FINDINGS {
+            let rest = reasons.drain(LISTED_FINDINGS..).count();
+            reasons.push(format!("and {rest} more"));
+        }
+        Self { gate, passed, reason: (!reasons.is_empty()).then(|| reasons.join("; ")), verdict }
+    }
+
+    pub(crate) fn sentence(&self) -> String {
+        let reason = self.reason.as_ref().map(|reason| format!(": {reason}")).unwrap_or_default();
+        format!("Gate `{}` {}{reason}", self.gate.replace('`', ""), self.verdict.word())
+    }
+}
+
 /// A verdict on one condition in one slice. As an `Err` is [`Verdict::Incomplete`], `?` never lets a gate pass.
-type Finding = Result<(Verdict, Option<String>), String>;
+pub(super) type Finding = Result<(Verdict, Option<String>), String>;
 
 /// What gates are judged on.
 pub(crate) struct Evidence<'a> {
@@ -52,23 +82,7 @@ impl Evidence<'_> {
     pub fn judge(&self, gate: &Gate) -> GateResult {
         let by_condition = gate.conditions.iter().map(|condition| self.findings(condition));
         let findings = by_condition.flat_map(|findings| findings.unwrap_or_else(|reason| vec![Err(reason)]));
-        let mut findings: Vec<_> =
-            findings.map(|finding| finding.unwrap_or_else(|reason| (Verdict::Incomplete, Some(reason)))).collect();
-        findings.sort_by_key(|(verdict, _)| std::cmp::Reverse(*verdict));
-        let verdict = findings.first().map_or(Verdict::Incomplete, |(verdict, _)| *verdict);
-        let passed = verdict == Verdict::Passed;
-        let telling = findings.into_iter().filter(|(verdict, _)| passed || *verdict != Verdict::Passed);
-        let mut reasons: Vec<String> = telling.filter_map(|(_, reason)| reason).collect();
-        if reasons.len() > LISTED_FINDINGS {
-            let rest = reasons.drain(LISTED_FINDINGS..).count();
-            reasons.push(format!("and {rest} more"));
-        }
-        GateResult {
-            gate: gate.to_string(),
-            passed,
-            reason: (!reasons.is_empty()).then(|| reasons.join("; ")),
-            verdict,
-        }
+        GateResult::of(gate.to_string(), findings)
     }
 
     fn findings(&self, condition: &Condition) -> Result<Vec<Finding>, String> {
@@ -217,7 +231,7 @@ impl Evidence<'_> {
 }
 
 /// `value`, or `bound` if only rounding lies between them: in floats, the mean of 0.1 and 0.7 is below 0.4.
-fn snapped(value: f64, bound: f64, scale: f64) -> f64 {
+pub(super) fn snapped(value: f64, bound: f64, scale: f64) -> f64 {
     if (value - bound).abs() <= 4.0 * f64::EPSILON * scale.abs() { bound } else { value }
 }
 
@@ -228,35 +242,4 @@ fn test(key: &str, value: f64, threshold: Threshold) -> (Verdict, Option<String>
     let rounding_misleads = number(value).parse().is_ok_and(|rounded| threshold.admits(rounded));
     let shown = if rounding_misleads || value.fract() == 0.0 { value.to_string() } else { number(value) };
     (Verdict::GateFailed, Some(format!("`{key}` is {shown}, not {threshold}")))
-}
-
-fn no_regression(name: &str, change: &Change, margin: Option<f64>, level: f64) -> Finding {
-    let rows = counted(change.rows, "paired row");
-    if change.rows * 2 < change.comparable {
-        return Err(format!("`{name}` has {rows} out of {}, which is less than half", grouped(change.comparable)));
-    }
-    let (loss, p_value) = (change.loss(), change.p_value.unwrap_or(1.0));
-    let moved = format!("`{name}` went from {} to {} over {rows}", number(change.base), number(change.candidate));
-    let (failed, detail) = match margin {
-        Some(margin) if snapped(loss, margin, change.base.abs() + change.candidate.abs()) > margin => {
-            (true, format!("worse by {}, beyond the margin of {margin}", number(loss)))
-        }
-        Some(margin) => {
-            let worst =
-                change.worst_loss().map_or("any size".to_owned(), |worst| format!("up to {}", number(worst.max(0.0))));
-            (false, format!("within the margin of {margin}; it could have missed a true drop of {worst}"))
-        }
-        None if loss > 0.0 && !change.paired.can_reach(level) => {
-            return Err(format!("{moved}, too few for any drop to be significant; add rows or give a `margin`"));
-        }
-        None if loss > 0.0 && p_value < level => (true, format!("significantly worse (p = {})", number(p_value))),
-        None => match change.paired.detectable(level) {
-            Some(0.0) => (false, "by the same on every row".to_owned()),
-            Some(drop) => {
-                (false, format!("not significantly worse; it could have missed a drop of up to {}", number(drop)))
-            }
-            None => (false, "not worse; it could have missed a drop of any size".to_owned()),
-        },
-    };
-    Ok((if failed { Verdict::GateFailed } else { Verdict::Passed }, Some(format!("{moved}, {detail}"))))
 }

@@ -1,6 +1,7 @@
 //! Gates: their text, what their names refer to, and whether a run meets them.
 
 mod judge;
+mod regression;
 mod syntax;
 
 use scorebox_model::text::did_you_mean;

@@ -4,6 +4,7 @@ use indexmap::IndexMap;
 use scorebox_model::text::{counted, excerpt, grouped};
 
 use super::{FirstError, Slice, Summary};
+use crate::GateResult;
 use crate::markdown::{Document, NOTHING, number, range};
 
 /// The most slices of a tag or kinds of error that are listed.
@@ -35,10 +36,7 @@ impl Summary {
         }
         write_rest(&mut document, self.errors.len(), "kinds of error");
         document.list(self.remarks());
-        document.list(self.gates.iter().map(|gate| {
-            let reason = gate.reason.as_ref().map(|reason| format!(": {reason}")).unwrap_or_default();
-            format!("Gate `{}` {}{reason}", gate.gate.replace('`', ""), gate.verdict.word())
-        }));
+        document.list(self.gates.iter().map(GateResult::sentence));
         self.incomplete.iter().for_each(|reason| document.paragraph(reason));
         document.finish()
     }

@@ -1,8 +1,31 @@
-use crate::Exit;
+use crate::context::find_run;
+use crate::{Exit, terminal};
 
 #[derive(clap::Args)]
-pub struct Args {}
+pub struct Args {
+    /// The run to start from: an id, a name, a folder or mlflow:/runs/ID
+    base: String,
+    /// The run to judge
+    #[arg(default_value = "latest")]
+    candidate: String,
+    /// Compare within each value of this tag too, besides the tags that the runs were sliced by
+    #[arg(long, value_name = "TAG")]
+    slice: Vec<String>,
+    /// How many rows to quote for each feedback, either way
+    #[arg(long, value_name = "N", default_value_t = 5)]
+    limit: usize,
+    /// Print one JSON object
+    #[arg(long)]
+    json: bool,
+}
 
-pub fn execute(_args: Args) -> anyhow::Result<Exit> {
-    anyhow::bail!("`compare` is not built yet")
+pub fn execute(args: Args) -> anyhow::Result<Exit> {
+    let comparison =
+        scorebox_analysis::compare(&find_run(&args.base)?, &find_run(&args.candidate)?, &args.slice, args.limit)?;
+    if args.json {
+        terminal::print_json(&comparison)?;
+    } else {
+        terminal::print(&comparison.to_markdown())?;
+    }
+    Ok(Exit::Success)
 }

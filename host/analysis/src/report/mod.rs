@@ -1,0 +1,70 @@
+//! A run as one file to send to someone.
+
+mod overview;
+mod rows;
+
+use std::io::Write;
+
+use base64::Engine;
+use base64::prelude::BASE64_STANDARD;
+use scorebox_store::Run;
+use sha2::{Digest, Sha256};
+
+use crate::compare::Side;
+use crate::error::require_results;
+use crate::markdown::Document;
+use crate::{Error, Filter, Rows, compare, summarize};
+
+const MARKUP: &str = include_str!("page.html");
+const STYLE: &str = include_str!("page.css");
+const SCRIPT: &str = include_str!("page.js");
+
+/// How many rows of each kind a Markdown report quotes, so that it fits in a pull request's comment.
+const EXAMPLES: usize = 3;
+
+/// The summary of `run`, and then a few rows: those that changed since `baseline`, or else those that failed.
+pub fn markdown_report(run: &Run, baseline: Option<&Run>) -> Result<String, Error> {
+    let rows = match baseline {
+        Some(baseline) => {
+            let mut document = Document::default();
+            compare(baseline, run, &[], EXAMPLES)?.write_flips(&mut document);
+            document.finish()
+        }
+        None => Rows::select(run, Filter { failed: true, errors: false, limit: Some(EXAMPLES) })?.to_markdown()?,
+    };
+    Ok(format!("{}\n{rows}", summarize(run, baseline)?.to_markdown()))
+}
+
+/// Writes a page that holds all of `run`, beside `baseline` if there is one, and that can reach no network.
+pub fn write_html_report(run: &Run, baseline: Option<&Run>, out: &mut dyn Write) -> Result<(), Error> {
+    require_results(run)?;
+    let summary = summarize(run, baseline)?;
+    let (scores, base_scores) = (run.scores()?, baseline.map(Run::scores).transpose()?);
+    let side = Side { run, scores: &scores };
+    let base = baseline.zip(base_scores.as_ref()).map(|(run, scores)| Side { run, scores });
+
+    let (style_hash, script_hash) = (hash(STYLE), hash(SCRIPT));
+    write!(
+        out,
+        r#"<!doctype html>
+<html lang="en">
+<meta charset="utf-8">
+<meta name="viewport" content="width=device-width, initial-scale=1">
+<meta http-equiv="Content-Security-Policy" content="default-src 'none'; style-src '{style_hash}'; script-src '{script_hash}'; connect-src data:; base-uri 'none'">
+<title>scorebox report</title>
+<style>{STYLE}</style>
+{MARKUP}"#
+    )?;
+    let omission = rows::write(side, base, out)?;
+    let overview = overview::build(side, baseline, &summary, omission);
+    // With no `<`, the data cannot end its element.
+    let data = overview.to_string().replace('<', "\\u003c");
+    writeln!(out, r#"<script id="report" type="application/json">{data}</script>"#)?;
+    writeln!(out, r#"<script type="module">{SCRIPT}</script></html>"#)?;
+    Ok(out.flush()?)
+}
+
+/// What a content security policy calls `source`. Browsers drop the carriage returns of a Windows checkout.
+fn hash(source: &str) -> String {
+    format!("sha256-{}", BASE64_STANDARD.encode(Sha256::digest(source.replace('\r', ""))))
+}

@@ -1,0 +1,101 @@
+//! One row of results as a line of JSON.
+
+use scorebox_model::{Failure, Feedback, Step};
+use scorebox_store::{CallResult, Evaluation, Manifest, Slot};
+use serde::Serialize;
+
+use super::{PREDICT, prediction_failure};
+
+/// A JSON object being written, which already has its first key.
+struct Line<'a>(&'a mut Vec<u8>);
+
+pub fn write(manifest: &Manifest, slot: Slot, evaluation: &Evaluation<'_>, with_trace: bool, out: &mut Vec<u8>) {
+    let row = &evaluation.row;
+    out.extend_from_slice(b"{\"row\":");
+    let mut line = Line(out);
+    line.push(&slot.row);
+    if manifest.repeat > 1 {
+        line.field("repeat", &slot.repeat);
+    }
+    line.field("id", &row.id);
+    line.field("inputs", &row.inputs);
+    line.field("outputs", &row.outputs);
+    line.field("expectations", &row.expectations);
+    line.field("tags", &row.tags);
+    if with_trace {
+        line.field("trace", &row.trace);
+    }
+    if let Some(failure) =
+        prediction_failure(evaluation).filter(|_| manifest.scorers.iter().all(|step| step.name != PREDICT))
+    {
+        line.failure(PREDICT, failure);
+    }
+    for (step, call) in manifest.scorers.iter().zip(&evaluation.calls) {
+        match call.as_ref().map(|call| &call.result) {
+            Some(CallResult::Feedback(feedback)) => line.call(step, feedback),
+            Some(CallResult::Failed(failure)) => {
+                let declared = step.plan.feedback.iter().map(|declared| step.feedback_name(&declared.name));
+                line.failure(&step.name, failure);
+                declared.filter(|name| *name != step.name).for_each(|name| line.failure(name, failure));
+            }
+            Some(CallResult::LaterTurn) | None => {}
+        }
+    }
+    out.extend_from_slice(b"}\n");
+}
+
+impl Line<'_> {
+    fn push(&mut self, value: &(impl Serialize + ?Sized)) {
+        serde_json::to_writer(&mut *self.0, value).expect("results have a JSON form");
+    }
+
+    fn field(&mut self, key: &(impl Serialize + ?Sized), value: &impl Serialize) {
+        self.0.push(b',');
+        self.push(key);
+        self.0.push(b':');
+        self.push(value);
+    }
+
+    fn part(&mut self, name: &str, part: &str, value: Option<impl Serialize>) {
+        if let Some(value) = value {
+            self.field(&format_args!("{name}/{part}"), &value);
+        }
+    }
+
+    fn call(&mut self, step: &Step, all: &[Feedback]) {
+        if let [only] = all {
+            return self.feedback(step.feedback_name(&only.name), &[only]);
+        }
+        let mut by_name = indexmap::IndexMap::<&str, Vec<&Feedback>>::new();
+        all.iter().for_each(|feedback| by_name.entry(step.feedback_name(&feedback.name)).or_default().push(feedback));
+        by_name.iter().for_each(|(name, feedback)| self.feedback(name, feedback));
+    }
+
+    /// All the feedback of one name.
+    fn feedback(&mut self, name: &str, all: &[&Feedback]) {
+        let first = all[0];
+        self.part(name, "value", first.outcome.to_json());
+        self.part(name, "rationale", first.rationale.as_ref());
+        let passed = all.iter().filter_map(|feedback| feedback.passed).min();
+        self.part(name, "passed", passed.filter(|_| all.len() > 1 || passed != first.outcome.verdict()));
+        self.part(name, "metadata", first.parse_extra().ok().and_then(|extra| extra.metadata));
+        if all.len() > 1 {
+            self.part(name, "values", Some(Vec::from_iter(all.iter().map(|feedback| feedback.outcome.to_json()))));
+            let rationales = Vec::from_iter(all.iter().map(|feedback| &feedback.rationale));
+            self.part(
+                name,
+                "rationales",
+                rationales.iter().any(|rationale| rationale.is_some()).then_some(&rationales),
+            );
+        }
+        if let Some(failure) = all.iter().find_map(|feedback| feedback.outcome.failure()) {
+            self.failure(name, failure);
+        }
+    }
+
+    fn failure(&mut self, name: &str, failure: &Failure) {
+        self.part(name, "error_code", Some(&failure.code));
+        self.part(name, "error_message", Some(&failure.message));
+        self.part(name, "error_details", failure.details.as_ref());
+    }
+}

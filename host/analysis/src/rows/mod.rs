@@ -1,0 +1,183 @@
+//! A run's results row by row.
+
+mod line;
+mod table;
+
+use std::collections::HashSet;
+use std::io::Write;
+
+use rayon::prelude::*;
+use scorebox_model::text::{counted, grouped};
+use scorebox_model::{Failure, Json};
+use scorebox_store::{CallResult, Evaluation, Index, Manifest, Reader, Run, Slot};
+
+use crate::Error;
+use crate::error::require_results;
+use crate::markdown::{Document, brief, brief_fields, row_title};
+use crate::summary::{error_slots, failed_slots};
+
+/// How many slots a thread renders at a time.
+const BLOCK_SLOTS: usize = 500;
+
+/// The name that a failed prediction is listed under.
+const PREDICT: &str = "predict";
+
+/// Which rows to take. With neither `failed` nor `errors`, that is all.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Filter {
+    /// Those that failed a check.
+    pub failed: bool,
+    /// Those that have an error.
+    pub errors: bool,
+    /// No more than this many.
+    pub limit: Option<usize>,
+}
+
+/// Some rows of a run with their results, in dataset order. Each repeat counts as a row.
+pub struct Rows<'a> {
+    manifest: &'a Manifest,
+    index: Index,
+    filter: Filter,
+    slots: Vec<Slot>,
+    /// How many there would be without the limit.
+    matching: usize,
+    errors_left_out: usize,
+}
+
+impl<'a> Rows<'a> {
+    /// Finds the rows of `run` that `filter` takes.
+    pub fn select(run: &'a Run, filter: Filter) -> Result<Self, Error> {
+        require_results(run)?;
+        let (index, scores) = rayon::join(|| run.index(), || (filter.failed || filter.errors).then(|| run.scores()));
+        let (index, manifest) = (index?, run.manifest());
+        let mut errors_left_out = 0;
+        let mut slots: Vec<Slot> = match scores.transpose()? {
+            None => index.slots().collect(),
+            Some(scores) => {
+                let failed = filter.failed.then(|| failed_slots(&scores)).into_iter().flatten();
+                let errors = filter.errors.then(|| error_slots(&scores)).into_iter().flatten();
+                let mut is_taken = vec![false; scores.rows * scores.repeat as usize];
+                failed.chain(errors).for_each(|slot| is_taken[slot] = true);
+                errors_left_out =
+                    HashSet::<usize>::from_iter(error_slots(&scores).filter(|slot| !is_taken[*slot])).len();
+                index.slots().zip(is_taken).filter_map(|(slot, is_taken)| is_taken.then_some(slot)).collect()
+            }
+        };
+        let matching = slots.len();
+        slots.truncate(filter.limit.unwrap_or(matching));
+        Ok(Self { manifest, index, filter, slots, matching, errors_left_out })
+    }
+
+    /// Writes a line of JSON for each row, as `docs/results.md` describes it; with `traces`, its trace too.
+    pub fn write_jsonl(&self, traces: bool, out: &mut dyn Write) -> Result<(), Error> {
+        self.each_block(traces, |lines| Ok(out.write_all(lines)?))?;
+        Ok(out.flush()?)
+    }
+
+    fn each_block(&self, traces: bool, mut visit: impl FnMut(&[u8]) -> Result<(), Error>) -> Result<(), Error> {
+        let render = |reader: &mut Reader<'_>, slots: &[Slot]| {
+            let mut lines = Vec::new();
+            for &slot in slots {
+                line::write(self.manifest, slot, &reader.evaluation(slot)?, traces, &mut lines);
+            }
+            Ok(lines)
+        };
+        in_blocks(&self.index, &self.slots, &render).try_for_each(|lines| visit(&lines?))
+    }
+
+    /// How many rows have an error but were not taken, as only those that failed were asked for.
+    pub fn errors_left_out(&self) -> usize {
+        self.errors_left_out
+    }
+
+    /// The rows in brief, as Markdown that reads well in a terminal too.
+    pub fn to_markdown(&self) -> Result<String, Error> {
+        let title = match (self.filter.failed, self.filter.errors) {
+            (true, true) => "Failed, or with errors",
+            (true, false) => "Failed",
+            (false, true) => "With errors",
+            (false, false) => "Results",
+        };
+        let part = if self.slots.len() < self.matching {
+            format!("the first {} of ", grouped(self.slots.len() as u64))
+        } else {
+            String::new()
+        };
+        let mut document = Document::default();
+        document.heading(&format!("{title}: {part}{}", counted(self.matching as u64, "row")));
+        let mut reader = self.index.reader()?;
+        for &slot in &self.slots {
+            document.verbatim(&self.describe(slot, &reader.evaluation(slot)?));
+        }
+        Ok(document.finish())
+    }
+
+    fn describe(&self, slot: Slot, evaluation: &Evaluation<'_>) -> String {
+        let row = &evaluation.row;
+        let place = if self.manifest.repeat > 1 {
+            format!("{}, repeat {}", slot.row, slot.repeat)
+        } else {
+            slot.row.to_string()
+        };
+        let mut lines = vec![row_title(place, row.id.as_ref(), &row.inputs)];
+        lines.extend(row.outputs.as_ref().map(|outputs| format!("output:   {}", brief(&outputs.to_text()))));
+        let expected = row.expectations.get("expected_response").map(|expected| brief(&expected.to_text()));
+        let expected = expected.or_else(|| (!row.expectations.is_empty()).then(|| brief_fields(&row.expectations)));
+        lines.extend(expected.map(|expected| format!("expected: {expected}")));
+
+        let is_filtered = self.filter.failed || self.filter.errors;
+        lines.extend(marks(self.manifest, evaluation).filter_map(|Mark { name, value, passed, rationale }| {
+            let why = rationale.map(|rationale| format!(": {}", brief(rationale))).unwrap_or_default();
+            Some(match (value, passed) {
+                (Err(Failure { code, message, .. }), _) => format!("error:    {name} {code}: {}", brief(message)),
+                (Ok(value), Some(false)) => format!("failed:   {name} = {}{why}", brief(&value.to_text())),
+                (Ok(_), _) if is_filtered => return None,
+                (Ok(value), _) => format!("scored:   {name} = {}{why}", brief(&value.to_text())),
+            })
+        }));
+        lines.join("\n")
+    }
+}
+
+/// One value or error of a row, for display.
+pub(crate) struct Mark<'a> {
+    pub name: &'a str,
+    pub value: Result<Json<'a>, &'a Failure>,
+    pub passed: Option<bool>,
+    pub rationale: Option<&'a str>,
+}
+
+/// Every value and error of a row. A call that failed as a whole goes under its scorer's name, and a failed
+/// prediction stands for the calls that it prevented.
+pub(crate) fn marks<'a>(manifest: &'a Manifest, evaluation: &'a Evaluation<'_>) -> impl Iterator<Item = Mark<'a>> {
+    let failed = |name, failure| Mark { name, value: Err(failure), passed: None, rationale: None };
+    let unpredicted = prediction_failure(evaluation).map(|failure| failed(PREDICT, failure));
+    let calls = manifest.scorers.iter().zip(&evaluation.calls).filter(|_| prediction_failure(evaluation).is_none());
+    let calls = calls.filter_map(|(step, call)| Some((step, call.as_ref()?)));
+    unpredicted.into_iter().chain(calls.flat_map(move |(step, call)| {
+        let whole =
+            if let CallResult::Failed(failure) = &call.result { Some(failed(&step.name, failure)) } else { None };
+        whole.into_iter().chain(call.feedback().iter().map(|feedback| Mark {
+            name: step.feedback_name(&feedback.name),
+            value:
+                feedback.outcome.failure().map_or_else(|| Ok(feedback.outcome.to_json().unwrap_or(Json::of(&()))), Err),
+            passed: feedback.passed,
+            rationale: feedback.rationale.as_deref(),
+        }))
+    }))
+}
+
+fn prediction_failure<'a>(evaluation: &'a Evaluation<'_>) -> Option<&'a Failure> {
+    evaluation.prediction.as_ref()?.answer.as_ref().err()
+}
+
+/// What `render` makes of each block of `slots`, in order. All cores work on it, a few blocks ahead.
+pub(crate) fn in_blocks<T: Send>(
+    index: &Index,
+    slots: &[Slot],
+    render: &(impl Fn(&mut Reader<'_>, &[Slot]) -> Result<T, Error> + Sync),
+) -> impl Iterator<Item = Result<T, Error>> {
+    slots.chunks(BLOCK_SLOTS * 4 * rayon::current_num_threads()).flat_map(move |ahead| {
+        ahead.par_chunks(BLOCK_SLOTS).map(|block| render(&mut index.reader()?, block)).collect::<Vec<_>>()
+    })
+}
