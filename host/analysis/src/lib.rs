@@ -17,7 +17,7 @@ mod summary;
 pub use calibrate::{Calibration, Disagreement, calibrate, field_labels};
 pub use compare::{Answer, Change, Comparison, Flip, SliceChanges, compare};
 pub use error::Error;
-pub use gate::{Gate, GateResult, check_gates, gates_need};
+pub use gate::{Gate, GateResult, Promotion, check_gates, gates_need, judge_promotion};
 pub use markdown::{Document, number};
 pub use report::{markdown_report, write_html_report};
 pub use rows::{Filter, Rows};

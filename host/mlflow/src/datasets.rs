@@ -2,6 +2,7 @@
 
 use std::io::Write;
 
+use scorebox_data::{Options, Origin};
 use scorebox_model::text::{did_you_mean, printable};
 use scorebox_model::{Fields, Json, Row};
 use scorebox_store::Run;
@@ -10,7 +11,7 @@ use serde_json::json;
 
 use crate::Client;
 use crate::client::{Page, Request, paged, segment};
-use crate::download::{mlflow_id, trace_of};
+use crate::download::{each_row, mlflow_id, trace_of};
 use crate::error::{Error, Result};
 use crate::text::python_json;
 use crate::upload::has_failed;
@@ -48,8 +49,7 @@ impl Dataset {
 pub struct Records(Vec<String>);
 
 impl Records {
-    /// Adds a row.
-    pub fn push(&mut self, row: &Row<'_>) -> Result<()> {
+    fn push(&mut self, row: &Row<'_>) -> Result<()> {
         if row.inputs.is_empty() {
             let place = self.0.len();
             return Err(Error::Usage(format!("row {place} has no inputs, which MLflow identifies a record by")));
@@ -70,6 +70,13 @@ impl Records {
         record.set("source", Json::of(&source));
         self.0.push(python_json(&Json::of(&record)));
         Ok(())
+    }
+
+    /// The rows of a file or a stream, and notes on how its columns were read.
+    pub fn read(origin: Origin, options: &Options) -> Result<(Self, Vec<String>)> {
+        let mut records = Self::default();
+        let mapper = each_row(origin, options, |row| records.push(&row))?;
+        Ok((records, mapper.notes()))
     }
 
     /// The rows of `run`, or those that failed or have an error. Of several repeats, the first such one counts.

@@ -1,10 +1,11 @@
 //! `mlflow:/…` addresses as rows.
 
-use std::io::Write;
+use std::io::{Cursor, Write};
 
 use percent_encoding::percent_decode_str;
+use scorebox_data::{Mapper, Options, Origin};
 use scorebox_model::text::printable;
-use scorebox_model::{Row, Trace};
+use scorebox_model::{Json, Row, Trace};
 use serde_json::json;
 
 use crate::error::{Error, Result};
@@ -69,15 +70,22 @@ impl Client {
                 return Ok(Downloaded { dataset: Some(json!(dataset)) });
             }
             Address::Traces { filter } => {
-                let traces = self.search_traces(&self.experiment(experiment)?, &filter, "timestamp_ms DESC", limit);
-                self.write_traces(traces, |_| None, out)?;
+                let mut traces = self.search_traces(&self.experiment(experiment)?, &filter, "timestamp_ms DESC", limit);
+                while let batch = traces.by_ref().take(BATCH).collect::<Result<Vec<_>>>()?
+                    && !batch.is_empty()
+                {
+                    out.write_all(&self.with_spans(&batch)?)?;
+                }
             }
             Address::Run(id) => {
                 let run = self.run(&id)?;
-                let traces = self.traces_of(&run)?;
-                let has_repeats = traces.iter().any(|found| found.info.slot().is_some_and(|(_, repeat)| repeat > 0));
-                let traces = traces.into_iter().take(limit.map_or(usize::MAX, |limit| limit as usize));
-                self.write_traces(traces.map(Ok), |info| row_id(info, &run).filter(|_| !has_repeats), out)?;
+                let mut traces = self.traces_of(&run)?;
+                traces.truncate(limit.map_or(usize::MAX, |limit| limit as usize));
+                for batch in traces.chunks(BATCH) {
+                    let mut lines = Vec::new();
+                    self.rows_of(&run, batch)?.iter().for_each(|row| row.write_line(&mut lines));
+                    out.write_all(&lines)?;
+                }
             }
         }
         Ok(Downloaded::default())
@@ -92,23 +100,35 @@ impl Client {
         Ok(traces)
     }
 
-    fn write_traces(
-        &self,
-        mut traces: impl Iterator<Item = Result<Found>>,
-        id_of: impl Fn(&TraceInfo) -> Option<String>,
-        out: &mut dyn Write,
-    ) -> Result<()> {
-        loop {
-            let batch = traces.by_ref().take(BATCH).collect::<Result<Vec<_>>>()?;
-            if batch.is_empty() {
-                return Ok(());
-            }
-            for (found, trace) in batch.iter().zip(self.with_spans(&batch)?) {
-                let id = id_of(&found.info).map(|id| format!(r#""id":{},"#, json!(id)));
-                writeln!(out, r#"{{{}"trace":{}}}"#, id.unwrap_or_default(), trace.get())?;
-            }
+    /// The row behind each of up to [`BATCH`] traces of `run`.
+    pub(crate) fn rows_of(&self, run: &RemoteRun, traces: &[Found]) -> Result<Vec<Row<'static>>> {
+        let name = format!("mlflow:/runs/{}", run.run_id);
+        let origin = Origin::Stream { name, reader: Box::new(Cursor::new(self.with_spans(traces)?)) };
+        let mut rows = Vec::new();
+        each_row(origin, &Options::default(), |row| {
+            rows.push(row.into_owned());
+            Ok(())
+        })?;
+        // A trace that the run made is new in every run, so its id would pair with nothing. Ours have the row's own
+        // id in a tag, where `evaluate()` puts a hash.
+        for (row, Found { info, .. }) in rows.iter_mut().zip(traces).filter(|(_, found)| found.info.is_made_by(run)) {
+            row.id = info.tags.get(ROW_ID).filter(|_| run.tags.contains_key(LOCAL_RUN)).map(Json::of);
         }
+        Ok(rows)
     }
+}
+
+/// Passes each row of a dataset to `visit`, and returns the mapper, which has notes on the columns.
+pub(crate) fn each_row(
+    origin: Origin,
+    options: &Options,
+    mut visit: impl FnMut(Row<'_>) -> Result<()>,
+) -> Result<Mapper> {
+    let (mut reader, mapper) = scorebox_data::open(origin, options)?;
+    while let Some(batch) = reader.next_batch(1024, 4 << 20)? {
+        (0..batch.len()).try_for_each(|index| visit(mapper.row(&batch, index)?))?;
+    }
+    Ok(mapper)
 }
 
 impl TraceInfo {
@@ -124,14 +144,9 @@ impl TraceInfo {
     }
 }
 
-/// The id that the row had in the dataset. `evaluate()` puts a hash there, which would pair with no row of ours.
-pub(crate) fn row_id(info: &TraceInfo, run: &RemoteRun) -> Option<String> {
-    info.tags.get(ROW_ID).filter(|_| run.tags.contains_key(LOCAL_RUN) && info.is_made_by(run)).cloned()
-}
-
 /// The row's trace, if it has one that can be read. Scorers have already reported one that cannot.
 pub(crate) fn trace_of<'a>(row: &'a Row<'_>) -> Option<&'a Trace> {
-    row.normalised_trace.get()?.as_deref().ok()
+    scorebox_data::trace_of(row).ok()?
 }
 
 /// The id under which a server would have `trace`.

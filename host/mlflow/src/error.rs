@@ -50,6 +50,9 @@ pub enum Error {
     /// The caller asked to stop.
     #[error("the upload was interrupted")]
     Stopped,
+    /// A dataset is malformed.
+    #[error(transparent)]
+    Data(#[from] scorebox_data::Error),
     /// A run folder cannot be read or written.
     #[error(transparent)]
     Store(#[from] scorebox_store::Error),

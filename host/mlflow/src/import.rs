@@ -2,9 +2,8 @@
 
 use std::collections::HashMap;
 
-use indexmap::IndexMap;
 use scorebox_model::text::printable;
-use scorebox_model::{Aggregation, Failure, Feedback, Fields, Json, Outcome, Row, Step, code};
+use scorebox_model::{Aggregation, Failure, Feedback, Json, Outcome, Row, Step, code};
 use scorebox_store::{
     Call, Chunk, Dataset, MAX_REPEAT, MAX_SCORERS, Manifest, Prediction, PromptVersion, Records, Run, Slot, Status,
     Store, Writer,
@@ -12,7 +11,7 @@ use scorebox_store::{
 use serde_json::Value;
 
 use crate::assessment::{Assessment, SCORER_DIGEST};
-use crate::download::{mlflow_id, row_id, trace_of};
+use crate::download::{mlflow_id, trace_of};
 use crate::error::{Error, Result};
 use crate::traces::{BATCH, Found, TraceInfo};
 use crate::upload::{LINKED_PROMPTS, LOCAL_RUN, UPLOADED, trace_id};
@@ -37,8 +36,7 @@ impl Client {
         let mut writer = store.create_imported(manifest(&run, predict, &scorers, repeat))?;
         for (number, batch) in traces.chunks(BATCH).enumerate() {
             let slots = (number * BATCH..).map(|position| Slot::at(position, repeat));
-            let whole = self.with_spans(batch)?;
-            write(&mut writer, &run, &scorers, slots.zip(batch).zip(whole))?;
+            write(&mut writer, &run, &scorers, slots.zip(batch).zip(self.rows_of(&run, batch)?))?;
         }
         writer.end_rows()?;
         let status = if matches!(&*run.status, "FAILED" | "KILLED") { Status::Interrupted } else { Status::Finished };
@@ -181,11 +179,10 @@ fn write<'a>(
     writer: &mut Writer,
     run: &RemoteRun,
     scorers: &Scorers,
-    traces: impl Iterator<Item = ((Slot, &'a Found), Json<'static>)>,
+    traces: impl Iterator<Item = ((Slot, &'a Found), Row<'static>)>,
 ) -> Result<()> {
     let (mut chunk, mut records) = (Chunk::default(), Records::default());
-    for ((slot, Found { info, .. }), trace) in traces {
-        let mut row = row(info, run, trace);
+    for ((slot, Found { info, .. }), mut row) in traces {
         let mut calls = scorers.calls(info, run);
         if writer.run().manifest().predict.is_some() {
             let prediction = prediction(info, run, &row);
@@ -202,21 +199,6 @@ fn write<'a>(
     }
     writer.write_rows(chunk)?;
     Ok(writer.write_results(&mut records)?)
-}
-
-fn row(info: &TraceInfo, run: &RemoteRun, trace: Json<'static>) -> Row<'static> {
-    let mut row = Row { id: row_id(info, run).map(|id| Json::of(&id)), trace: Some(trace), ..Row::default() };
-    if let Some(root) = trace_of(&row).and_then(|trace| trace.root()).cloned() {
-        row.inputs = root.inputs.and_then(|inputs| inputs.to().ok().map(Fields::into_owned)).unwrap_or_default();
-        row.outputs = root.outputs;
-    }
-    let valid = info.assessments.iter().filter(|given| given.is_valid());
-    let expectations: IndexMap<_, _> =
-        valid.filter_map(|given| Some((&given.assessment_name, given.expectation.as_ref()?.value()))).collect();
-    row.expectations.0.extend(expectations.into_iter().map(|(name, value)| (name.clone().into(), Json::of(&value))));
-    let tags = info.tags.iter().filter(|(name, _)| !name.starts_with("mlflow."));
-    row.tags.0.extend(tags.map(|(name, value)| (name.clone().into(), Json::of(value))));
-    row
 }
 
 fn prediction(info: &TraceInfo, run: &RemoteRun, row: &Row<'_>) -> Prediction {

@@ -113,6 +113,13 @@ impl Version {
 impl Client {
     /// The version that `uri` names: `prompts:/NAME/2`, `prompts:/NAME@ALIAS` or `prompts:/NAME@latest`.
     pub fn prompt(&self, uri: &str) -> Result<Prompt> {
+        self.find_prompt(uri)?.ok_or_else(|| {
+            Error::Usage(format!("MLflow has no {}; `scorebox prompt list` shows what it has", printable(uri)))
+        })
+    }
+
+    /// The same, if there is such a version.
+    pub fn find_prompt(&self, uri: &str) -> Result<Option<Prompt>> {
         let parts = uri.strip_prefix("prompts:/").and_then(|rest| Some(rest.split_at(rest.find(['/', '@'])?)));
         let Some((name, selector)) = parts.filter(|(name, selector)| !name.is_empty() && selector.len() > 1) else {
             let uri = printable(uri);
@@ -123,12 +130,8 @@ impl Client {
             (_, alias) => Request::get("2.0/registered-models/alias").with("alias", alias),
         };
         // A missing alias is an invalid parameter to the server.
-        match unless(INVALID, unless(MISSING, self.call::<VersionReply>(&request.with("name", name))))?.flatten() {
-            Some(reply) => reply.model_version.into_prompt(),
-            None => {
-                Err(Error::Usage(format!("MLflow has no {}; `scorebox prompt list` shows what it has", printable(uri))))
-            }
-        }
+        let reply = unless(INVALID, unless(MISSING, self.call::<VersionReply>(&request.with("name", name))))?;
+        reply.flatten().map(|reply| reply.model_version.into_prompt()).transpose()
     }
 
     /// All prompts, by name.

@@ -104,8 +104,8 @@ impl Client {
         Ok(infos.into_iter().map(|info| (info.trace_id.clone(), info)).collect())
     }
 
-    /// Each of up to [`BATCH`] traces with its spans, as JSON.
-    pub(crate) fn with_spans(&self, traces: &[Found]) -> Result<Vec<Json<'static>>> {
+    /// Each of up to [`BATCH`] traces with its spans, as JSON Lines.
+    pub(crate) fn with_spans(&self, traces: &[Found]) -> Result<Vec<u8>> {
         #[derive(Deserialize)]
         struct Stored {
             trace_info: Id,
@@ -121,11 +121,14 @@ impl Client {
             ids.clone().fold(Request::get("3.0/traces/batchGet"), |request, id| request.with("trace_ids", id));
         let stored: Vec<Stored> = if ids.count() == 0 { Vec::new() } else { self.call::<Page<_>>(&request)?.items };
         let stored: HashMap<_, _> = stored.into_iter().map(|trace| (trace.trace_info.trace_id, trace.spans)).collect();
-        let whole = |Found { info, raw }: &Found| match stored.get(&info.trace_id) {
-            Some(Some(spans)) => Ok(object([("trace_info", raw), ("spans", spans)])),
-            _ => Ok(object([("info", raw), ("data", &self.trace_artifact(info)?)])),
-        };
-        traces.iter().map(whole).collect()
+        let mut lines = Vec::new();
+        for Found { info, raw } in traces {
+            match stored.get(&info.trace_id) {
+                Some(Some(spans)) => write_line([("trace_info", raw), ("spans", spans)], &mut lines),
+                _ => write_line([("info", raw), ("data", &self.trace_artifact(info)?)], &mut lines),
+            }
+        }
+        Ok(lines)
     }
 
     /// The spans of a trace that keeps them in artifact storage, or whose export is not complete.
@@ -141,6 +144,7 @@ impl Client {
     }
 }
 
-fn object(fields: [(&str, &RawValue); 2]) -> Json<'static> {
-    Json::of(&Fields(fields.map(|(name, value)| (name.into(), value.into())).into()))
+fn write_line(fields: [(&str, &RawValue); 2], lines: &mut Vec<u8>) {
+    let object = Json::of(&Fields(fields.map(|(name, value)| (name.into(), value.into())).into()));
+    lines.extend([object.get(), "\n"].map(str::as_bytes).concat());
 }

@@ -1,6 +1,7 @@
 //! Gates: their text, what their names refer to, and whether a run meets them.
 
 mod judge;
+mod promotion;
 mod regression;
 mod syntax;
 
@@ -10,6 +11,7 @@ use scorebox_store::Manifest;
 
 pub(crate) use judge::Evidence;
 pub use judge::GateResult;
+pub use promotion::{Promotion, judge_promotion};
 pub use syntax::Gate;
 
 use self::syntax::{Condition, Rule};

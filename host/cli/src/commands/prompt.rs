@@ -1,8 +1,195 @@
-use crate::Exit;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, bail, ensure};
+use scorebox_analysis::{Document, Promotion, Verdict, judge_promotion};
+use scorebox_engine::Engine;
+use scorebox_mlflow::{Client, Prompt, PromptSummary};
+use scorebox_model::text::printable;
+use scorebox_store::Run;
+use serde_json::{Value, json};
+
+use crate::terminal::{note, print, print_json};
+use crate::{Exit, context};
 
 #[derive(clap::Args)]
-pub struct Args {}
+pub struct Args {
+    #[command(subcommand)]
+    action: Action,
+    /// Print the result as JSON
+    #[arg(long, global = true)]
+    json: bool,
+}
 
-pub fn execute(_args: Args) -> anyhow::Result<Exit> {
-    anyhow::bail!("`prompt` is not built yet")
+#[derive(clap::Subcommand)]
+enum Action {
+    /// Add a version, and print its address
+    Register {
+        /// The prompt's name
+        name: String,
+        /// Text, a .json list of {role, content} for a chat prompt, or `-` for text on standard input
+        #[arg(required_unless_present = "template")]
+        file: Option<PathBuf>,
+        /// The text itself, in place of a file
+        #[arg(long, conflicts_with = "file", value_name = "TEXT")]
+        template: Option<String>,
+        /// The commit message
+        #[arg(short, long)]
+        message: Option<String>,
+        /// Point this alias at the new version
+        #[arg(long)]
+        alias: Vec<String>,
+    },
+    /// Point an alias at a version
+    Alias {
+        /// The prompt's name
+        name: String,
+        /// Such as `production`
+        alias: String,
+        /// A number, or `latest`
+        version: String,
+    },
+    /// Move an alias, if a run of the version passes its gates and is no worse than the baseline
+    Promote(Promote),
+    /// Print a version's template
+    Show {
+        /// prompts:/NAME/2, prompts:/NAME@ALIAS, or NAME for the latest version
+        prompt: String,
+    },
+    /// List prompts with their aliases
+    List,
+}
+
+#[derive(clap::Args)]
+struct Promote {
+    /// The candidate: prompts:/NAME/3 or prompts:/NAME@ALIAS
+    prompt: String,
+    /// The alias to move
+    #[arg(long)]
+    alias: String,
+    /// The run that evaluated the candidate
+    #[arg(long, default_value = "latest")]
+    run: String,
+    /// The run of the version that has the alias now [default: the candidate run's own baseline]
+    #[arg(long, value_name = "RUN")]
+    baseline: Option<String>,
+}
+
+pub fn execute(Args { action, json }: Args) -> Result<Exit> {
+    let engine = context::engine()?;
+    let client = Client::required(&engine.setup.environment)?;
+    match action {
+        Action::Register { name, file, template, message, alias } => {
+            let template = file.map_or(Ok(template.into()), |file| read_template(&file))?;
+            let mut prompt = client.register_prompt(&name, &template, message.as_deref())?;
+            for alias in &alias {
+                let set = client.set_alias(&name, alias, &prompt.version);
+                set.with_context(|| format!("{} is registered, but has no alias `{alias}`", prompt.uri()))?;
+            }
+            prompt.aliases = alias;
+            if json { print_json(&prompt)? } else { print(&printable(&prompt.uri()))? }
+        }
+        Action::Alias { name, alias, version } => {
+            client.set_alias(&name, &alias, &version)?;
+            let prompt = client.prompt(&format!("prompts:/{name}@{alias}"))?;
+            if json { print_json(&prompt)? } else { note(&format!("prompts:/{name}@{alias} is now {}.", prompt.uri())) }
+        }
+        Action::Promote(promote) => return promote.execute(&engine, &client, json),
+        Action::Show { prompt } => show(&client.prompt(&uri(&prompt))?, json)?,
+        Action::List => list(&client.prompts()?, json)?,
+    }
+    Ok(Exit::Success)
+}
+
+impl Promote {
+    fn execute(self, engine: &Engine, client: &Client, json: bool) -> Result<Exit> {
+        let prompt = client.prompt(&uri(&self.prompt))?;
+        let candidate = engine.find_run(&self.run)?;
+        let (id, wanted) = (&candidate.manifest().id, prompt.uri());
+        match prompt_of(&candidate) {
+            Some(used) => ensure!(used == wanted, "run {id} used {used}, not {wanted}; name the right one with --run"),
+            None => bail!("run {id} used no registered prompt; evaluate {wanted} and name that run with --run"),
+        }
+
+        let target = format!("prompts:/{}@{}", prompt.name, self.alias);
+        let current = client.find_prompt(&target)?.map(|current| current.uri());
+        let baseline = self.baseline.as_ref().or(candidate.manifest().baseline.as_ref());
+        let baseline = baseline.map(|run| engine.find_run(run)).transpose()?;
+        // Beating some other version says nothing about the one that would be replaced.
+        if let Some(current) = current.filter(|current| *current != wanted) {
+            let used = baseline.as_ref().map(prompt_of);
+            let is_fair = used.is_some_and(|used| used.is_none_or(|used| used == current));
+            ensure!(is_fair, "{target} is {current}; name a run of that version with --baseline");
+        }
+        let is_itself = baseline.as_ref().is_some_and(|baseline| baseline.manifest().id == *id);
+        ensure!(!is_itself, "run {id} cannot be its own baseline");
+
+        let Promotion { verdict, reasons } = judge_promotion(&candidate, baseline.as_ref())?;
+        let promoted = verdict == Verdict::Passed;
+        if promoted {
+            client.set_alias(&prompt.name, &self.alias, &prompt.version)?;
+        }
+        if json {
+            print_json(&json!({ "promoted": promoted, "prompt": wanted, "alias": self.alias, "reasons": reasons }))?;
+        } else if promoted {
+            note(&format!("{target} is now {wanted}."));
+        } else {
+            note(&format!("{target} was not moved.\n{}", reasons.join("\n")));
+        }
+        Ok(match verdict {
+            Verdict::Passed => Exit::Success,
+            Verdict::GateFailed => Exit::GateFailed,
+            Verdict::Incomplete => Exit::Incomplete,
+        })
+    }
+}
+
+fn prompt_of(run: &Run) -> Option<String> {
+    run.manifest().prompt.as_ref().map(|used| format!("prompts:/{}/{}", used.name, used.version))
+}
+
+/// The address of a prompt that may be typed without its scheme or version.
+fn uri(typed: &str) -> String {
+    let prompt = typed.trim_start_matches("prompts:/");
+    format!("prompts:/{prompt}{}", if prompt.contains(['/', '@']) { "" } else { "@latest" })
+}
+
+fn read_template(file: &Path) -> Result<Value> {
+    if file == Path::new("-") {
+        return Ok(std::io::read_to_string(std::io::stdin())?.into());
+    }
+    let text = fs_err::read_to_string(file)?;
+    if file.extension().is_some_and(|extension| extension == "json") {
+        return serde_json::from_str(&text).with_context(|| format!("{} is not JSON", file.display()));
+    }
+    Ok(text.into())
+}
+
+fn show(prompt: &Prompt, json: bool) -> Result<()> {
+    if json {
+        return print_json(prompt);
+    }
+    let aliases: String = prompt.aliases.iter().map(|alias| format!(" @{alias}")).collect();
+    let message = prompt.message.as_ref().map(|message| format!(": {message}"));
+    note(&format!("{}{aliases}{}", prompt.uri(), message.unwrap_or_default()));
+    match &prompt.template {
+        Value::String(text) => Ok(print(&printable(text))?),
+        messages => print_json(messages),
+    }
+}
+
+fn list(prompts: &[PromptSummary], json: bool) -> Result<()> {
+    if json {
+        return print_json(&prompts);
+    }
+    if prompts.is_empty() {
+        note("MLflow has no prompts; add one with `scorebox prompt register`.");
+        return Ok(());
+    }
+    let row = |prompt: &PromptSummary| {
+        let aliases: Vec<_> = prompt.aliases.iter().map(|(alias, version)| format!("{alias}={version}")).collect();
+        vec![prompt.name.clone(), aliases.join(", "), prompt.latest.clone().unwrap_or_default()]
+    };
+    let mut document = Document::default();
+    document.table(&["prompt", "aliases", "latest"], 2, prompts.iter().map(row));
+    Ok(print(&document.finish())?)
 }

@@ -1,8 +1,61 @@
-use crate::Exit;
+use std::sync::Arc;
+
+use anyhow::{Result, bail};
+use indicatif::{ProgressBar, ProgressStyle};
+use scorebox_mlflow::{Client, Progress, RowChoice, UploadOptions};
+use scorebox_store::Status;
+
+use crate::terminal::{note, print, print_json};
+use crate::{Exit, context};
 
 #[derive(clap::Args)]
-pub struct Args {}
+pub struct Args {
+    /// An id, a unique prefix, a name, a folder or `latest`
+    #[arg(default_value = "latest")]
+    run: String,
+    /// The MLflow experiment, if not the one that the run was logged to or that the environment names
+    #[arg(long, value_name = "NAME")]
+    experiment: Option<String>,
+    /// The rows to upload: all, failed or none [default: as before, else all]
+    #[arg(long, value_name = "ROWS")]
+    mlflow_rows: Option<RowChoice>,
+    /// Print the MLflow run's id and address as JSON
+    #[arg(long)]
+    json: bool,
+}
 
-pub fn execute(_args: Args) -> anyhow::Result<Exit> {
-    anyhow::bail!("`sync` is not built yet")
+pub fn execute(args: Args) -> Result<Exit> {
+    let engine = context::engine()?;
+    let client = Client::required(&engine.setup.environment)?;
+    let run = engine.store.find(&args.run)?;
+    let id = &run.manifest().id;
+    match run.manifest().status {
+        Status::Running => bail!("run {id} is still going; sync it when it has ended"),
+        Status::Interrupted => {
+            note(&format!("Run {id} was interrupted, so it has no metrics until `scorebox resume {id}`."))
+        }
+        Status::Finished | Status::Failed => {}
+    }
+
+    let style = ProgressStyle::with_template("Uploading {wide_bar} {human_pos}/{human_len} rows, {eta} left")?;
+    let bar = ProgressBar::no_length().with_style(style);
+    let shown = bar.clone();
+    let progress = Arc::new(move |Progress { done, total }| {
+        shown.set_length(total);
+        shown.set_position(done);
+    });
+    let options = UploadOptions { experiment: args.experiment, rows: args.mlflow_rows, progress, ..Default::default() };
+    let uploaded = client.upload(run.folder(), options).finish();
+    bar.finish_and_clear();
+
+    match uploaded {
+        Ok(uploaded) if args.json => print_json(&uploaded)?,
+        Ok(uploaded) => print(&uploaded.url)?,
+        Err(error) if error.leaves_upload_incomplete() => {
+            note(&format!("error: {error}\nThe upload is incomplete; `scorebox sync {id}` continues it."));
+            return Ok(Exit::Incomplete);
+        }
+        Err(error) => return Err(error.into()),
+    }
+    Ok(Exit::Success)
 }

@@ -133,7 +133,7 @@ impl Encoder {
             ("mlflow.trace_schema.version", Some("3".to_owned())),
             ("mlflow.traceInputs", Some(cut(&inputs, 250))),
             ("mlflow.traceOutputs", outputs.as_ref().map(|outputs| cut(outputs, 250))),
-            (traces::SESSION, trace.session.as_ref().map(|session| cut(session, 250))),
+            (traces::SESSION, session_of(row)),
             (traces::SLOT, is_out_of_order.then(|| format!("{}/{}", slot.row, slot.repeat))),
             (PREDICTION, evaluation.prediction.as_ref().map(|made| digest(made.trace.as_bytes())[..16].to_owned())),
         ];
@@ -164,7 +164,7 @@ impl Encoder {
     fn assessments(&self, trace: &Trace, evaluation: &Evaluation<'_>, id_prefix: &str) -> Vec<Assessment> {
         let calls = evaluation.calls.iter().enumerate().filter_map(|(scorer, call)| Some((scorer, call.as_ref()?)));
         let mut assessments: Vec<_> = self.expectations(&evaluation.row).collect();
-        assessments.extend(calls.flat_map(|(scorer, call)| self.feedback(scorer, call, trace)));
+        assessments.extend(calls.flat_map(|(scorer, call)| self.feedback(scorer, call, &evaluation.row, trace)));
 
         let root = span_id(&trace.root().unwrap_or(&trace.spans[0]).id);
         let now = timestamp(Utc::now());
@@ -193,7 +193,7 @@ impl Encoder {
         })
     }
 
-    fn feedback(&self, scorer: usize, call: &Call, trace: &Trace) -> Vec<Assessment> {
+    fn feedback(&self, scorer: usize, call: &Call, row: &Row<'_>, trace: &Trace) -> Vec<Assessment> {
         let step = &self.manifest.scorers[scorer];
         let mut assessments = match &call.result {
             CallResult::Feedback(list) => list.iter().map(|feedback| assess(step, feedback, trace)).collect(),
@@ -204,8 +204,8 @@ impl Encoder {
         };
         for Assessment { metadata, .. } in &mut assessments {
             metadata.insert(assessment::SCORER_DIGEST.to_owned(), self.scorer_digests[scorer].clone());
-            if let (Scope::Session, Some(session)) = (step.plan.scope, &trace.session) {
-                metadata.insert(traces::SESSION.to_owned(), session.clone());
+            if step.plan.scope == Scope::Session {
+                metadata.extend(session_of(row).map(|session| (traces::SESSION.to_owned(), session)));
             }
         }
         if let (Some(usage), Some(Assessment { metadata, .. })) = (&call.usage, assessments.first_mut()) {
@@ -247,6 +247,10 @@ fn merged<'a>(
     all.retain(|key, _| !NOT_COPIED.contains(&key.as_str()));
     all.extend(ours.into_iter().filter_map(|(key, value)| Some((cut(key, 250), cut(&value?, 4096)))));
     all
+}
+
+fn session_of(row: &Row<'_>) -> Option<String> {
+    scorebox_data::session_of(row).map(|(id, _)| cut(&id, 250))
 }
 
 fn timestamp(time: DateTime<Utc>) -> String {
