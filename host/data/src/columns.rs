@@ -118,5 +118,6 @@ pub fn same_name(left: &str, right: &str) -> bool {
 pub fn is_result(name: &str) -> bool {
     let is_detail = |detail| matches!(detail, "value" | "values" | "rationale" | "error_code" | "error_message");
     matches!(name, EXPORT_MARK | "repeat")
-        || (name.rsplit_once('/').is_some_and(|(_, detail)| is_detail(detail)) && Target::of_column(name).is_none())
+        || (base_name(name).rsplit_once('/').is_some_and(|(_, detail)| is_detail(detail))
+            && Target::of_column(name).is_none())
 }
