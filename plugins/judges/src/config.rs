@@ -1,0 +1,98 @@
+//! The settings of the built-in judges, under MLflow's names.
+
+use scorebox_sdk::schemars::JsonSchema;
+use scorebox_sdk::serde::de::DeserializeOwned;
+use scorebox_sdk::{Capabilities, Entry, Failure, Result, config};
+
+use crate::rubric::{self, Rubric};
+
+/// What a judge's settings do to its rubric.
+pub trait Settings: DeserializeOwned + JsonSchema + 'static {
+    fn apply(self, _rubric: &mut Rubric) -> Result<()> {
+        Ok(())
+    }
+}
+
+/// The judge that `file` defines. Every instance lists all entries, so the file is read only when it is configured.
+pub fn entry<S: Settings>(name: &'static str, file: &'static str) -> Entry {
+    let about = rubric::header(file, "about").unwrap_or_default();
+    Entry::scorer(name, about, Capabilities { llm: true, ..Capabilities::default() }, move |settings: S| {
+        let mut rubric = Rubric::parse(file)?;
+        settings.apply(&mut rubric)?;
+        Ok(rubric)
+    })
+}
+
+/// MLflow's other choice, `decisions`, is an API that scorebox does not call.
+#[config]
+pub enum ModelApi {
+    Default,
+    ChatCompletions,
+}
+
+#[config]
+pub struct Plain {
+    /// A note for readers of the suite. The model does not see it.
+    description: Option<String>,
+    /// The provider's chat API is used either way.
+    model_api: Option<ModelApi>,
+}
+
+impl Settings for Plain {}
+
+#[config]
+#[serde(untagged, expecting = "expected a string or a list of strings")]
+enum Rules {
+    One(String),
+    Several(Vec<String>),
+}
+
+#[config]
+pub struct Guidelines {
+    /// A rule, or a list of rules, in plain words.
+    guidelines: Rules,
+    #[serde(flatten)]
+    plain: Plain,
+}
+
+impl Settings for Guidelines {
+    fn apply(self, rubric: &mut Rubric) -> Result<()> {
+        rubric.guidelines = match self.guidelines {
+            Rules::One(rule) => vec![rule],
+            Rules::Several(rules) => rules,
+        };
+        if rubric.guidelines.iter().all(|rule| rule.trim().is_empty()) {
+            return Err(Failure::new("`guidelines` is empty; give at least one rule"));
+        }
+        Ok(())
+    }
+}
+
+#[config]
+pub struct ToolCalls {
+    /// Compare with `expected_tool_calls` exactly, without a model.
+    #[serde(default)]
+    should_exact_match: bool,
+    /// The calls must also come in the right order.
+    #[serde(default)]
+    should_consider_ordering: bool,
+    #[serde(flatten)]
+    plain: Plain,
+}
+
+impl Settings for ToolCalls {
+    fn apply(self, rubric: &mut Rubric) -> Result<()> {
+        if self.should_exact_match {
+            return Err(Failure::new(
+                "exact matching needs no judge; use the built-in `tool_call_correctness` by name",
+            ));
+        }
+        rubric.task += match self.should_consider_ordering {
+            true => {
+                "\n\nOrder matters: the calls must come in the expected order, or in one that makes sense if none is given."
+            }
+            false => "\n\nThe order of the calls does not matter.",
+        };
+        Ok(())
+    }
+}

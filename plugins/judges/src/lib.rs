@@ -1,0 +1,61 @@
+//! The built-in scorers that ask a model.
+//!
+//! Each is a file in `prompts/`, which a `Rubric` reads: what it is shown of a row, how often it is asked, what it
+//! gives, and its task. `judge` makes a rubric from the user's instructions. All go through `verdict::ask`.
+
+mod config;
+mod custom;
+mod material;
+mod reply;
+mod rubric;
+mod schema;
+mod scoring;
+#[cfg(test)]
+mod tests;
+mod verdict;
+
+use config::{Guidelines, Plain, ToolCalls};
+
+macro_rules! judges {
+    ($($name:ident: $config:ty),+ $(,)?) => {
+        $(
+            #[allow(non_camel_case_types, reason = "`plugin!` lists entries under the names of their types")]
+            struct $name;
+
+            impl scorebox_sdk::Export for $name {
+                fn entry() -> scorebox_sdk::Entry {
+                    config::entry::<$config>(stringify!($name), include_str!(concat!("../prompts/", stringify!($name), ".txt")))
+                }
+            }
+        )+
+
+        scorebox_sdk::plugin![$($name),+, custom::judge];
+    };
+}
+
+judges! {
+    correctness: Plain,
+    equivalence: Plain,
+    relevance_to_query: Plain,
+    completeness: Plain,
+    summarization: Plain,
+    fluency: Plain,
+    safety: Plain,
+    guidelines: Guidelines,
+    expectations_guidelines: Plain,
+    retrieval_groundedness: Plain,
+    retrieval_sufficiency: Plain,
+    retrieval_relevance: Plain,
+    faithfulness: Plain,
+    context_precision: Plain,
+    context_recall: Plain,
+    tool_call_correctness: ToolCalls,
+    tool_call_efficiency: Plain,
+    user_frustration: Plain,
+    conversation_completeness: Plain,
+    conversational_safety: Plain,
+    conversational_role_adherence: Plain,
+    conversational_tool_call_efficiency: Plain,
+    conversational_guidelines: Guidelines,
+    knowledge_retention: Plain,
+}

@@ -1,0 +1,181 @@
+//! Puts a rubric's questions about one row, and turns the verdicts into feedback.
+
+use scorebox_sdk::trace::{Document, Retrieval, Turn};
+use scorebox_sdk::{Failure, Feedback, FeedbackPlan, Plan, Result, Row, Scorer};
+use serde_json::{Value, json};
+
+use crate::material::{self, EXPECTED_FACTS, EXPECTED_RESPONSE, Part, Subject};
+use crate::rubric::{Each, Gives, Rubric, one_of};
+use crate::verdict::{Verdict, ask};
+
+const PRECISION: &str = "retrieval_relevance/precision";
+
+impl Scorer for Rubric {
+    fn plan(&self) -> Plan {
+        let plan = self.shows.iter().fold(Plan::new(), |plan, part| part.plan(plan));
+        let plan = if self.equality_decides { plan.needs("output_text") } else { plan };
+        match self.gives {
+            Gives::Value(_) => plan.gives(FeedbackPlan::new()),
+            Gives::Precision => plan.gives(FeedbackPlan::new()).gives(FeedbackPlan::named(PRECISION).min(0).max(1)),
+            Gives::Share | Gives::Ranking => plan.gives(FeedbackPlan::new().min(0).max(1)),
+        }
+    }
+
+    fn score(&mut self, row: &Row) -> Result<Vec<Feedback>> {
+        if let Some(feedback) = self.equality_decides.then(|| compare(row)).flatten() {
+            return Ok(vec![feedback]);
+        }
+        let turns: Vec<Turn> = row.optional("turns")?.unwrap_or_default();
+        let retrievals: Vec<Retrieval> = row.optional("retrievals")?.unwrap_or_default();
+        if self.shows.contains(&Part::Documents) && retrievals.is_empty() {
+            return Err(Failure::missing("the row's trace has no RETRIEVER span"));
+        }
+        let subject = Subject { row, guidelines: &self.guidelines, documents: &[], turns: &turns };
+        match self.each {
+            Each::Row => {
+                let documents: Vec<Document> =
+                    retrievals.into_iter().flat_map(|retrieval| retrieval.documents).collect();
+                self.judge(Subject { documents: &documents, ..subject })
+            }
+            Each::Turn => self.judge_turns(subject),
+            Each::Retrieval | Each::Document => {
+                let of_span = |Retrieval { span_id, documents, .. }: &Retrieval| {
+                    let subject = Subject { documents, ..subject };
+                    let judged = match self.each {
+                        Each::Document if !documents.is_empty() => Ok(self.judge_documents(subject)),
+                        _ => self.judge(subject),
+                    };
+                    let feedback = judged.unwrap_or_else(|failure| self.failed(failure));
+                    feedback.into_iter().map(|feedback| feedback.span_id(span_id)).collect::<Vec<_>>()
+                };
+                Ok(retrievals.iter().flat_map(of_span).collect())
+            }
+        }
+    }
+}
+
+impl Rubric {
+    fn judge(&self, subject: Subject) -> Result<Vec<Feedback>> {
+        let verdict = match &self.gives {
+            Gives::Share => return self.judge_claims(subject),
+            Gives::Value(schema) => ask(self, subject, schema)?,
+            Gives::Precision | Gives::Ranking => self.yes_or_no(subject)?,
+        };
+        // Where the type allows null, it is the judge's way to say that the question does not apply.
+        let feedback = (!verdict.result.is_null()).then(|| feedback(verdict));
+        let noted = |feedback: Feedback| match &self.instructions {
+            Some(instructions) => feedback.metadata(json!({ "guideline": instructions })),
+            None => feedback,
+        };
+        Ok(Vec::from_iter(feedback.map(noted)))
+    }
+
+    fn yes_or_no(&self, subject: Subject) -> Result<Verdict> {
+        ask(self, subject, &one_of(["yes", "no"]))
+    }
+
+    fn failed(&self, failure: Failure) -> Vec<Feedback> {
+        let precision = (self.gives == Gives::Precision).then(|| Feedback::named(PRECISION, failure.clone()));
+        std::iter::once(Feedback::new(failure)).chain(precision).collect()
+    }
+
+    fn judge_claims(&self, subject: Subject) -> Result<Vec<Feedback>> {
+        let mut schema = json!({ "type": "array", "items": {
+            "type": "object",
+            "properties": { "claim": { "type": "string" }, "evidence": { "type": "string" }, "supported": { "type": "boolean" } },
+            "required": ["claim", "evidence", "supported"],
+            "additionalProperties": false,
+        }});
+        // The judge may not raise recall by leaving claims of the ground truth out.
+        if self.shows.contains(&Part::GroundTruth) {
+            let facts = material::items(subject.row, EXPECTED_FACTS)?.len();
+            schema["minItems"] = facts.max(1).into();
+            if facts > 0 {
+                schema["maxItems"] = facts.into();
+            }
+        }
+        let claims = ask(self, subject, &schema)?.result;
+        let claims = claims.as_array().map_or(&[][..], Vec::as_slice);
+        let unsupported: Vec<&Value> = claims.iter().filter(|claim| claim["supported"] == false).collect();
+        let (supported, all) = (claims.len() - unsupported.len(), claims.len());
+        let lines =
+            unsupported.iter().map(|claim| format!("\nUnsupported: {}", claim["claim"].as_str().unwrap_or_default()));
+        let rationale = format!("Claims supported: {supported} of {all}.{}", String::from_iter(lines));
+        let share =
+            Feedback::new(supported as f64 / all as f64).rationale(rationale).metadata(json!({ "claims": claims }));
+        Ok(Vec::from_iter((all > 0).then_some(share)))
+    }
+
+    fn judge_documents(&self, subject: Subject) -> Vec<Feedback> {
+        let judge = |document: &[Document]| match document[0].text.trim() {
+            "" => Ok(Verdict { result: "no".into(), rationale: Some("The document is blank.".to_owned()) }),
+            _ => self.yes_or_no(Subject { documents: document, ..subject }),
+        };
+        let verdicts: Vec<Result<Verdict>> = subject.documents.chunks(1).map(judge).collect();
+        let is_hit =
+            |verdict: &Result<Verdict>| verdict.as_ref().map(|verdict| verdict.result == "yes").map_err(Failure::clone);
+        let hits = match verdicts.iter().map(is_hit).collect::<Result<Vec<bool>>>() {
+            Ok(hits) if self.gives == Gives::Ranking => {
+                let rationale = listed("Document", verdicts.iter().flatten());
+                return vec![Feedback::new(average_precision(&hits)).rationale(rationale)];
+            }
+            Err(failure) if self.gives == Gives::Ranking => return self.failed(failure),
+            hits => hits,
+        };
+        let precision = match hits {
+            Ok(hits) => Feedback::named(PRECISION, hits.iter().filter(|hit| **hit).count() as f64 / hits.len() as f64),
+            Err(failure) => Feedback::named(PRECISION, failure),
+        };
+        let of_document = |(index, verdict): (usize, Result<Verdict>)| {
+            verdict.map_or_else(Feedback::new, feedback).metadata(json!({ "chunk_index": index }))
+        };
+        verdicts.into_iter().enumerate().map(of_document).chain([precision]).collect()
+    }
+
+    fn judge_turns(&self, subject: Subject) -> Result<Vec<Feedback>> {
+        let judge = |end: usize| self.yes_or_no(Subject { turns: &subject.turns[..end], ..subject });
+        let verdicts = (1..=subject.turns.len()).map(judge).collect::<Result<Vec<_>>>()?;
+        let passed = verdicts.iter().all(|verdict| verdict.result == "yes");
+        Ok(vec![Feedback::new(if passed { "yes" } else { "no" }).rationale(listed("Turn", verdicts.iter()))])
+    }
+}
+
+fn feedback(Verdict { result, rationale }: Verdict) -> Feedback {
+    Feedback { rationale, ..Feedback::new(result) }
+}
+
+fn listed<'a>(noun: &str, verdicts: impl Iterator<Item = &'a Verdict>) -> String {
+    let line = |(Verdict { result, rationale }, number): (&Verdict, usize)| {
+        format!(
+            "{noun} {number}: {}. {}",
+            result.as_str().unwrap_or_default(),
+            rationale.as_deref().unwrap_or_default()
+        )
+    };
+    verdicts.zip(1..).map(line).collect::<Vec<_>>().join("\n")
+}
+
+/// The mean, over the useful documents, of the share of useful ones down to each.
+fn average_precision(hits: &[bool]) -> f64 {
+    let ranks = hits.iter().zip(1u32..).filter(|(hit, _)| **hit).map(|(_, rank)| f64::from(rank));
+    let precisions: Vec<f64> = ranks.zip(1u32..).map(|(rank, found)| f64::from(found) / rank).collect();
+    if precisions.is_empty() { 0.0 } else { precisions.iter().sum::<f64>() / precisions.len() as f64 }
+}
+
+/// Equivalence where no model is needed: two numbers, within Python's `math.isclose`, or the same text.
+fn compare(row: &Row) -> Option<Feedback> {
+    let number = |field| match row.find(field)? {
+        scorebox_sdk::Value::Json(json) => json.parse::<f64>().ok(),
+        scorebox_sdk::Value::Text(_) => None,
+    };
+    let expected = row.text(EXPECTED_RESPONSE).ok()?;
+    let (value, rationale) = match (number("outputs"), number(EXPECTED_RESPONSE)) {
+        (Some(a), Some(b)) if (a - b).abs() <= 1e-9 * a.abs().max(b.abs()) => ("yes", "The numbers are equal."),
+        (Some(_), Some(_)) => ("no", "The numbers differ."),
+        _ if [row.text("outputs"), row.text("output_text")].contains(&Ok(expected)) => {
+            ("yes", "The texts are identical.")
+        }
+        _ => return None,
+    };
+    Some(Feedback::new(value).rationale(rationale).source("CODE", "equivalence"))
+}
