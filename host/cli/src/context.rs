@@ -4,8 +4,13 @@ use std::ffi::OsString;
 use std::sync::OnceLock;
 
 use anyhow::Result;
-use scorebox_engine::{Engine, Setup};
+use scorebox_engine::{Engine, Monitor, Setup};
 use scorebox_store::Run;
+
+use crate::terminal;
+
+/// The hidden command that compiles a plugin in a process of its own.
+pub const COMPILE: &str = "__compile";
 
 static PROGRAM: OnceLock<Vec<OsString>> = OnceLock::new();
 
@@ -15,9 +20,14 @@ pub fn set_program(program: Vec<OsString>) {
 
 /// An engine on this folder, this environment and this terminal.
 pub fn engine() -> Result<Engine> {
+    engine_with(Monitor::new(terminal::note))
+}
+
+/// The same, watched by `monitor`.
+pub fn engine_with(monitor: Monitor) -> Result<Engine> {
     let mut compiler = PROGRAM.get().cloned().unwrap_or_default();
-    compiler.push("__compile".into());
-    Ok(Engine::new(Setup::from_environment(compiler)?))
+    compiler.push(COMPILE.into());
+    Ok(Engine::new(Setup::from_environment(compiler)?, monitor))
 }
 
 /// The run that the user named.

@@ -4,6 +4,9 @@
 
 mod commands;
 mod context;
+mod flags;
+mod outcome;
+mod progress;
 mod terminal;
 
 use std::ffi::OsString;
@@ -35,6 +38,10 @@ enum Exit {
 
 /// Runs the command in `arguments` and returns its exit code. `program` is the command that starts scorebox again.
 pub fn main(arguments: impl IntoIterator<Item = OsString>, program: Vec<OsString>) -> u8 {
+    let arguments: Vec<OsString> = arguments.into_iter().collect();
+    if arguments.get(1).is_some_and(|command| command == context::COMPILE) {
+        return u8::from(scorebox_sandbox::compile_main() != std::process::ExitCode::SUCCESS);
+    }
     context::set_program(program);
     let cli = match Cli::try_parse_from(arguments) {
         Ok(cli) => cli,

@@ -33,6 +33,13 @@ impl Run {
         &self.manifest
     }
 
+    /// The run as it would be after `change`, which is not written.
+    pub fn with_manifest(&self, change: impl FnOnce(&mut Manifest)) -> Self {
+        let mut run = self.clone();
+        change(&mut run.manifest);
+        run
+    }
+
     /// The file with its rows as JSON Lines.
     pub fn rows_path(&self) -> PathBuf {
         self.folder.join(ROWS)

@@ -1,8 +1,42 @@
+use scorebox_engine::Resumption;
+
 use crate::Exit;
+use crate::flags::{LimitFlags, PaceFlags};
+use crate::outcome::Output;
 
 #[derive(clap::Args)]
-pub struct Args {}
+pub struct Args {
+    /// An id, its start, a name or a folder
+    #[arg(default_value = "latest")]
+    run: String,
+    /// Also retry the calls that ended in an error
+    #[arg(long)]
+    errors: bool,
+    /// Act on the grants and commands of a run that was started elsewhere
+    #[arg(long)]
+    trust: bool,
+    /// Do not log, even with MLFLOW_TRACKING_URI set
+    #[arg(long)]
+    no_mlflow: bool,
+    #[command(flatten)]
+    limits: LimitFlags,
+    #[command(flatten)]
+    pace: PaceFlags,
+    #[command(flatten)]
+    output: Output,
+}
 
-pub fn execute(_args: Args) -> anyhow::Result<Exit> {
-    anyhow::bail!("`resume` is not built yet")
+pub fn execute(args: Args) -> anyhow::Result<Exit> {
+    let PaceFlags { jobs, concurrency, max_calls, max_tokens } = args.pace;
+    let resumption = Resumption {
+        retry_errors: args.errors,
+        trust: args.trust,
+        no_mlflow: args.no_mlflow,
+        limits: args.limits.settings(),
+        jobs,
+        concurrency,
+        max_calls,
+        max_tokens,
+    };
+    args.output.show(|engine| engine.resume(&engine.store.find(&args.run)?, &resumption))
 }

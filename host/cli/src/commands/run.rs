@@ -1,8 +1,24 @@
+use scorebox_engine::Caller;
+
 use crate::Exit;
+use crate::flags::SuiteFlags;
+use crate::outcome::Output;
 
 #[derive(clap::Args)]
-pub struct Args {}
+#[command(after_help = "\
+Examples:
+  scorebox run suite.toml
+  scorebox run answers.jsonl -s exact_match -s 'response_length(max_length=180, unit=\"words\")' -s scorers.py
 
-pub fn execute(_args: Args) -> anyhow::Result<Exit> {
-    anyhow::bail!("`run` is not built yet")
+Exit codes: 0 every gate passed, 1 a gate failed, 2 bad usage or input, 3 the evaluation is incomplete")]
+pub struct Args {
+    #[command(flatten)]
+    suite: SuiteFlags,
+    #[command(flatten)]
+    output: Output,
+}
+
+pub fn execute(args: Args) -> anyhow::Result<Exit> {
+    let suite = args.suite.into_suite()?;
+    args.output.show(|engine| engine.run(&suite, Caller::default()))
 }

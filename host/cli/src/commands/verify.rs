@@ -1,8 +1,45 @@
-use crate::Exit;
+use scorebox_engine::Verification;
+use scorebox_model::text::{counted, excerpt, grouped, printable};
+
+use crate::{Exit, context, progress, terminal};
 
 #[derive(clap::Args)]
-pub struct Args {}
+pub struct Args {
+    /// An id, its start, a name or a folder
+    #[arg(default_value = "latest")]
+    run: String,
+    /// Threads for scoring [default: one per core]
+    #[arg(short, long, value_name = "N")]
+    jobs: Option<usize>,
+    /// Print the result as JSON
+    #[arg(long)]
+    json: bool,
+}
 
-pub fn execute(_args: Args) -> anyhow::Result<Exit> {
-    anyhow::bail!("`verify` is not built yet")
+pub fn execute(args: Args) -> anyhow::Result<Exit> {
+    let engine = context::engine()?;
+    let run = engine.store.find(&args.run)?;
+    let found = progress::watch(&engine, || engine.verify(&run, args.jobs))?;
+    if args.json {
+        terminal::print_json(&found)?;
+    } else {
+        terminal::print(&printable(&describe(&found)))?;
+    }
+    Ok(if found.different == 0 { Exit::Success } else { Exit::GateFailed })
+}
+
+fn describe(found: &Verification) -> String {
+    let (results, scorers) = (counted(found.calls, "result"), found.verified.join(", "));
+    let mut lines = vec![match found.different {
+        0 => format!("Identical: {results} of {scorers}."),
+        different => format!("Different: {} of {results} of {scorers}.", grouped(different)),
+    }];
+    lines.extend(found.differences.iter().map(|difference| {
+        let (stored, now) = (excerpt(&difference.stored, 80), excerpt(&difference.now, 80));
+        format!("  row {}, {}: stored {stored}, now {now}", difference.row, difference.scorer)
+    }));
+    if !found.not_verifiable.is_empty() {
+        lines.push(format!("Not verified, as they reach outside the sandbox: {}.", found.not_verifiable.join(", ")));
+    }
+    lines.join("\n")
 }

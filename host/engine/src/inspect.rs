@@ -1,0 +1,102 @@
+//! What a plugin offers, reads and asks for, found without showing it any row.
+
+use std::collections::HashMap;
+
+use anyhow::{Result, bail};
+use scorebox_model::{Description, Entry, FeedbackPlan, Kind, Limits, Need, Object, Runtime, Scope};
+use serde::Serialize;
+
+use crate::plugins::PluginFile;
+use crate::resolve::{Resolver, configure};
+use crate::runner::{Backend, Command};
+use crate::{Engine, Spec, Suite};
+
+/// One plugin.
+#[derive(Debug, Default, Serialize)]
+pub struct PluginReport {
+    /// What it calls itself.
+    pub name: String,
+    /// Its version.
+    pub version: Option<String>,
+    /// What it is for.
+    pub description: Option<String>,
+    /// Its licence.
+    pub license: Option<String>,
+    /// The SHA-256 of its bytes.
+    pub digest: Option<String>,
+    /// Where it runs.
+    pub runtime: Runtime,
+    /// Its scorers and adapters.
+    pub entries: Vec<EntryReport>,
+}
+
+/// One scorer or adapter.
+#[derive(Debug, Default, Serialize)]
+pub struct EntryReport {
+    /// What it says about itself.
+    #[serde(flatten)]
+    pub entry: Entry,
+    /// The fields that it reads; unknown if it needs config that was not given.
+    pub needs: Option<Vec<Need>>,
+    /// What one call covers.
+    pub scope: Scope,
+    /// The feedback that it declares.
+    pub feedback: Vec<FeedbackPlan>,
+}
+
+impl Engine {
+    /// The built-in plugins.
+    pub fn inspect_builtins(&self) -> Result<Vec<PluginReport>> {
+        let files = self.plugins()?.all_builtins()?;
+        let sandboxed = files.iter().map(|file| self.report(file, &file.description.entries, &Object::new()));
+        sandboxed.chain([Ok(programs())]).collect()
+    }
+
+    /// The plugin or the entry that `spec` names, with its config if it has any.
+    pub fn inspect(&self, spec: &Spec, suite: &Suite) -> Result<PluginReport> {
+        let mut programs = programs();
+        programs.entries.retain(|report| report.entry.name == spec.source);
+        if !programs.entries.is_empty() {
+            return Ok(programs);
+        }
+        let offer = Resolver { engine: self, suite, programs: &HashMap::new() }.offer(spec, Kind::Scorer)?;
+        let is_chosen = |entry: &Entry| spec.entry.as_ref().is_none_or(|name| entry.name == *name);
+        let entries: Vec<Entry> = offer.entries.into_iter().map(|(entry, _)| entry).filter(is_chosen).collect();
+        match &offer.backend {
+            Backend::Sandbox(file) if spec.entry.is_none() || !entries.is_empty() => self.report(file, &entries, &spec.config),
+            _ => bail!("there is no {}; `scorebox scorers {}` lists what there is", spec.label(), spec.source),
+        }
+    }
+
+    pub(crate) fn report(&self, file: &PluginFile, entries: &[Entry], config: &Object) -> Result<PluginReport> {
+        let report_entry = |entry: &Entry| {
+            let mut entry = entry.clone();
+            let mut plan = None;
+            if let Some(builtin) = entry.builtin.clone()
+                && let Some(file) = self.plugins()?.builtin(&builtin.source, &builtin.config)?
+                && let Some(target) = file.entry(&builtin.source)
+            {
+                entry.capabilities = scorebox_model::Capabilities { models: Vec::from_iter(builtin.model), ..target.capabilities.clone() };
+                plan = configure(&file, target, &builtin.config, Limits::default()).ok();
+            }
+            let Some(plan) = plan.or_else(|| configure(file, &entry, config, Limits::default()).ok()) else {
+                return Ok(EntryReport { entry, ..EntryReport::default() });
+            };
+            entry.capabilities = plan.capabilities.unwrap_or(entry.capabilities);
+            Ok(EntryReport { entry, needs: Some(plan.needs), scope: plan.scope, feedback: plan.feedback })
+        };
+        let Description { name, version, description, license, .. } = file.description.clone();
+        let entries = entries.iter().map(report_entry).collect::<Result<_>>()?;
+        Ok(PluginReport { name, version, description, license, digest: Some(file.digest.clone()), runtime: Runtime::Sandbox, entries })
+    }
+}
+
+fn programs() -> PluginReport {
+    PluginReport {
+        name: "programs".into(),
+        description: Some("Your own code as a scorer or adapter, unsandboxed.".into()),
+        runtime: Runtime::Command,
+        entries: vec![EntryReport { entry: Command::entry(Kind::Scorer), ..EntryReport::default() }],
+        ..PluginReport::default()
+    }
+}

@@ -1,0 +1,112 @@
+//! Joining the shards of one evaluation into the run that one machine would have made.
+
+use std::sync::Arc;
+
+use anyhow::{Context, Result, bail, ensure};
+use scorebox_model::{Access, Step};
+use scorebox_store::{Chunk, Dataset, Manifest, Records, Run, Slot, Status, Writer};
+
+use crate::finish::Job;
+use crate::run::Settings;
+use crate::runner::{Backend, Runner, Stored};
+use crate::scoring::Runners;
+use crate::{Engine, Finished};
+
+const CHUNK_BYTES: usize = 1 << 20;
+
+impl Engine {
+    /// Makes one run of `shards`, which must be all the shards of one evaluation, each once.
+    pub fn merge(&self, mut shards: Vec<Run>, name: Option<String>, no_mlflow: bool) -> Result<Finished> {
+        shards.sort_by_key(|run| run.manifest().dataset.shard.map(|shard| shard.index));
+        check(&shards)?;
+        let first = shards[0].manifest();
+        let dataset = Dataset { rows: None, digest: None, shard: None, unsharded_digest: None, ..first.dataset.clone() };
+        let Manifest { id, started_ms, .. } = Manifest::starting_now();
+        let manifest = Manifest { id, started_ms, name, status: Status::Running, dataset, ..first.clone() };
+        let settings = Settings { no_mlflow, ..serde_json::from_value(first.settings.clone().into())? };
+        let tracker = self.tracker(&settings, &manifest)?;
+
+        // The scorers are needed for corpus metrics only, so nothing that a shard says about grants is acted on.
+        let runner = |step: &Step| match step.digest {
+            Some(_) => self.stored_runner(&shards[0], &Step { access: Access::default(), ..step.clone() }),
+            None => Runner::new(step.clone(), Backend::Program(Arc::new(Stored)), self.plugins()?.clone()),
+        };
+        let scorers = first.scorers.iter().map(|step| runner(step).map(Arc::new)).collect::<Result<_>>()?;
+        let plugins = first.plugins.keys().map(|digest| Ok((digest.as_str(), shards[0].plugin(digest)?))).collect::<Result<Vec<_>>>()?;
+        let parts: Vec<_> = plugins.iter().map(|(digest, bytes)| (*digest, crate::plugins::parts_of(bytes))).collect();
+        let mut writer = self.store.create(manifest, &parts)?;
+        if let Err(cause) = interleave(&shards, &mut writer) {
+            let folder = writer.run().folder().to_owned();
+            drop(writer);
+            fs_err::remove_dir_all(folder)?;
+            return Err(cause);
+        }
+        let (runners, pace) = (Runners { adapter: None, scorers }, settings.pace(None, false)?);
+        self.complete(Job { writer, runners, pace, settings, tracker, owns_mlflow_run: false }, None)
+    }
+}
+
+fn check(shards: &[Run]) -> Result<()> {
+    let first = shards.first().context("name the shards to merge")?.manifest();
+    let identity = |step: &Step| {
+        let mut config = step.config.clone();
+        // Each machine has the checkout in a folder of its own.
+        config.remove("cwd");
+        (step.name.clone(), step.digest.clone(), config, step.access.model.clone(), step.pass_if, step.aggregations.clone())
+    };
+    let mut seen: Vec<(u32, &str)> = Vec::new();
+    for manifest in shards.iter().map(Run::manifest) {
+        let id = &manifest.id;
+        let shard = manifest.dataset.shard.with_context(|| format!("run {id} is not a shard; make shards with `scorebox run --shard I/N`"))?;
+        ensure!(manifest.status == Status::Finished, "shard {} (run {id}) is {}; finish it first", String::from(shard), manifest.status);
+        let differences = [
+            ("number of shards", Some(shard.count) != first.dataset.shard.map(|shard| shard.count)),
+            ("data", manifest.dataset.unsharded_digest != first.dataset.unsharded_digest),
+            ("scorers or adapter", !manifest.steps().map(identity).eq(first.steps().map(identity))),
+            ("--repeat, --seed or --answer", (manifest.repeat, manifest.seed, &manifest.answer) != (first.repeat, first.seed, &first.answer)),
+        ];
+        if let Some((what, _)) = differences.iter().find(|(_, differs)| *differs) {
+            bail!("runs {} and {id} differ in their {what}, so they are not shards of one evaluation", first.id);
+        }
+        if let Some((_, twin)) = seen.last().filter(|(index, _)| *index == shard.index) {
+            bail!("shard {} is given twice, as runs {twin} and {id}; leave one out", String::from(shard));
+        }
+        seen.push((shard.index, id));
+    }
+    let count = first.dataset.shard.map_or(0, |shard| shard.count);
+    match (1..=count).find(|index| seen.get(*index as usize - 1).is_none_or(|(seen, _)| seen != index)) {
+        Some(missing) => bail!("shard {missing}/{count} is missing; name all {count} runs"),
+        None => Ok(()),
+    }
+}
+
+fn interleave(shards: &[Run], writer: &mut Writer) -> Result<()> {
+    let indexes = shards.iter().map(Run::index).collect::<Result<Vec<_>, _>>()?;
+    let mut readers = indexes.iter().map(scorebox_store::Index::reader).collect::<Result<Vec<_>, _>>()?;
+    let (first, rows) = (shards[0].manifest(), indexes.iter().map(scorebox_store::Index::rows).sum::<usize>());
+    let (mut chunk, mut records) = (Chunk::default(), Records::default());
+    for row in 0..rows {
+        let (shard, own_row) = (row % shards.len(), row / shards.len());
+        let incomplete = || format!("run {} lacks rows or results; run that shard again", shards[shard].manifest().id);
+        ensure!(own_row < indexes[shard].rows(), incomplete());
+        let reader = &mut readers[shard];
+        chunk.push(&reader.row(own_row)?);
+        for repeat in 0..first.repeat {
+            let (slot, own_slot) = (Slot { row: row as u32, repeat }, Slot { row: own_row as u32, repeat });
+            if first.predict.is_some() {
+                records.push_prediction(slot, reader.prediction(own_slot)?.with_context(incomplete)?);
+            }
+            for scorer in 0..first.scorers.len() {
+                records.push_call(slot, scorer, reader.call(own_slot, scorer)?.with_context(incomplete)?);
+            }
+        }
+        if chunk.text().len() + records.size() > CHUNK_BYTES || row + 1 == rows {
+            writer.write_rows(std::mem::take(&mut chunk))?;
+            writer.write_results(&mut records)?;
+        }
+    }
+    writer.end_rows()?;
+    let is_whole = writer.run().manifest().dataset.digest == first.dataset.unsharded_digest;
+    ensure!(is_whole, "the shards' rows do not add up to their dataset; one was changed after it ran");
+    Ok(())
+}

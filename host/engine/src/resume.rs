@@ -1,0 +1,106 @@
+//! Going on with a stored run.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use anyhow::{Context, Result, bail};
+use scorebox_model::{Step, Usage};
+use scorebox_store::{Run, Status, Writer};
+
+use crate::finish::Job;
+use crate::resolve::Resolver;
+use crate::run::{Settings, connect};
+use crate::runner::{Backend, Runner};
+use crate::scoring::Runners;
+use crate::source::Source;
+use crate::{Engine, Finished, LimitSettings, Suite, trust};
+
+/// What may differ when a run is resumed.
+#[derive(Default)]
+pub struct Resumption {
+    /// Also repeat the calls that ended in an error.
+    pub retry_errors: bool,
+    /// Act on the manifest's grants and commands although this user's cache does not know the run.
+    pub trust: bool,
+    /// New limits for every step.
+    pub limits: LimitSettings,
+    /// Threads for scoring.
+    pub jobs: Option<usize>,
+    /// Calls in flight.
+    pub concurrency: Option<usize>,
+    /// A new cap on the run's model calls.
+    pub max_calls: Option<u64>,
+    /// A new cap on the run's tokens.
+    pub max_tokens: Option<u64>,
+    /// Do not upload.
+    pub no_mlflow: bool,
+}
+
+impl Engine {
+    /// Makes the calls that `run` lacks.
+    pub fn resume(&self, run: &Run, resumption: &Resumption) -> Result<Finished> {
+        let mut writer = Writer::reopen(run)?;
+        let run = writer.run().clone();
+        let stored = run.manifest();
+        if stored.status == Status::Failed {
+            bail!("run {} failed, so start a new one after mending this: {}", stored.id, stored.error.as_deref().unwrap_or("its data"));
+        }
+        let mut trusted = trust::recall(&self.setup.cache_dir, stored, resumption.trust)?;
+        for step in trusted.predict.iter_mut().chain(&mut trusted.scorers) {
+            step.limits = resumption.limits.over(step.limits);
+        }
+        let mut settings: Settings = serde_json::from_value(trusted.settings.clone().into())?;
+        settings.concurrency = resumption.concurrency.or(settings.concurrency);
+        settings.max_calls = resumption.max_calls.or(settings.max_calls);
+        settings.max_tokens = resumption.max_tokens.or(settings.max_tokens);
+        trusted.settings = settings.to_object()?;
+        settings.no_mlflow |= resumption.no_mlflow;
+        let pace = settings.pace(resumption.jobs, resumption.retry_errors)?;
+
+        let broker = settings.broker(self, pace, if trusted.steps().all(Step::is_pure) { Usage::default() } else { spent(&run)? });
+        let ready = |step: &Step| -> Result<Runner> {
+            let mut runner = self.stored_runner(&run, step)?;
+            connect(&broker, &mut runner).with_context(|| format!("cannot run `{}`", step.name))?;
+            Ok(runner)
+        };
+        let runners = Runners {
+            adapter: trusted.predict.as_ref().filter(|_| !settings.has_copied_predictions).map(ready).transpose()?,
+            scorers: trusted.scorers.iter().map(|step| ready(step).map(Arc::new)).collect::<Result<_>>()?,
+        };
+        let source = stored.dataset.rows.is_none().then(|| Source::reopen(&run)).transpose()?;
+        let tracker = self.tracker(&settings, &trusted)?;
+
+        // Without the record, a later `resume` asks for --trust again, which is safe.
+        trust::remember(&self.setup.cache_dir, &trusted).ok();
+        let shown = trust::without_secrets(trusted);
+        writer.update(|manifest| {
+            (manifest.predict, manifest.scorers, manifest.settings) = (shown.predict, shown.scorers, shown.settings);
+            manifest.status = Status::Running;
+        })?;
+        self.complete(Job { writer, runners, pace, settings, tracker, owns_mlflow_run: false }, source)
+    }
+
+    /// `step` on the plugin bytes that `run` keeps, or on its program. The caller answers for its privileges.
+    pub(crate) fn stored_runner(&self, run: &Run, step: &Step) -> Result<Runner> {
+        let backend = match &step.digest {
+            Some(digest) => {
+                let compiling = || self.monitor.note(&format!("Compiling {}, which happens once", step.source));
+                Backend::Sandbox(self.plugins()?.load(run.plugin(digest)?, &step.limits, compiling)?)
+            }
+            None => {
+                let resolver = Resolver { engine: self, suite: &Suite::default(), programs: &HashMap::new() };
+                let Some((program, _)) = resolver.program(&step.source, &step.config)? else {
+                    bail!("`{}` ran inside the program that started run {}; run that program again", step.name, run.manifest().id);
+                };
+                Backend::Program(program)
+            }
+        };
+        Runner::new(step.clone(), backend, self.plugins()?.clone())
+    }
+}
+
+fn spent(run: &Run) -> Result<Usage> {
+    let (scores, mut usage) = (run.scores()?, Usage::default());
+    scores.predictions.iter().chain(&scores.scorers).for_each(|results| usage += results.usage);
+    Ok(usage)
+}
