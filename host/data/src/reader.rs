@@ -54,6 +54,11 @@ impl Batch {
     pub fn len(&self) -> usize {
         self.0.len()
     }
+
+    /// The size of the records together.
+    pub fn bytes(&self) -> usize {
+        self.0.iter().map(Record::size).sum()
+    }
 }
 
 /// Cuts a dataset into batches. Threads take turns at it, so it leaves all parsing to the [`Mapper`].

@@ -76,19 +76,26 @@ impl Engine {
     pub fn test_plugin(&self, spec: &Spec, cases: Option<&Path>, suite: &Suite) -> Result<TestReport> {
         let resolver = Resolver { engine: self, suite, programs: &HashMap::new() };
         let offer = resolver.offer(spec, Kind::Scorer)?;
-        let is_chosen = |entry: &&Entry| entry.kind == Kind::Scorer && spec.entry.as_ref().is_none_or(|name| entry.name == *name);
+        let is_chosen =
+            |entry: &&Entry| entry.kind == Kind::Scorer && spec.entry.as_ref().is_none_or(|name| entry.name == *name);
         let entries: Vec<&Entry> = offer.entries.iter().map(|(entry, _)| entry).filter(is_chosen).collect();
         anyhow::ensure!(!entries.is_empty(), "{} has no scorer to test", spec.label());
         let path = cases.map(Path::to_owned).or_else(|| cases_beside(spec));
         let text = path.as_ref().map(fs_err::read_to_string).transpose()?.unwrap_or_default();
         let place = |line: usize| format!("{}, line {line}", path.as_deref().unwrap_or(Path::new("")).display());
         let lines = (1..).zip(text.trim_start_matches('\u{feff}').lines()).filter(|(_, line)| !line.trim().is_empty());
-        let cases = lines.map(|(line, text)| Case::parse(line, text).with_context(|| place(line))).collect::<Result<Vec<_>>>()?;
+        let cases = lines
+            .map(|(line, text)| Case::parse(line, text).with_context(|| place(line)))
+            .collect::<Result<Vec<_>>>()?;
         for case in &cases {
             match &case.expected.scorer {
                 Some(name) if offer.entries.iter().any(|(entry, _)| entry.name == *name) => {}
                 None if entries.len() == 1 => {}
-                _ => bail!("{}: `scorer` must be one of {}", place(case.line), entries.iter().map(|entry| entry.name.as_str()).collect::<Vec<_>>().join(", ")),
+                _ => bail!(
+                    "{}: `scorer` must be one of {}",
+                    place(case.line),
+                    entries.iter().map(|entry| entry.name.as_str()).collect::<Vec<_>>().join(", ")
+                ),
             }
         }
 
@@ -97,18 +104,29 @@ impl Engine {
         for entry in entries {
             let runner_with = |config: &Object| -> Result<Runner> {
                 let config = spec.config.clone().into_iter().chain(config.clone()).collect();
-                let mut runner = resolver.steps(&Spec { entry: Some(entry.name.clone()), config, ..spec.clone() }, Kind::Scorer)?.remove(0);
+                let mut runner = resolver
+                    .steps(&Spec { entry: Some(entry.name.clone()), config, ..spec.clone() }, Kind::Scorer)?
+                    .remove(0);
                 connect(&broker, &mut runner)?;
                 Ok(runner)
             };
             let mut trial = Trial { engine: self, report: &mut report, scorer: &entry.name };
-            let own_cases: Vec<&Case<'_>> = cases.iter().filter(|case| case.expected.scorer.as_ref().is_none_or(|name| *name == entry.name)).collect();
+            let own_cases: Vec<&Case<'_>> = cases
+                .iter()
+                .filter(|case| case.expected.scorer.as_ref().is_none_or(|name| *name == entry.name))
+                .collect();
             for case in &own_cases {
                 let call = runner_with(&case.expected.config).and_then(|runner| trial.score_alone(runner, &case.rows));
-                trial.note(&format!("case on line {}", case.line), call.and_then(|call| case.expected.check(&entry.name, &call)));
+                trial.note(
+                    &format!("case on line {}", case.line),
+                    call.and_then(|call| case.expected.check(&entry.name, &call)),
+                );
             }
             let runner = runner_with(own_cases.first().map_or(&Object::new(), |case| &case.expected.config));
-            trial.note("describes and configures itself", runner.as_ref().map(drop).map_err(|cause| anyhow!("{cause:#}")));
+            trial.note(
+                "describes and configures itself",
+                runner.as_ref().map(drop).map_err(|cause| anyhow!("{cause:#}")),
+            );
             // The remaining checks would cost money, and their results are not the plugin's alone.
             if let Some(runner) = runner.ok().filter(|runner| runner.step.is_pure()) {
                 trial.conform(&runner, &own_cases);
@@ -132,9 +150,16 @@ impl<'a> Case<'a> {
             turns: Option<Vec<Row<'a>>>,
         }
         let keys: Fields<'_> = serde_json::from_str(text)?;
-        anyhow::ensure!(keys.get("expect").or(keys.get("expect_error")).is_some(), "a case needs `expect` or `expect_error`");
+        anyhow::ensure!(
+            keys.get("expect").or(keys.get("expect_error")).is_some(),
+            "a case needs `expect` or `expect_error`"
+        );
         let turns = serde_json::from_str::<Conversation<'_>>(text)?.turns;
-        Ok(Self { line, rows: turns.map_or_else(|| Row::parse(text).map(|row| vec![row]), Ok)?, expected: serde_json::from_str(text)? })
+        Ok(Self {
+            line,
+            rows: turns.map_or_else(|| Row::parse(text).map(|row| vec![row]), Ok)?,
+            expected: serde_json::from_str(text)?,
+        })
     }
 }
 
@@ -146,21 +171,37 @@ impl Expectation {
             (None, Some(code)) => bail!("expected the error {code}, but there was none"),
             (None, None) => {}
         }
-        let value_of = |feedback: &scorebox_model::Feedback| feedback.outcome.to_json().and_then(|json| json.to().ok()).unwrap_or(Value::Null);
-        let given: Object = call.feedback().iter().map(|one| (one.name.clone().unwrap_or_else(|| scorer.to_owned()), value_of(one))).collect();
-        let by_name = |expected: &Object| expected.iter().all(|(name, value)| given.get(name).is_some_and(|given| is_close(value, given)));
+        let value_of = |feedback: &scorebox_model::Feedback| {
+            feedback.outcome.to_json().and_then(|json| json.to().ok()).unwrap_or(Value::Null)
+        };
+        let given: Object = call
+            .feedback()
+            .iter()
+            .map(|one| (one.name.clone().unwrap_or_else(|| scorer.to_owned()), value_of(one)))
+            .collect();
+        let by_name = |expected: &Object| {
+            expected.iter().all(|(name, value)| given.get(name).is_some_and(|given| is_close(value, given)))
+        };
         let matches = match (&self.expect, call.feedback()) {
             (Value::Null, feedback) => feedback.is_empty(),
             (expected, [only]) if is_close(expected, &value_of(only)) => true,
             (expected, _) => expected.as_object().is_some_and(|expected| !expected.is_empty() && by_name(expected)),
         };
-        anyhow::ensure!(matches, "expected {}, but got {}", self.expect, excerpt(&Value::Object(given).to_string(), 300));
+        anyhow::ensure!(
+            matches,
+            "expected {}, but got {}",
+            self.expect,
+            excerpt(&Value::Object(given).to_string(), 300)
+        );
         Ok(())
     }
 }
 
 fn is_close(expected: &Value, given: &Value) -> bool {
-    expected.as_f64().zip(given.as_f64()).map_or(expected == given, |(expected, given)| (expected - given).abs() <= 1e-6)
+    expected
+        .as_f64()
+        .zip(given.as_f64())
+        .map_or(expected == given, |(expected, given)| (expected - given).abs() <= 1e-6)
 }
 
 /// The checks of one scorer.
@@ -182,7 +223,12 @@ impl Trial<'_> {
         }
         let arguments = select(&runner, rows).map_err(crate::plugins::refusal)?;
         let turn = tokio::sync::Semaphore::new(1);
-        Ok(self.engine.runtime()?.block_on(std::sync::Arc::new(runner).score(arguments, Attempt::default(), Slot::at(0, 1), &turn)))
+        Ok(self.engine.runtime()?.block_on(std::sync::Arc::new(runner).score(
+            arguments,
+            Attempt::default(),
+            Slot::at(0, 1),
+            &turn,
+        )))
     }
 
     fn score(&mut self, runner: &Runner, instance: &mut Option<Instance>, rows: &[Row<'_>]) -> Call {
@@ -211,19 +257,29 @@ impl Trial<'_> {
         };
         let sentence = "Zwölf Boxkämpfer jagen 1,024 quick foxes. ";
         let large = sentence.repeat(LARGE_TEXT_BYTES / sentence.len());
-        let extremes = [("an empty row", vec![Row::default()]), ("an empty answer", sample("")), ("a 1 MB answer", sample(&large))];
+        let extremes = [
+            ("an empty row", vec![Row::default()]),
+            ("an empty answer", sample("")),
+            ("a 1 MB answer", sample(&large)),
+        ];
         for (what, rows) in &extremes {
             // It may say that it cannot score such a row, but it must not crash or run away.
             let call = self.score(runner, &mut None, rows);
             let crash = call.failure().filter(|failure| failure.is_limit() || failure.code == code::TRAP);
-            self.note(&format!("survives {what}"), crash.map_or(Ok(()), |failure| Err(crate::plugins::refusal(failure.clone()))));
+            self.note(
+                &format!("survives {what}"),
+                crash.map_or(Ok(()), |failure| Err(crate::plugins::refusal(failure.clone()))),
+            );
         }
 
         let plain = [sample("a few words"), sample("other words")];
-        let all: Vec<&[Row<'_>]> = cases.iter().map(|case| &case.rows[..]).chain(plain.iter().map(Vec::as_slice)).collect();
+        let all: Vec<&[Row<'_>]> =
+            cases.iter().map(|case| &case.rows[..]).chain(plain.iter().map(Vec::as_slice)).collect();
         let alone: Vec<Call> = all.iter().map(|rows| self.score(runner, &mut None, rows)).collect();
         let mut shared = None;
-        let values = |call: &Call| call.feedback().iter().map(|one| one.outcome.to_json().map(Json::into_owned)).collect::<Vec<_>>();
+        let values = |call: &Call| {
+            call.feedback().iter().map(|one| one.outcome.to_json().map(Json::into_owned)).collect::<Vec<_>>()
+        };
         let mut twice = all.iter().zip(&alone).cycle().take(2 * all.len());
         let differs = twice.any(|(rows, alone)| values(&self.score(runner, &mut shared, rows)) != values(alone));
         let problem = "a row's value depends on the rows before it; keep no state between calls, and seed any randomness from the row";

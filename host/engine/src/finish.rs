@@ -8,10 +8,10 @@ use scorebox_mlflow::{Client, Upload, UploadOptions, Uploaded, check_metric_name
 use scorebox_model::Step;
 use scorebox_store::{Manifest, Run, Status, Writer};
 
+use crate::Engine;
 use crate::run::{Settings, needs_from_data};
 use crate::scoring::{Pace, Runners, Scoring};
 use crate::source::Source;
-use crate::Engine;
 
 /// How a run ended.
 pub struct Finished {
@@ -74,7 +74,9 @@ impl Engine {
         let mut upload = None;
         let mut work = || -> Result<()> {
             let must_check_first = is_paid || tracker.is_some() || manifest.predict.is_some();
-            if let Some(source) = source.take_if(|source| must_check_first || source.is_fleeting || source.shard.is_some()) {
+            if let Some(source) =
+                source.take_if(|source| must_check_first || source.is_fleeting || source.shard.is_some())
+            {
                 scoring.store_rows(&source)?;
                 after_reading(&source)?;
             }
@@ -87,16 +89,23 @@ impl Engine {
         };
         let mut interruption = None;
         match work().and_then(|()| self.conclude(&scoring, is_paid)) {
-            Ok(Some(summary)) => return Ok(self.finish_upload(scoring.with_writer(|writer| writer.run().clone()), summary, upload)),
+            Ok(Some(summary)) => {
+                return Ok(self.finish_upload(scoring.with_writer(|writer| writer.run().clone()), summary, upload));
+            }
             Ok(None) => {}
             Err(cause) if cause.is::<scorebox_data::Error>() => {
-                scoring.with_writer(|writer| writer.update(|manifest| (manifest.status, manifest.error) = (Status::Failed, Some(cause.to_string()))))?;
+                scoring.with_writer(|writer| {
+                    writer.update(|manifest| {
+                        (manifest.status, manifest.error) = (Status::Failed, Some(cause.to_string()))
+                    })
+                })?;
                 return Err(cause);
             }
             Err(cause) => interruption = Some(format!("{cause:#}")),
         }
         // A manifest that still says `running` reads as interrupted once we are gone, even if the disk is full.
-        let run = scoring.with_writer(|writer| writer.run().with_manifest(|manifest| manifest.status = Status::Interrupted));
+        let run =
+            scoring.with_writer(|writer| writer.run().with_manifest(|manifest| manifest.status = Status::Interrupted));
         Ok(Finished { summary: self.summarize(&run)?, run, interruption, upload: None })
     }
 
@@ -115,7 +124,9 @@ impl Engine {
             if is_paid {
                 writer.sync()?;
             }
-            writer.update(|manifest| *manifest = Manifest { metrics: summary.metrics.clone(), ..finished.manifest().clone() })?;
+            writer.update(|manifest| {
+                *manifest = Manifest { metrics: summary.metrics.clone(), ..finished.manifest().clone() }
+            })?;
             self.monitor.scoring.set("", 0, 0);
             Ok(Some(summary))
         })

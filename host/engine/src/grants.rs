@@ -25,7 +25,11 @@ impl FromStr for Allowance {
         let parse_at = |(colon, _): (usize, &str)| {
             let capability = &text[colon + 1..];
             let value = |kind: &str| Some(capability.strip_prefix(kind)?.strip_prefix(['=', ':'])?.to_owned());
-            let grant = Grant { llm: capability == "llm", http: Vec::from_iter(value("http")), read: Vec::from_iter(value("read")) };
+            let grant = Grant {
+                llm: capability == "llm",
+                http: Vec::from_iter(value("http")),
+                read: Vec::from_iter(value("read")),
+            };
             (grant != Grant::default()).then(|| Self { target: text[..colon].to_owned(), grant })
         };
         text.match_indices(':').find_map(parse_at).ok_or_else(|| {
@@ -63,7 +67,8 @@ impl Request<'_> {
         let flags = allowances.iter().filter(|allowance| allowance.covers(spec, name));
         let grants: Vec<(&Grant, &Path)> =
             flags.map(|flag| (&flag.grant, Path::new(""))).chain([(&spec.allow, spec.folder.as_path())]).collect();
-        let origins = |urls: &mut dyn Iterator<Item = &String>| urls.map(|url| origin_of(url)).collect::<Result<Vec<_>, _>>();
+        let origins =
+            |urls: &mut dyn Iterator<Item = &String>| urls.map(|url| origin_of(url)).collect::<Result<Vec<_>, _>>();
         let granted_origins = origins(&mut grants.iter().flat_map(|(grant, _)| &grant.http))?;
         let asked_origins = origins(&mut asked.http.iter().filter(|origin| *origin != "*"))?;
         let asks_any_origin = asked_origins.len() < asked.http.len();
@@ -107,7 +112,10 @@ impl Request<'_> {
         for (grant, base) in grants.iter().filter(|_| asked.read) {
             for folder in &grant.read {
                 let path = fs_err::canonicalize(base.join(folder))?;
-                anyhow::ensure!(path.is_dir(), "`{name}` is granted `{folder}`, which is not a folder; grant the folder that holds it");
+                anyhow::ensure!(
+                    path.is_dir(),
+                    "`{name}` is granted `{folder}`, which is not a folder; grant the folder that holds it"
+                );
                 access.read.insert(folder.clone(), path);
             }
         }
@@ -158,7 +166,8 @@ mod tests {
     fn settle(asked: Capabilities, flags: &[&str]) -> Result<Access> {
         let spec: Spec = "plugins/team.wasm".parse().unwrap();
         let flags: Vec<Allowance> = flags.iter().map(|flag| flag.parse().unwrap()).collect();
-        Request { name: "tone", spec: &spec, asked: &asked, is_trusted: false, model: Some("openai:/m".into()) }.settle(&flags)
+        Request { name: "tone", spec: &spec, asked: &asked, is_trusted: false, model: Some("openai:/m".into()) }
+            .settle(&flags)
     }
 
     #[test]

@@ -63,7 +63,9 @@ impl Engine {
         let is_chosen = |entry: &Entry| spec.entry.as_ref().is_none_or(|name| entry.name == *name);
         let entries: Vec<Entry> = offer.entries.into_iter().map(|(entry, _)| entry).filter(is_chosen).collect();
         match &offer.backend {
-            Backend::Sandbox(file) if spec.entry.is_none() || !entries.is_empty() => self.report(file, &entries, &spec.config),
+            Backend::Sandbox(file) if spec.entry.is_none() || !entries.is_empty() => {
+                self.report(file, &entries, &spec.config)
+            }
             _ => bail!("there is no {}; `scorebox scorers {}` lists what there is", spec.label(), spec.source),
         }
     }
@@ -76,7 +78,10 @@ impl Engine {
                 && let Some(file) = self.plugins()?.builtin(&builtin.source, &builtin.config)?
                 && let Some(target) = file.entry(&builtin.source)
             {
-                entry.capabilities = scorebox_model::Capabilities { models: Vec::from_iter(builtin.model), ..target.capabilities.clone() };
+                entry.capabilities = scorebox_model::Capabilities {
+                    models: Vec::from_iter(builtin.model),
+                    ..target.capabilities.clone()
+                };
                 plan = configure(&file, target, &builtin.config, Limits::default()).ok();
             }
             let Some(plan) = plan.or_else(|| configure(file, &entry, config, Limits::default()).ok()) else {
@@ -87,7 +92,15 @@ impl Engine {
         };
         let Description { name, version, description, license, .. } = file.description.clone();
         let entries = entries.iter().map(report_entry).collect::<Result<_>>()?;
-        Ok(PluginReport { name, version, description, license, digest: Some(file.digest.clone()), runtime: Runtime::Sandbox, entries })
+        Ok(PluginReport {
+            name,
+            version,
+            description,
+            license,
+            digest: Some(file.digest.clone()),
+            runtime: Runtime::Sandbox,
+            entries,
+        })
     }
 }
 

@@ -76,11 +76,14 @@ impl Engine {
 
     /// The metrics and gates of `run`.
     pub fn summarize(&self, run: &Run) -> Result<Summary> {
-        // A baseline that has gone since leaves its gates with nothing to judge; the run itself still opens.
-        let baseline = run.manifest().baseline.as_ref().and_then(|folder| Run::open(folder.as_ref()).ok());
-        let mut summary = scorebox_analysis::summarize(run, baseline.as_ref())?;
+        let mut summary = scorebox_analysis::summarize(run, self.baseline_of(run).as_ref())?;
         summary.mlflow_run_id = scorebox_mlflow::logged_run_id(run);
         Ok(summary)
+    }
+
+    /// The baseline of `run`. One that has gone since leaves its gates with nothing to judge, but the run still opens.
+    pub fn baseline_of(&self, run: &Run) -> Option<Run> {
+        Run::open(run.manifest().baseline.as_ref()?.as_ref()).ok()
     }
 
     /// The client for the server that `MLFLOW_TRACKING_URI` names.
@@ -97,7 +100,9 @@ impl Engine {
 
     /// Where calls to models, servers and programs run. A run of pure scorers never starts it.
     fn runtime(&self) -> Result<&tokio::runtime::Runtime> {
-        get_or_try(&self.runtime, || Ok(tokio::runtime::Builder::new_multi_thread().thread_stack_size(STACK_BYTES).enable_all().build()?))
+        get_or_try(&self.runtime, || {
+            Ok(tokio::runtime::Builder::new_multi_thread().thread_stack_size(STACK_BYTES).enable_all().build()?)
+        })
     }
 }
 

@@ -20,7 +20,8 @@ impl Engine {
         shards.sort_by_key(|run| run.manifest().dataset.shard.map(|shard| shard.index));
         check(&shards)?;
         let first = shards[0].manifest();
-        let dataset = Dataset { rows: None, digest: None, shard: None, unsharded_digest: None, ..first.dataset.clone() };
+        let dataset =
+            Dataset { rows: None, digest: None, shard: None, unsharded_digest: None, ..first.dataset.clone() };
         let Manifest { id, started_ms, .. } = Manifest::starting_now();
         let manifest = Manifest { id, started_ms, name, status: Status::Running, dataset, ..first.clone() };
         let settings = Settings { no_mlflow, ..serde_json::from_value(first.settings.clone().into())? };
@@ -32,7 +33,11 @@ impl Engine {
             None => Runner::new(step.clone(), Backend::Program(Arc::new(Stored)), self.plugins()?.clone()),
         };
         let scorers = first.scorers.iter().map(|step| runner(step).map(Arc::new)).collect::<Result<_>>()?;
-        let plugins = first.plugins.keys().map(|digest| Ok((digest.as_str(), shards[0].plugin(digest)?))).collect::<Result<Vec<_>>>()?;
+        let plugins = first
+            .plugins
+            .keys()
+            .map(|digest| Ok((digest.as_str(), shards[0].plugin(digest)?)))
+            .collect::<Result<Vec<_>>>()?;
         let parts: Vec<_> = plugins.iter().map(|(digest, bytes)| (*digest, crate::plugins::parts_of(bytes))).collect();
         let mut writer = self.store.create(manifest, &parts)?;
         if let Err(cause) = interleave(&shards, &mut writer) {
@@ -52,18 +57,36 @@ fn check(shards: &[Run]) -> Result<()> {
         let mut config = step.config.clone();
         // Each machine has the checkout in a folder of its own.
         config.remove("cwd");
-        (step.name.clone(), step.digest.clone(), config, step.access.model.clone(), step.pass_if, step.aggregations.clone())
+        (
+            step.name.clone(),
+            step.digest.clone(),
+            config,
+            step.access.model.clone(),
+            step.pass_if,
+            step.aggregations.clone(),
+        )
     };
     let mut seen: Vec<(u32, &str)> = Vec::new();
     for manifest in shards.iter().map(Run::manifest) {
         let id = &manifest.id;
-        let shard = manifest.dataset.shard.with_context(|| format!("run {id} is not a shard; make shards with `scorebox run --shard I/N`"))?;
-        ensure!(manifest.status == Status::Finished, "shard {} (run {id}) is {}; finish it first", String::from(shard), manifest.status);
+        let shard = manifest
+            .dataset
+            .shard
+            .with_context(|| format!("run {id} is not a shard; make shards with `scorebox run --shard I/N`"))?;
+        ensure!(
+            manifest.status == Status::Finished,
+            "shard {} (run {id}) is {}; finish it first",
+            String::from(shard),
+            manifest.status
+        );
         let differences = [
             ("number of shards", Some(shard.count) != first.dataset.shard.map(|shard| shard.count)),
             ("data", manifest.dataset.unsharded_digest != first.dataset.unsharded_digest),
             ("scorers or adapter", !manifest.steps().map(identity).eq(first.steps().map(identity))),
-            ("--repeat, --seed or --answer", (manifest.repeat, manifest.seed, &manifest.answer) != (first.repeat, first.seed, &first.answer)),
+            (
+                "--repeat, --seed or --answer",
+                (manifest.repeat, manifest.seed, &manifest.answer) != (first.repeat, first.seed, &first.answer),
+            ),
         ];
         if let Some((what, _)) = differences.iter().find(|(_, differs)| *differs) {
             bail!("runs {} and {id} differ in their {what}, so they are not shards of one evaluation", first.id);

@@ -20,7 +20,13 @@ pub struct Monitor {
 impl Monitor {
     /// A monitor that passes notes to `notify`.
     pub fn new(notify: impl Fn(&str) + Send + Sync + 'static) -> Self {
-        Self { stop: Arc::default(), notify: Arc::new(notify), scored: Box::new(|_| ()), scoring: Meter::default(), upload: Meter::default() }
+        Self {
+            stop: Arc::default(),
+            notify: Arc::new(notify),
+            scored: Box::new(|_| ()),
+            scoring: Meter::default(),
+            upload: Meter::default(),
+        }
     }
 
     pub(crate) fn note(&self, message: &str) {

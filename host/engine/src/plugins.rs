@@ -100,9 +100,9 @@ impl Plugins {
 /// The name of each built-in entry, with that of its file.
 pub fn builtin_entries() -> impl Iterator<Item = (&'static str, &'static str)> {
     let lists = BUILTINS.files().filter_map(|file| {
- let name = file.path().to_str()?.strip_suffix(".entries")?;
- Some((file.contents_utf8()?, name))
- });
+        let name = file.path().to_str()?.strip_suffix(".entries")?;
+        Some((file.contents_utf8()?, name))
+    });
     lists.flat_map(|(names, file)| names.lines().map(move |name| (name, file)))
 }
 

@@ -68,14 +68,19 @@ impl Resolver<'_> {
         let offer = self.offer(spec, kind)?;
         let noun = if kind == Kind::Scorer { "scorer" } else { "adapter" };
         let of_kind = || offer.entries.iter().filter(|(entry, _)| entry.kind == kind);
-        let chosen: Vec<_> = of_kind().filter(|(entry, _)| spec.entry.as_ref().is_none_or(|name| entry.name == *name)).collect();
+        let chosen: Vec<_> =
+            of_kind().filter(|(entry, _)| spec.entry.as_ref().is_none_or(|name| entry.name == *name)).collect();
         let names = || of_kind().map(|(entry, _)| entry.name.as_str());
         let listed = || excerpt(&names().collect::<Vec<_>>().join(", "), 400);
         match (&spec.entry, chosen.len()) {
-            (Some(name), 0) => bail!("{} has no {noun} `{name}`, only: {}{}", spec.source, listed(), did_you_mean(name, names())),
+            (Some(name), 0) => {
+                bail!("{} has no {noun} `{name}`, only: {}{}", spec.source, listed(), did_you_mean(name, names()))
+            }
             (None, 0) if offer.entries.is_empty() => bail!("{} has no {noun}s", spec.source),
             (None, 0) => bail!("{} has no {noun}s; name scorers with -s, and an adapter with --predict", spec.source),
-            (None, 2..) if spec.name.is_some() => bail!("`name` fits one {noun}, but {} has {}; pick one with #NAME", spec.source, listed()),
+            (None, 2..) if spec.name.is_some() => {
+                bail!("`name` fits one {noun}, but {} has {}; pick one with #NAME", spec.source, listed())
+            }
             (None, _) if !offer.is_builtin && spec.source != Command::NAME => {
                 self.engine.monitor.note(&format!("{}: found {}", spec.source, listed()));
             }
@@ -100,7 +105,12 @@ impl Resolver<'_> {
         if let Some((program, runtime)) = self.program(&spec.source, &program_config(spec)?)? {
             let entries = self.engine.runtime()?.block_on(program.entries(kind)).map_err(refusal);
             let entries = entries.with_context(|| spec.label())?.into_iter().map(|(entry, plan)| (entry, Some(plan)));
-            return Ok(Offer { backend: Backend::Program(program), runtime, entries: entries.collect(), is_builtin: false });
+            return Ok(Offer {
+                backend: Backend::Program(program),
+                runtime,
+                entries: entries.collect(),
+                is_builtin: false,
+            });
         }
         let builtin = self.engine.plugins()?.builtin(&spec.source, &spec.config)?;
         let is_builtin = builtin.is_some();
@@ -174,22 +184,44 @@ impl Resolver<'_> {
             aggregations: named.aggregations.clone().or(builtin.aggregations.clone()),
             ..named.clone()
         };
-        spec.inference_params = builtin.inference_params.iter().flatten().chain(&named.inference_params).map(|(key, value)| (key.clone(), value.clone())).collect();
+        spec.inference_params = builtin
+            .inference_params
+            .iter()
+            .flatten()
+            .chain(&named.inference_params)
+            .map(|(key, value)| (key.clone(), value.clone()))
+            .collect();
         if let Some(Value::String(url)) = spec.config.remove("base_url") {
             spec.base_url = Some(url);
         }
-        spec.extra_headers.extend(spec.config.remove("extra_headers").map(serde_json::from_value::<HashMap<_, _>>).transpose()?.into_iter().flatten());
+        spec.extra_headers.extend(
+            spec.config
+                .remove("extra_headers")
+                .map(serde_json::from_value::<HashMap<_, _>>)
+                .transpose()?
+                .into_iter()
+                .flatten(),
+        );
 
         let file = self.engine.plugins()?.builtin(&spec.source, &spec.config)?;
-        let target = file.as_ref().and_then(|file| file.entry(&spec.source)).filter(|target| target.kind == Kind::Scorer);
-        let mut target = target.with_context(|| format!("`{}` is not a built-in scorer", spec.source)).with_context(place)?.clone();
+        let target =
+            file.as_ref().and_then(|file| file.entry(&spec.source)).filter(|target| target.kind == Kind::Scorer);
+        let mut target =
+            target.with_context(|| format!("`{}` is not a built-in scorer", spec.source)).with_context(place)?.clone();
         if target.capabilities.llm && offer.runtime == Runtime::Sandbox {
             // One grant covers the whole file, so its refusal lists the models of all the file's judges.
-            let own_models = offer.entries.iter().flat_map(|(entry, _)| entry.builtin.iter().flat_map(|builtin| &builtin.model).chain(&entry.capabilities.models));
+            let own_models = offer.entries.iter().flat_map(|(entry, _)| {
+                entry.builtin.iter().flat_map(|builtin| &builtin.model).chain(&entry.capabilities.models)
+            });
             target.capabilities.models = own_models.cloned().collect::<indexmap::IndexSet<_>>().into_iter().collect();
         }
         let backend = Backend::Sandbox(file.expect("it has the entry"));
-        let builtin_offer = Offer { backend, runtime: Runtime::Sandbox, entries: Vec::new(), is_builtin: offer.runtime != Runtime::Sandbox };
+        let builtin_offer = Offer {
+            backend,
+            runtime: Runtime::Sandbox,
+            entries: Vec::new(),
+            is_builtin: offer.runtime != Runtime::Sandbox,
+        };
         let mut runner = self.step(&spec, named, &builtin_offer, &target, None).with_context(place)?;
         runner.step.access.approved_models.clear();
         runner.step.limits.calls.get_or_insert(BUILTIN_CALLS);
@@ -202,9 +234,11 @@ impl Resolver<'_> {
         check_name(&name).map_err(|cause| anyhow!("{}: {cause}", named.label()))?;
         let (limits, config, digest, mut plan) = match &offer.backend {
             Backend::Sandbox(file) => {
-                let limits = self.limits(spec, Limits { calls: offer.is_builtin.then_some(BUILTIN_CALLS), ..Limits::default() });
+                let limits =
+                    self.limits(spec, Limits { calls: offer.is_builtin.then_some(BUILTIN_CALLS), ..Limits::default() });
                 let config = config_of(entry, &spec.config, std::ptr::eq(spec, named));
-                let plan = configure(file, entry, &config, limits).with_context(|| format!("cannot configure `{name}`"))?;
+                let plan =
+                    configure(file, entry, &config, limits).with_context(|| format!("cannot configure `{name}`"))?;
                 (limits, config, Some(file.digest.clone()), plan)
             }
             Backend::Program(_) => {
@@ -218,17 +252,24 @@ impl Resolver<'_> {
         if plan.feedback.is_empty() && !plan.dynamic {
             plan.feedback.push(FeedbackPlan::default());
         }
-        let mut plugin_names = plan.feedback.iter().flat_map(|declared| &declared.name).chain(&plan.custom_aggregations);
+        let mut plugin_names =
+            plan.feedback.iter().flat_map(|declared| &declared.name).chain(&plan.custom_aggregations);
         plugin_names.try_for_each(|name| check_name(name)).map_err(|cause| anyhow!("{}: {cause}", named.label()))?;
         for warning in std::mem::take(&mut plan.warnings).iter().take(5) {
             self.engine.monitor.note(&format!("warning: {name}: {}", excerpt(warning, 400)));
         }
 
         let mut asked = plan.capabilities.take().unwrap_or_else(|| entry.capabilities.clone());
-        asked.models.extend(entry.capabilities.models.iter().filter(|model| !asked.models.contains(model)).cloned().collect::<Vec<_>>());
+        asked.models.extend(
+            entry.capabilities.models.iter().filter(|model| !asked.models.contains(model)).cloned().collect::<Vec<_>>(),
+        );
         let judge_model = || {
             let fallback = || scorebox_broker::default_model(&self.engine.setup.environment);
-            self.suite.model.clone().or(asked.models.first().filter(|_| std::ptr::eq(spec, named)).cloned()).unwrap_or_else(fallback)
+            self.suite
+                .model
+                .clone()
+                .or(asked.models.first().filter(|_| std::ptr::eq(spec, named)).cloned())
+                .unwrap_or_else(fallback)
         };
         let model = spec.model.clone().or_else(|| (entry.kind == Kind::Scorer).then(judge_model));
         let grants = Spec { source: named.source.clone(), entry: named.entry.clone(), ..spec.clone() };
@@ -286,7 +327,9 @@ fn check_config_keys(config: &Object, entries: &[&Entry]) -> Result<()> {
     let Some(known) = entries.iter().map(|entry| config_keys(entry)).collect::<Option<Vec<_>>>() else { return Ok(()) };
     let known: Vec<&str> = known.into_iter().flat_map(Object::keys).map(String::as_str).collect();
     // MLflow's scorers all take a description, which changes no result.
-    let Some(unknown) = config.keys().find(|key| !known.contains(&key.as_str()) && *key != "description") else { return Ok(()) };
+    let Some(unknown) = config.keys().find(|key| !known.contains(&key.as_str()) && *key != "description") else {
+        return Ok(());
+    };
     let host_keys = keys_of::<Spec>();
     let hint = did_you_mean(unknown, known.iter().copied().chain(host_keys.iter().map(String::as_str)));
     let takes = if known.is_empty() { "it has no config".to_owned() } else { format!("it takes {}", known.join(", ")) };
@@ -302,14 +345,18 @@ fn separate_names(runners: &mut [Runner]) -> Result<()> {
     let is_shared = |name: &String| all_names.iter().filter(|other| *other == name).count() > 1;
     let mut owners: HashMap<String, String> = HashMap::new();
     for Runner { step, .. } in runners {
-        step.prefixed = step.name != step.entry && step.plan.feedback.iter().flat_map(|declared| &declared.name).any(is_shared);
+        step.prefixed =
+            step.name != step.entry && step.plan.feedback.iter().flat_map(|declared| &declared.name).any(is_shared);
         for name in step.plan.feedback.iter_mut().flat_map(|declared| &mut declared.name).filter(|_| step.prefixed) {
             *name = format!("{}/{name}", step.name);
         }
-        let label = if step.source == step.entry { step.source.clone() } else { format!("{}#{}", step.source, step.entry) };
+        let label =
+            if step.source == step.entry { step.source.clone() } else { format!("{}#{}", step.source, step.entry) };
         for name in names_of(step) {
             if let Some(owner) = owners.insert(name.clone(), label.clone()) {
-                bail!("{owner} and {label} both give the feedback `{name}`; rename one, as in '{label}(name=\"{name}_2\")'");
+                bail!(
+                    "{owner} and {label} both give the feedback `{name}`; rename one, as in '{label}(name=\"{name}_2\")'"
+                );
             }
         }
     }

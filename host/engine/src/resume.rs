@@ -43,7 +43,11 @@ impl Engine {
         let run = writer.run().clone();
         let stored = run.manifest();
         if stored.status == Status::Failed {
-            bail!("run {} failed, so start a new one after mending this: {}", stored.id, stored.error.as_deref().unwrap_or("its data"));
+            bail!(
+                "run {} failed, so start a new one after mending this: {}",
+                stored.id,
+                stored.error.as_deref().unwrap_or("its data")
+            );
         }
         let mut trusted = trust::recall(&self.setup.cache_dir, stored, resumption.trust)?;
         for step in trusted.predict.iter_mut().chain(&mut trusted.scorers) {
@@ -57,7 +61,11 @@ impl Engine {
         settings.no_mlflow |= resumption.no_mlflow;
         let pace = settings.pace(resumption.jobs, resumption.retry_errors)?;
 
-        let broker = settings.broker(self, pace, if trusted.steps().all(Step::is_pure) { Usage::default() } else { spent(&run)? });
+        let broker = settings.broker(
+            self,
+            pace,
+            if trusted.steps().all(Step::is_pure) { Usage::default() } else { spent(&run)? },
+        );
         let ready = |step: &Step| -> Result<Runner> {
             let mut runner = self.stored_runner(&run, step)?;
             connect(&broker, &mut runner).with_context(|| format!("cannot run `{}`", step.name))?;
@@ -90,7 +98,11 @@ impl Engine {
             None => {
                 let resolver = Resolver { engine: self, suite: &Suite::default(), programs: &HashMap::new() };
                 let Some((program, _)) = resolver.program(&step.source, &step.config)? else {
-                    bail!("`{}` ran inside the program that started run {}; run that program again", step.name, run.manifest().id);
+                    bail!(
+                        "`{}` ran inside the program that started run {}; run that program again",
+                        step.name,
+                        run.manifest().id
+                    );
                 };
                 Backend::Program(program)
             }

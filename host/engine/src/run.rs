@@ -64,7 +64,12 @@ impl Settings {
             prices: suite.prices.clone(),
             no_mlflow: suite.mlflow == Some(false),
             experiment: suite.experiment.clone(),
-            mlflow_rows: suite.mlflow_rows.as_deref().map(str::parse).transpose().map_err(|cause| anyhow!("`mlflow_rows`: {cause}"))?,
+            mlflow_rows: suite
+                .mlflow_rows
+                .as_deref()
+                .map(str::parse)
+                .transpose()
+                .map_err(|cause| anyhow!("`mlflow_rows`: {cause}"))?,
             has_copied_predictions: false,
         })
     }
@@ -122,8 +127,14 @@ impl Engine {
         manifest.predict = adapter.as_ref().map(|runner| runner.step.clone());
         manifest.scorers = scorers.iter().map(|runner| runner.step.clone()).collect();
         if let Some(earlier) = source.predicted.as_ref().map(scorebox_store::Run::manifest) {
-            ensure!(suite.repeat.is_none_or(|repeat| repeat == earlier.repeat), "run {} has {} predictions a row; leave out --repeat", earlier.id, earlier.repeat);
-            (manifest.predict, manifest.prompt, manifest.repeat) = (earlier.predict.clone(), earlier.prompt.clone(), earlier.repeat);
+            ensure!(
+                suite.repeat.is_none_or(|repeat| repeat == earlier.repeat),
+                "run {} has {} predictions a row; leave out --repeat",
+                earlier.id,
+                earlier.repeat
+            );
+            (manifest.predict, manifest.prompt, manifest.repeat) =
+                (earlier.predict.clone(), earlier.prompt.clone(), earlier.repeat);
             settings.has_copied_predictions = true;
         }
         check_choices(suite, &manifest, adapter.is_some())?;
@@ -148,7 +159,12 @@ impl Engine {
         let repeat = suite.repeat.unwrap_or(1);
         ensure!((1..=MAX_REPEAT).contains(&repeat), "`repeat` must be from 1 to {MAX_REPEAT}");
         ensure!(suite.name.as_deref() != Some("latest"), "`latest` already means the newest run; pick another name");
-        let baseline = suite.baseline.as_deref().map(|reference| self.find_run(reference)).transpose().context("cannot open the baseline")?;
+        let baseline = suite
+            .baseline
+            .as_deref()
+            .map(|reference| self.find_run(reference))
+            .transpose()
+            .context("cannot open the baseline")?;
         let baseline = baseline.map(|run| std::path::absolute(run.folder())).transpose()?;
         Ok(Manifest {
             name: suite.name.clone(),
@@ -157,7 +173,13 @@ impl Engine {
             answer: suite.answer.clone(),
             seed: suite.seed.unwrap_or(0),
             repeat,
-            slices: suite.slices.iter().map(|tag| tag.trim_start_matches("tags.").to_owned()).collect::<indexmap::IndexSet<_>>().into_iter().collect(),
+            slices: suite
+                .slices
+                .iter()
+                .map(|tag| tag.trim_start_matches("tags.").to_owned())
+                .collect::<indexmap::IndexSet<_>>()
+                .into_iter()
+                .collect(),
             gates: suite.gates.clone(),
             max_errors: suite.max_errors.unwrap_or(MaxErrors::Rows(0)),
             baseline: baseline.map(|folder| folder.to_string_lossy().into_owned()),
@@ -165,7 +187,13 @@ impl Engine {
         })
     }
 
-    fn connect_scorers(&self, broker: &Broker, scorers: Vec<Runner>, manifest: &mut Manifest, skips: bool) -> Result<Vec<Arc<Runner>>> {
+    fn connect_scorers(
+        &self,
+        broker: &Broker,
+        scorers: Vec<Runner>,
+        manifest: &mut Manifest,
+        skips: bool,
+    ) -> Result<Vec<Arc<Runner>>> {
         let mut connected = Vec::new();
         for mut runner in scorers {
             let mut outcome = connect(broker, &mut runner);
@@ -176,8 +204,12 @@ impl Engine {
             match outcome {
                 Ok(()) => connected.push(Arc::new(runner)),
                 Err(cause) if !cause.is_unavailable() => bail!("cannot run `{name}`: {cause}"),
-                Err(cause) if !skips => bail!("cannot run `{name}`: {cause}. To run the other scorers without it, add --skip-unavailable"),
-                Err(cause) if gates_need(manifest, &runner.step) => bail!("cannot run `{name}`, which a gate needs: {cause}"),
+                Err(cause) if !skips => {
+                    bail!("cannot run `{name}`: {cause}. To run the other scorers without it, add --skip-unavailable")
+                }
+                Err(cause) if gates_need(manifest, &runner.step) => {
+                    bail!("cannot run `{name}`, which a gate needs: {cause}")
+                }
                 Err(cause) => manifest.left_out.push(LeftOut { name, reason: cause.to_string() }),
             }
         }
@@ -187,14 +219,16 @@ impl Engine {
 
     /// Creates the folder, with the plugins' bytes in it and no secret.
     pub(crate) fn create_run(&self, manifest: Manifest, runners: &Runners) -> Result<Writer> {
-        let backends = runners.adapter.iter().chain(runners.scorers.iter().map(Arc::as_ref)).map(|runner| &runner.backend);
+        let backends =
+            runners.adapter.iter().chain(runners.scorers.iter().map(Arc::as_ref)).map(|runner| &runner.backend);
         let files = backends.filter_map(|backend| match backend {
             Backend::Sandbox(file) => Some((file.digest.as_str(), file.parts())),
             Backend::Program(_) => None,
         });
         let plugins: Vec<_> = files.collect::<IndexMap<_, _>>().into_iter().collect();
         if let Err(cause) = trust::remember(&self.setup.cache_dir, &manifest) {
-            self.monitor.note(&format!("warning: resuming this run will need --trust, as its grants cannot be kept: {cause}"));
+            self.monitor
+                .note(&format!("warning: resuming this run will need --trust, as its grants cannot be kept: {cause}"));
         }
         Ok(self.store.create(trust::without_secrets(manifest), &plugins)?)
     }
@@ -205,15 +239,22 @@ fn check_choices(suite: &Suite, manifest: &Manifest, predicts: bool) -> Result<(
     let names = || manifest.steps().map(|step| step.name.as_str());
     if let Some(unknown) = suite.only.iter().find(|only| !names().any(|name| name == *only)) {
         let specs = suite.scorers.iter().map(|spec| spec.name.as_ref().or(spec.entry.as_ref()).unwrap_or(&spec.source));
-        bail!("--only names `{unknown}`, which is not among the scorers{}", did_you_mean(unknown, specs.map(String::as_str)));
+        bail!(
+            "--only names `{unknown}`, which is not among the scorers{}",
+            did_you_mean(unknown, specs.map(String::as_str))
+        );
     }
     ensure!(predicts || !manifest.scorers.is_empty(), "there is nothing to run; add a scorer, as in `-s exact_match`");
     let specs = || suite.predict.iter().chain(&suite.scorers);
     let is_idle = |allowance: &&crate::Allowance| !specs().any(|spec| names().any(|name| allowance.covers(spec, name)));
     if let Some(crate::Allowance { target, .. }) = suite.allow.iter().find(is_idle).filter(|_| suite.only.is_empty()) {
-        bail!("--allow names `{target}`, which is neither a scorer nor a plugin of this run{}", did_you_mean(target, names()));
+        bail!(
+            "--allow names `{target}`, which is neither a scorer nor a plugin of this run{}",
+            did_you_mean(target, names())
+        );
     }
-    if let Some(step) = manifest.scorers.iter().find(|step| step.plan.scope == Scope::Session && suite.shard.is_some()) {
+    if let Some(step) = manifest.scorers.iter().find(|step| step.plan.scope == Scope::Session && suite.shard.is_some())
+    {
         bail!("--shard would split the conversations that `{}` scores; run it unsharded with --only", step.name);
     }
     Ok(())
@@ -234,6 +275,10 @@ fn git_commit(folder: &Path) -> Option<String> {
     let folder = std::path::absolute(Path::new(".").join(folder)).ok()?;
     // Starting git takes a tenth of a small run, so look first.
     folder.ancestors().find(|ancestor| ancestor.join(".git").exists())?;
-    let output = std::process::Command::new("git").args(["rev-parse", "--verify", "--quiet", "HEAD"]).current_dir(folder).output().ok()?;
+    let output = std::process::Command::new("git")
+        .args(["rev-parse", "--verify", "--quiet", "HEAD"])
+        .current_dir(folder)
+        .output()
+        .ok()?;
     Some(String::from_utf8(output.stdout).ok()?.trim().to_owned()).filter(|commit| !commit.is_empty())
 }

@@ -49,7 +49,11 @@ impl Source {
         } else if let Some(reference) = data.strip_prefix("run:") {
             let run = engine.find_run(reference)?;
             let manifest = run.manifest();
-            ensure!(manifest.dataset.rows.is_some(), "run {} lacks some of its rows; `scorebox resume {0}` first", manifest.id);
+            ensure!(
+                manifest.dataset.rows.is_some(),
+                "run {} lacks some of its rows; `scorebox resume {0}` first",
+                manifest.id
+            );
             dataset.source = format!("run:{}", manifest.id);
             dataset.mlflow.clone_from(&manifest.dataset.mlflow);
             let reader = Box::new(fs_err::File::open(run.rows_path())?);
@@ -97,7 +101,8 @@ impl Source {
         for chunk in &chunks.list {
             let mut text = Vec::new();
             if let Some((batch, _)) = source.next_batch(chunk.rows.start)? {
-                (0..batch.len()).try_for_each(|index| source.row(&batch, index).map(|row| row.write_line(&mut text)))?;
+                (0..batch.len())
+                    .try_for_each(|index| source.row(&batch, index).map(|row| row.write_line(&mut text)))?;
             }
             ensure!(
                 text == chunks.read(chunk)?.as_bytes(),

@@ -168,7 +168,9 @@ fn max_errors<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<MaxEr
 fn flat_table<'de, D: Deserializer<'de>>(deserializer: D) -> Result<IndexMap<String, String>, D::Error> {
     fn flatten(key: String, value: Value) -> Vec<(String, String)> {
         match value {
-            Value::Object(table) => table.into_iter().flat_map(|(sub, value)| flatten(format!("{key}.{sub}"), value)).collect(),
+            Value::Object(table) => {
+                table.into_iter().flat_map(|(sub, value)| flatten(format!("{key}.{sub}"), value)).collect()
+            }
             Value::String(text) => vec![(key, text)],
             other => vec![(key, other.to_string())],
         }

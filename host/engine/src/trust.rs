@@ -36,7 +36,8 @@ pub fn remember(cache_dir: &Path, manifest: &Manifest) -> Result<()> {
 /// The manifest whose steps and settings may be acted on for the run that has `stored`.
 pub fn recall(cache_dir: &Path, stored: &Manifest, is_vouched_for: bool) -> Result<Manifest> {
     let Some(privileged) = stored.steps().find(|step| is_privileged(step)) else { return Ok(stored.clone()) };
-    let identities = |manifest: &Manifest| manifest.steps().map(|step| (step.name.clone(), step.digest.clone())).collect::<Vec<_>>();
+    let identities =
+        |manifest: &Manifest| manifest.steps().map(|step| (step.name.clone(), step.digest.clone())).collect::<Vec<_>>();
     let remembered = Manifest::read(&record_path(cache_dir, stored)).ok();
     if let Some(remembered) = remembered.filter(|remembered| identities(remembered) == identities(stored)) {
         return Ok(remembered);

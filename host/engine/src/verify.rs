@@ -45,13 +45,28 @@ impl Engine {
     /// Runs the pure scorers of `run` on its stored rows, with its stored plugin bytes, and compares. It changes nothing.
     pub fn verify(&self, run: &Run, jobs: Option<usize>) -> Result<Verification> {
         let manifest = run.manifest();
-        ensure!(manifest.status == Status::Finished, "run {} is {}; only a finished run can be verified", manifest.id, manifest.status);
-        let (pure, others): (Vec<_>, Vec<_>) = manifest.scorers.iter().enumerate().partition(|(_, step)| !trust::is_privileged(step));
-        ensure!(!pure.is_empty(), "run {} has no pure scorer: models, programs and files may answer differently each time", manifest.id);
-        let scorers = pure.iter().map(|(_, step)| self.stored_runner(run, step).map(Arc::new)).collect::<Result<_>>()?;
+        ensure!(
+            manifest.status == Status::Finished,
+            "run {} is {}; only a finished run can be verified",
+            manifest.id,
+            manifest.status
+        );
+        let (pure, others): (Vec<_>, Vec<_>) =
+            manifest.scorers.iter().enumerate().partition(|(_, step)| !trust::is_privileged(step));
+        ensure!(
+            !pure.is_empty(),
+            "run {} has no pure scorer: models, programs and files may answer differently each time",
+            manifest.id
+        );
+        let scorers =
+            pure.iter().map(|(_, step)| self.stored_runner(run, step).map(Arc::new)).collect::<Result<_>>()?;
 
         let scratch = tempfile::tempdir()?;
-        let again = Manifest { scorers: pure.iter().map(|(_, step)| (*step).clone()).collect(), status: Status::Running, ..manifest.clone() };
+        let again = Manifest {
+            scorers: pure.iter().map(|(_, step)| (*step).clone()).collect(),
+            status: Status::Running,
+            ..manifest.clone()
+        };
         let mut writer = Store::new(scratch.path().into()).create(again, &[])?;
         let chunks = run.chunks()?;
         for stored in &chunks.list {
@@ -64,11 +79,14 @@ impl Engine {
         }
         writer.end_rows()?;
         let again = writer.run().clone();
-        Scoring::new(self, writer, Runners { adapter: None, scorers }, Settings::default().pace(jobs, false)?)?.score(self, None)?;
+        Scoring::new(self, writer, Runners { adapter: None, scorers }, Settings::default().pace(jobs, false)?)?
+            .score(self, None)?;
         ensure!(!self.monitor.is_stopped(), "stopped before every row was verified");
 
-        let names = |steps: &[(usize, &scorebox_model::Step)]| steps.iter().map(|(_, step)| step.name.clone()).collect();
-        let mut found = Verification { verified: names(&pure), not_verifiable: names(&others), ..Verification::default() };
+        let names =
+            |steps: &[(usize, &scorebox_model::Step)]| steps.iter().map(|(_, step)| step.name.clone()).collect();
+        let mut found =
+            Verification { verified: names(&pure), not_verifiable: names(&others), ..Verification::default() };
         let (stored_index, new_index) = (run.index()?, again.index()?);
         let (mut stored, mut new) = (stored_index.reader()?, new_index.reader()?);
         for slot in stored_index.slots() {
@@ -105,9 +123,18 @@ fn describe(call: Option<Call>) -> String {
         None => return "nothing".into(),
     };
     let describe_one = |one: &scorebox_model::Feedback| {
-        let value = one.outcome.to_json().map(|value| value.get().to_owned()).or(one.outcome.failure().map(|failure| failure.code.clone()));
-        let verdict = one.passed.filter(|passed| one.outcome.verdict() != Some(*passed)).map(|passed| format!("passed={passed}"));
-        [one.name.clone(), value, verdict, one.rationale.clone(), one.extra.clone()].into_iter().flatten().collect::<Vec<_>>().join(" ")
+        let value = one
+            .outcome
+            .to_json()
+            .map(|value| value.get().to_owned())
+            .or(one.outcome.failure().map(|failure| failure.code.clone()));
+        let verdict =
+            one.passed.filter(|passed| one.outcome.verdict() != Some(*passed)).map(|passed| format!("passed={passed}"));
+        [one.name.clone(), value, verdict, one.rationale.clone(), one.extra.clone()]
+            .into_iter()
+            .flatten()
+            .collect::<Vec<_>>()
+            .join(" ")
     };
     feedback.iter().map(describe_one).collect::<Vec<_>>().join("; ")
 }

@@ -25,7 +25,7 @@ pub fn execute(args: Args) -> anyhow::Result<Exit> {
     let output = args.output.display();
     ensure!(args.output.extension().is_some_and(|extension| extension == "wasm"), "{output} must end in .wasm");
     let options = Options {
-        cache_dir: context::engine()?.setup.cache_dir,
+        cache_dir: context::engine()?.setup.cache_dir.clone(),
         include: args.include,
         offline: args.offline,
         notify: Box::new(terminal::note),

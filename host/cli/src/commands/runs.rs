@@ -1,4 +1,5 @@
 use indexmap::IndexSet;
+use scorebox_analysis::{Document, number};
 use scorebox_model::text::{excerpt, grouped};
 use scorebox_store::{Manifest, Run};
 use serde_json::json;
@@ -68,7 +69,8 @@ fn to_json(manifest: &Manifest) -> serde_json::Value {
 fn table(runs: &[&Manifest]) -> String {
     let all_metrics: IndexSet<&String> = runs.iter().flat_map(|manifest| manifest.metrics.keys()).collect();
     let metrics = || all_metrics.iter().take(MAX_METRICS);
-    let header = ["run", "name", "started", "status", "rows"].map(str::to_owned).into_iter().chain(metrics().map(|key| excerpt(key, 40)));
+    let heads: Vec<&str> =
+        ["run", "name", "started", "status", "rows"].into_iter().chain(metrics().map(|key| key.as_str())).collect();
     let line = |manifest: &&Manifest| {
         let fixed = [
             manifest.id.clone(),
@@ -77,8 +79,10 @@ fn table(runs: &[&Manifest]) -> String {
             manifest.status.to_string(),
             manifest.dataset.rows.map(grouped).unwrap_or_default(),
         ];
-        let value = |key: &&String| manifest.metrics.get(*key).map(|value| format!("{value:.*}", if key.ends_with("error_count") { 0 } else { 4 }));
+        let value = |key: &&String| manifest.metrics.get(*key).map(|value| number(*value));
         fixed.into_iter().chain(metrics().map(|key| value(key).unwrap_or_default())).collect()
     };
-    terminal::columns(std::iter::once(header.collect()).chain(runs.iter().map(line)).collect())
+    let mut document = Document::default();
+    document.table(&heads, 4, runs.iter().map(line));
+    document.finish()
 }

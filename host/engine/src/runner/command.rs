@@ -49,7 +49,8 @@ impl Command {
     pub fn new(config: Object) -> Result<Self> {
         let config: Config = from_object(config)?;
         ensure!(!config.run.is_empty(), "`run` is missing; write it as in command(run=[\"python\", \"score.py\"])");
-        let command = Self { turns: Semaphore::new(config.processes.unwrap_or(1).max(1).into()), config, idle: Mutex::default() };
+        let command =
+            Self { turns: Semaphore::new(config.processes.unwrap_or(1).max(1).into()), config, idle: Mutex::default() };
         Ok(command)
     }
 
@@ -88,7 +89,10 @@ impl Program for Command {
             Ok(Err(message)) => Failure::new(code::SCORER_ERROR, message),
             Err(_) => Failure::new(
                 code::TIMEOUT,
-                format!("no reply within {}; flush after each line, or raise `--timeout`", humantime::format_duration(timeout)),
+                format!(
+                    "no reply within {}; flush after each line, or raise `--timeout`",
+                    humantime::format_duration(timeout)
+                ),
             ),
         };
         Err(Failure { details: process.stderr_tail().await, ..failure })
@@ -112,8 +116,12 @@ impl Process {
         // In a group of its own, it does not get the terminal's Ctrl-C, which would turn rows into errors.
         #[cfg(unix)]
         command.process_group(0);
-        let mut child = command.spawn().map_err(|cause| Failure::new(code::SCORER_ERROR, format!("cannot start `{program}`: {cause}")))?;
-        let (Some(stdin), Some(stdout), Some(mut pipe)) = (child.stdin.take(), child.stdout.take(), child.stderr.take()) else {
+        let mut child = command
+            .spawn()
+            .map_err(|cause| Failure::new(code::SCORER_ERROR, format!("cannot start `{program}`: {cause}")))?;
+        let (Some(stdin), Some(stdout), Some(mut pipe)) =
+            (child.stdin.take(), child.stdout.take(), child.stderr.take())
+        else {
             unreachable!("all three streams are piped");
         };
         let stderr: Arc<Mutex<Vec<u8>>> = Arc::default();
@@ -150,7 +158,10 @@ impl Process {
         }
         self.refuse_stray_output()?;
         // Python writes NaN bare. That is a bad value, not a sign of a stray line.
-        if !reply.contains("NaN") && !reply.contains("Infinity") && serde_json::from_str::<serde::de::IgnoredAny>(&reply).is_err() {
+        if !reply.contains("NaN")
+            && !reply.contains("Infinity")
+            && serde_json::from_str::<serde::de::IgnoredAny>(&reply).is_err()
+        {
             return Err(stray(&reply));
         }
         lock(&self.stderr).clear();
@@ -187,5 +198,8 @@ impl Drop for Process {
 }
 
 fn stray(output: &str) -> String {
-    format!("it printed `{}`; write exactly one line of JSON for each row, and send the rest to standard error", excerpt(output, 100))
+    format!(
+        "it printed `{}`; write exactly one line of JSON for each row, and send the rest to standard error",
+        excerpt(output, 100)
+    )
 }

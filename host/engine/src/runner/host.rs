@@ -57,8 +57,11 @@ impl GrantedHost {
         let builtin: BuiltinUse = serde_json::from_str(request).map_err(malformed)?;
         check_delegated(&builtin).map_err(|cause| Failure::new(code::DENIED, cause))?;
         let file = self.plugins.builtin(&builtin.source, &builtin.config).map_err(malformed)?;
-        let is_scorer = |file: &Arc<PluginFile>| file.entry(&builtin.source).is_some_and(|entry| entry.kind == Kind::Scorer);
-        let file = file.filter(is_scorer).ok_or_else(|| malformed(format!("`{}` is not a built-in scorer", builtin.source)))?;
+        let is_scorer =
+            |file: &Arc<PluginFile>| file.entry(&builtin.source).is_some_and(|entry| entry.kind == Kind::Scorer);
+        let file = file
+            .filter(is_scorer)
+            .ok_or_else(|| malformed(format!("`{}` is not a built-in scorer", builtin.source)))?;
         Ok((builtin, file))
     }
 
@@ -70,7 +73,10 @@ impl GrantedHost {
             return Err(Failure::new(code::BUDGET_EXHAUSTED, message));
         }
         let (builtin, file) = self.find_builtin(request)?;
-        let host = Self { delegated: Some(builtin.clone()), ..Self::new(self.plugins.clone(), self.limits, self.call.clone()) };
+        let host = Self {
+            delegated: Some(builtin.clone()),
+            ..Self::new(self.plugins.clone(), self.limits, self.call.clone())
+        };
         let options = Options { limits: self.limits, host: Some(Arc::new(host)), ..Options::default() };
         let mut instance = file.plugin.instantiate_async(&options).await?;
         let plan = instance.configure(&builtin.source, Json::of(&builtin.config).get()).await?;
@@ -111,8 +117,11 @@ impl Host for GrantedHost {
 }
 
 fn denied(function: HostFunction) -> Failure {
-    let (deed, capability) = if matches!(function, HostFunction::Fetch) { ("send a request", "http") } else { ("call a model", "llm") };
-    let message = format!("it tried to {deed}, which needs the capability `{capability}`: declared by it, and granted with `allow`");
+    let (deed, capability) =
+        if matches!(function, HostFunction::Fetch) { ("send a request", "http") } else { ("call a model", "llm") };
+    let message = format!(
+        "it tried to {deed}, which needs the capability `{capability}`: declared by it, and granted with `allow`"
+    );
     Failure::new(code::DENIED, message)
 }
 

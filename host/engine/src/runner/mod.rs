@@ -11,8 +11,8 @@ use std::time::Instant;
 
 use anyhow::Result;
 pub use command::Command;
-pub use host::check_delegated;
 use host::GrantedHost;
+pub use host::check_delegated;
 use prediction::Timed;
 pub use program::{Program, Stored};
 use scorebox_broker::{CallContext, CallLog, Client};
@@ -100,13 +100,21 @@ impl Runner {
     }
 
     /// Scores one slot on an instance of its own. `turns` bounds the calls of this step that run at once.
-    pub async fn score(self: Arc<Self>, arguments: OwnedArguments, attempt: Attempt, slot: Slot, turns: &Semaphore) -> Call {
+    pub async fn score(
+        self: Arc<Self>,
+        arguments: OwnedArguments,
+        attempt: Attempt,
+        slot: Slot,
+        turns: &Semaphore,
+    ) -> Call {
         let _turn = turns.acquire().await;
         if let Backend::Program(program) = &self.backend {
             return self.settle(program::score(program.as_ref(), &self.step, &arguments.borrow()).await);
         }
         if self.step.is_pure() {
-            let score = move || self.settle(self.open(attempt, slot).and_then(|mut instance| instance.score(&arguments.borrow())));
+            let score = move || {
+                self.settle(self.open(attempt, slot).and_then(|mut instance| instance.score(&arguments.borrow())))
+            };
             return tokio::task::spawn_blocking(score).await.expect("scoring does not panic");
         }
         let broker_call = self.begin(attempt, slot);
@@ -120,7 +128,14 @@ impl Runner {
     }
 
     /// Gets one slot's outputs from the app, with a trace.
-    pub async fn predict(&self, arguments: &Arguments<'_>, inputs: Json<'static>, attempt: Attempt, slot: Slot, turns: &Semaphore) -> Prediction {
+    pub async fn predict(
+        &self,
+        arguments: &Arguments<'_>,
+        inputs: Json<'static>,
+        attempt: Attempt,
+        slot: Slot,
+        turns: &Semaphore,
+    ) -> Prediction {
         let _turn = turns.acquire().await;
         let broker_call = self.begin(attempt, slot);
         let mut started = Instant::now();
@@ -172,7 +187,8 @@ fn boxed(usage: Usage) -> Option<Box<Usage>> {
 
 /// Marks feedback that came from a model as MLflow marks a judge's. The call's tokens go on its first feedback.
 fn credit_model(call: &mut Call, log: &CallLog) {
-    let (scorebox_store::CallResult::Feedback(feedback), Some(exchange)) = (&mut call.result, log.exchanges.first()) else {
+    let (scorebox_store::CallResult::Feedback(feedback), Some(exchange)) = (&mut call.result, log.exchanges.first())
+    else {
         return;
     };
     for (position, feedback) in feedback.iter_mut().enumerate() {

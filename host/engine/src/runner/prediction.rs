@@ -76,7 +76,9 @@ pub fn traced(step: &Step, inputs: Json<'static>, reply: Reply, timed: Timed, lo
             let adopt = |span: Span| Span { parent: span.parent.or_else(|| Some(root_id.clone())), ..span };
             spans.extend(trace.into_iter().flat_map(|trace| trace.spans).map(adopt));
         }
-        Err(cause) => outputs = outputs.and(Err(Failure::new(code::PREDICT_ERROR, format!("its spans cannot be read: {cause}")))),
+        Err(cause) => {
+            outputs = outputs.and(Err(Failure::new(code::PREDICT_ERROR, format!("its spans cannot be read: {cause}"))))
+        }
     }
     let outputs = outputs.map_err(|failure| match failure.code.as_str() {
         code::SCORER_ERROR => Failure { code: code::PREDICT_ERROR.into(), ..failure },
@@ -122,10 +124,13 @@ fn model_spans(exchanges: &[Exchange], timed: Timed, root_id: &str) -> Vec<Span>
         let mut attributes = Fields::default();
         attributes.set("mlflow.llm.model", Json::of(&exchange.model));
         if exchange.reply.is_ok() {
-            let usage = json!({ "input_tokens": input_tokens, "output_tokens": output_tokens, "total_tokens": total_tokens });
+            let usage =
+                json!({ "input_tokens": input_tokens, "output_tokens": output_tokens, "total_tokens": total_tokens });
             attributes.set("mlflow.chat.tokenUsage", Json::of(&usage));
         }
-        let message = |content| Json::of(&json!({ "choices": [{ "index": 0, "message": { "role": "assistant", "content": content } }] }));
+        let message = |content| {
+            Json::of(&json!({ "choices": [{ "index": 0, "message": { "role": "assistant", "content": content } }] }))
+        };
         let (status, status_message) = status_of(exchange.reply.as_ref().err().map(ToString::to_string));
         spans.push(Span {
             id: new_span_id(),

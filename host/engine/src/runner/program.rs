@@ -38,7 +38,10 @@ pub async fn score(program: &dyn Program, step: &Step, arguments: &Arguments<'_>
     let line = program.exchange(&step.entry, request(arguments), step.limits.timeout()).await?;
     let unreadable = |cause: serde_json::Error| Failure {
         details: Some(excerpt(&line, 2000)),
-        ..Failure::new(code::INVALID_SCORER_VALUE, format!("its reply is not a value, a feedback or a list of feedback: {cause}"))
+        ..Failure::new(
+            code::INVALID_SCORER_VALUE,
+            format!("its reply is not a value, a feedback or a list of feedback: {cause}"),
+        )
     };
     let replies = match serde_json::from_str(&line).map_err(unreadable)? {
         serde_json::Value::Null => Vec::new(),
@@ -64,10 +67,13 @@ pub async fn predict(program: &dyn Program, step: &Step, arguments: &Arguments<'
         Err(failure) => return Reply { outputs: Err(failure), extra: None },
     };
     match serde_json::from_str(&line).ok().filter(|_| line.trim_start().starts_with('{')) {
-        Some(Envelope { error: Some(error), .. }) => Reply { outputs: Err(error.into_failure(code::PREDICT_ERROR)), extra: Some(line) },
+        Some(Envelope { error: Some(error), .. }) => {
+            Reply { outputs: Err(error.into_failure(code::PREDICT_ERROR)), extra: Some(line) }
+        }
         Some(Envelope { outputs: Some(outputs), .. }) => Reply { outputs: Ok(outputs.into_owned()), extra: Some(line) },
         _ => {
-            let unreadable = |_| Failure::new(code::PREDICT_ERROR, format!("its reply is not JSON: {}", excerpt(&line, 200)));
+            let unreadable =
+                |_| Failure::new(code::PREDICT_ERROR, format!("its reply is not JSON: {}", excerpt(&line, 200)));
             Reply { outputs: Json::parse(&line).map(Json::into_owned).map_err(unreadable), extra: None }
         }
     }
@@ -101,7 +107,9 @@ impl FeedbackReply {
             (Some(error), _) => Outcome::Failed(Box::new(error.into_failure(code::SCORER_ERROR))),
             (None, Some(serde_json::Value::Null)) => return None,
             (None, Some(value)) => value.into(),
-            (None, None) => return Some(Err(Failure::new(code::INVALID_SCORER_VALUE, "its reply has neither `value` nor `error`"))),
+            (None, None) => {
+                return Some(Err(Failure::new(code::INVALID_SCORER_VALUE, "its reply has neither `value` nor `error`")));
+            }
         };
         let extra = (self.extra != Extra::default()).then(|| Json::of(&self.extra).get().to_owned());
         Some(Ok(Feedback { name: self.name, outcome, rationale: self.rationale, extra, passed: None }))

@@ -77,7 +77,12 @@ impl Caller {
         match arguments {
             Err(failure) => Err(failure).into(),
             Ok(_) if lock(&scoring.recorder).has_abandoned(scorer) => abandoned(),
-            Ok(arguments) => scoring.runners.scorers[scorer].clone().score(arguments, attempt, slot, &self.scorer_turns[scorer]).await,
+            Ok(arguments) => {
+                scoring.runners.scorers[scorer]
+                    .clone()
+                    .score(arguments, attempt, slot, &self.scorer_turns[scorer])
+                    .await
+            }
         }
     }
 
@@ -97,7 +102,9 @@ impl Caller {
         };
         let attempt = scoring.attempt(scoring.todo.prediction_status(slot).has_error());
         let prediction = match arguments {
-            Ok(arguments) => adapter.predict(&arguments.borrow(), Json::of(&row.inputs), attempt, slot, &self.adapter_turns).await,
+            Ok(arguments) => {
+                adapter.predict(&arguments.borrow(), Json::of(&row.inputs), attempt, slot, &self.adapter_turns).await
+            }
             Err(failure) => Prediction { answer: Err(failure), trace: String::new(), usage: None },
         };
         let mut recorder = lock(&scoring.recorder);
@@ -106,17 +113,26 @@ impl Caller {
         Ok(prediction)
     }
 
-    async fn score(&self, slot: Slot, mut row: Row<'_>, prediction: Option<Prediction>, scorers: &[usize]) -> Result<()> {
+    async fn score(
+        &self,
+        slot: Slot,
+        mut row: Row<'_>,
+        prediction: Option<Prediction>,
+        scorers: &[usize],
+    ) -> Result<()> {
         let scoring = &self.scoring;
         if prediction.is_some() {
             Prediction::replace_outputs(prediction.as_ref(), &mut row);
         }
-        let unpredicted = prediction.and_then(|prediction| prediction.answer.err()).map(|failure| unpredicted(&failure));
+        let unpredicted =
+            prediction.and_then(|prediction| prediction.answer.err()).map(|failure| unpredicted(&failure));
         let selected: Vec<_> = {
             let view = View::new(&row, scoring.run.manifest().answer.as_deref());
             let select = |scorer: usize| match &unpredicted {
                 Some(failure) => Err(failure.clone()),
-                None => view.arguments(&scoring.runners.scorers[scorer].selector).map(|arguments| OwnedArguments::from(&arguments)),
+                None => view
+                    .arguments(&scoring.runners.scorers[scorer].selector)
+                    .map(|arguments| OwnedArguments::from(&arguments)),
             };
             scorers.iter().map(|&scorer| (scorer, select(scorer))).collect()
         };
@@ -144,7 +160,11 @@ pub async fn pass(scoring: &Arc<Scoring>, scorers: Vec<usize>) -> Result<()> {
     let mut tasks = Tasks::new(scoring);
     let has_worked = index.slots().any(|slot| todo.prediction_status(slot) == CallStatus::Scored);
     let mut trial = Trial { is_over: has_worked || pace.retry_errors, failures: 0, broken: None };
-    monitor.scoring.set(if runners.adapter.is_some() { "Predicting" } else { "Scoring" }, 0, index.slots().len() as u64);
+    monitor.scoring.set(
+        if runners.adapter.is_some() { "Predicting" } else { "Scoring" },
+        0,
+        index.slots().len() as u64,
+    );
 
     for slot in index.slots() {
         let wanted: Vec<usize> = scorers.iter().copied().filter(|scorer| todo.wants_call(*scorer, slot)).collect();
@@ -197,7 +217,8 @@ impl Trial {
                 self.failures += 1;
                 self.is_over = self.failures >= TRIAL_ROWS && is_allowed(self.failures);
                 if self.failures >= TRIAL_ROWS && !self.is_over {
-                    let message = format!("not tried, as the first {TRIAL_ROWS} predictions failed: {}", failure.message);
+                    let message =
+                        format!("not tried, as the first {TRIAL_ROWS} predictions failed: {}", failure.message);
                     self.broken = Some(Failure::new(code::PREDICT_ERROR, message));
                 }
             }

@@ -38,7 +38,8 @@ pub fn pass(scoring: &Scoring, scorers: &[usize], repeat: u32, source: Option<&S
         unsharded: Mutex::default(),
     };
     scoring.monitor.scoring.set(if scorers.is_empty() { "Reading" } else { "Scoring" }, 0, pass.chunks.rows() as u64);
-    let workers = rayon::ThreadPoolBuilder::new().num_threads(scoring.pace.jobs).stack_size(crate::STACK_BYTES).build()?;
+    let workers =
+        rayon::ThreadPoolBuilder::new().num_threads(scoring.pace.jobs).stack_size(crate::STACK_BYTES).build()?;
     workers.broadcast(|_| pass.work());
     pass.sequencer.into_result()?;
     let Some(source) = source.filter(|_| !scoring.monitor.is_stopped()) else { return Ok(()) };
@@ -123,7 +124,9 @@ impl<'a> Pass<'a> {
         let mut piece = Piece::default();
         match work {
             Work::Stored(chunk) => {
-                let is_wanted = |scorer: &usize| chunk.rows.clone().any(|row| self.scoring.todo.wants_call(*scorer, self.slot(row)));
+                let is_wanted = |scorer: &usize| {
+                    chunk.rows.clone().any(|row| self.scoring.todo.wants_call(*scorer, self.slot(row)))
+                };
                 let scorers: Vec<usize> = self.scorers.iter().copied().filter(is_wanted).collect();
                 if scorers.is_empty() {
                     self.scoring.monitor.scoring.advance(chunk.rows.len());
@@ -152,9 +155,16 @@ impl<'a> Pass<'a> {
         }
     }
 
-    fn score(&self, number: usize, scorers: &[usize], rows: Vec<(usize, Row<'_>)>, mut piece: Piece) -> Result<Option<Piece>> {
+    fn score(
+        &self,
+        number: usize,
+        scorers: &[usize],
+        rows: Vec<(usize, Row<'_>)>,
+        mut piece: Piece,
+    ) -> Result<Option<Piece>> {
         let Scoring { monitor, todo, runners, run, .. } = self.scoring;
-        let mut lanes: Vec<Lane<'_>> = scorers.iter().map(|&scorer| Lane::new(scorer, &runners.scorers[scorer])).collect();
+        let mut lanes: Vec<Lane<'_>> =
+            scorers.iter().map(|&scorer| Lane::new(scorer, &runners.scorers[scorer])).collect();
         piece.calls.reserve(rows.len() * lanes.len());
         // The meter is shared between the cores, so it is not touched for every row of a large chunk.
         let (stride, mut unreported) = (rows.len().div_ceil(32), 0);
@@ -164,7 +174,8 @@ impl<'a> Pass<'a> {
             }
             let (slot, view) = (self.slot(place), View::new(&row, run.manifest().answer.as_deref()));
             for lane in &mut lanes {
-                let is_abandoned = lane.streak >= ABANDON_AFTER || place >= self.abandoned_from[lane.scorer].load(Relaxed);
+                let is_abandoned =
+                    lane.streak >= ABANDON_AFTER || place >= self.abandoned_from[lane.scorer].load(Relaxed);
                 let call = if is_abandoned { abandoned() } else { lane.score(self.scoring, &view, slot) };
                 // A partly stored chunk is replayed whole, for the sake of scorers that keep state.
                 if todo.wants_call(lane.scorer, slot) {
@@ -195,7 +206,7 @@ impl<'a> Pass<'a> {
         }
         for (slot, scorer, call) in piece.calls {
             if let Some(streak) = self.stored_streak(scorer, slot) {
-recorder.streaks[scorer] = streak;
+                recorder.streaks[scorer] = streak;
             }
             if recorder.has_abandoned(scorer) {
                 self.abandoned_from[scorer].fetch_min(slot.row as usize, Relaxed);
@@ -215,7 +226,12 @@ recorder.streaks[scorer] = streak;
         if before.clone().next().is_some_and(|previous| todo.wants_call(scorer, previous)) {
             return None;
         }
-        Some(before.take(ABANDON_AFTER).take_while(|slot| todo.call_status(scorer, *slot) == CallStatus::Limited).count())
+        Some(
+            before
+                .take(ABANDON_AFTER)
+                .take_while(|slot| todo.call_status(scorer, *slot) == CallStatus::Limited)
+                .count(),
+        )
     }
 
     #[inline]
@@ -250,7 +266,12 @@ impl<'a> Lane<'a> {
         self.runner.settle(result)
     }
 
-    fn call(&mut self, scoring: &Scoring, arguments: &scorebox_model::Arguments<'_>, slot: Slot) -> Result<Vec<Feedback>, Failure> {
+    fn call(
+        &mut self,
+        scoring: &Scoring,
+        arguments: &scorebox_model::Arguments<'_>,
+        slot: Slot,
+    ) -> Result<Vec<Feedback>, Failure> {
         let instance = match &mut self.instance {
             Some(instance) => instance,
             empty => empty.insert(self.runner.open(scoring.attempt(false), slot)?),

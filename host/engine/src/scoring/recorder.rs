@@ -23,7 +23,8 @@ impl Recorder {
     pub fn new(writer: Writer, scores: &Scores) -> Self {
         let scorers = &writer.run().manifest().scorers;
         let own_names = scorers.iter().enumerate().map(|(position, step)| (step.name.clone(), position));
-        let owners = scores.columns.iter().map(|column| (column.name.clone(), column.scorer)).chain(own_names).collect();
+        let owners =
+            scores.columns.iter().map(|column| (column.name.clone(), column.scorer)).chain(own_names).collect();
         let mut name_counts = vec![0; scorers.len()];
         scores.columns.iter().for_each(|column| name_counts[column.scorer] += 1);
         Self { streaks: vec![0; scorers.len()], records: Records::default(), owners, name_counts, writer }
@@ -41,7 +42,8 @@ impl Recorder {
             call.result = Call::from(Err(Failure::new(code::INVALID_SCORER_VALUE, cause))).result;
         }
         if !self.has_abandoned(scorer) {
-            self.streaks[scorer] = if CallStatus::of(&call) == CallStatus::Limited { self.streaks[scorer] + 1 } else { 0 };
+            self.streaks[scorer] =
+                if CallStatus::of(&call) == CallStatus::Limited { self.streaks[scorer] + 1 } else { 0 };
         }
         self.records.push_call(slot, scorer, call);
     }
@@ -59,13 +61,14 @@ impl Recorder {
         let scorers: &[Step] = &self.writer.run().manifest().scorers;
         let above = || name.match_indices('/').find_map(|(slash, _)| self.owners.get(&name[..slash]));
         match self.owners.get(name).or_else(above) {
-            Some(&owner) if owner != scorer => {
-                Err(format!("its feedback name `{name}` belongs to the scorer `{}`; rename one of them", scorers[owner].name))
-            }
+            Some(&owner) if owner != scorer => Err(format!(
+                "its feedback name `{name}` belongs to the scorer `{}`; rename one of them",
+                scorers[owner].name
+            )),
             _ if self.owners.contains_key(name) => Ok(()),
-            _ if self.name_counts[scorer] >= MAX_NAMES_PER_SCORER => {
-                Err(format!("it has used more than {MAX_NAMES_PER_SCORER} feedback names; put what varies into the value"))
-            }
+            _ if self.name_counts[scorer] >= MAX_NAMES_PER_SCORER => Err(format!(
+                "it has used more than {MAX_NAMES_PER_SCORER} feedback names; put what varies into the value"
+            )),
             _ => {
                 self.name_counts[scorer] += 1;
                 self.owners.insert(name.to_owned(), scorer);
@@ -77,6 +80,8 @@ impl Recorder {
 
 /// The result of a row that an abandoned scorer never saw.
 pub fn abandoned() -> Call {
-    let message = format!("not called, as it hit a limit on {ABANDON_AFTER} rows in a row; raise that limit with `scorebox resume --errors`");
+    let message = format!(
+        "not called, as it hit a limit on {ABANDON_AFTER} rows in a row; raise that limit with `scorebox resume --errors`"
+    );
     Err(Failure::new(code::ABANDONED, message)).into()
 }

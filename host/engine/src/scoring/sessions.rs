@@ -24,7 +24,10 @@ pub async fn pass(scoring: &Arc<Scoring>, scorers: &[usize]) -> Result<()> {
         let slot = |row: &u32| Slot { row: *row, repeat };
         // Rows outside any conversation are skipped, unless there is no conversation at all: that is a mistake.
         let loose_call = || match sessions.is_empty() {
-            true => Err(Failure::new(code::MISSING_FIELD, "no row has a session: `mlflow.trace.session` in its trace, or a `session` tag")),
+            true => Err(Failure::new(
+                code::MISSING_FIELD,
+                "no row has a session: `mlflow.trace.session` in its trace, or a `session` tag",
+            )),
             false => Ok(Vec::new()),
         };
         for &scorer in scorers {
@@ -35,7 +38,8 @@ pub async fn pass(scoring: &Arc<Scoring>, scorers: &[usize]) -> Result<()> {
 
         for session in &sessions {
             let slots: Vec<Slot> = session.iter().map(slot).collect();
-            let wanted: Vec<usize> = scorers.iter().copied().filter(|scorer| todo.wants_call(*scorer, slots[0])).collect();
+            let wanted: Vec<usize> =
+                scorers.iter().copied().filter(|scorer| todo.wants_call(*scorer, slots[0])).collect();
             let (mut turns, mut failure) = (Vec::new(), None);
             for slot in slots.iter().filter(|_| !wanted.is_empty()) {
                 let evaluation = reader.evaluation(*slot)?;
@@ -46,12 +50,15 @@ pub async fn pass(scoring: &Arc<Scoring>, scorers: &[usize]) -> Result<()> {
             for scorer in wanted {
                 let arguments = match &failure {
                     Some(failure) => Err(unpredicted(failure)),
-                    None => view.arguments(&runners.scorers[scorer].selector).map(|arguments| OwnedArguments::from(&arguments)),
+                    None => view
+                        .arguments(&runners.scorers[scorer].selector)
+                        .map(|arguments| OwnedArguments::from(&arguments)),
                 };
                 let (caller, slots) = (tasks.caller.clone(), slots.clone());
                 let task = async move {
                     let call = caller.call(scorer, slots[0], arguments).await;
-                    let later_turns = slots[1..].iter().map(|slot| (*slot, Call { result: CallResult::LaterTurn, usage: None }));
+                    let later_turns =
+                        slots[1..].iter().map(|slot| (*slot, Call { result: CallResult::LaterTurn, usage: None }));
                     caller.record(scorer, later_turns.chain([(slots[0], call)]))
                 };
                 if !tasks.start(task).await? {

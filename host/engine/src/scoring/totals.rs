@@ -31,7 +31,9 @@ pub fn compute(run: &Run, runners: &[Arc<Runner>], attempt: Attempt) -> Result<V
         for declared in runner.step.plan.feedback.iter().filter(|declared| declared.corpus) {
             let name = runner.step.feedback_name(&declared.name);
             for (group, sums) in sum_counts(run, scorer, name, &tags)? {
-                let total = runner.open(attempt, Slot::at(0, 1)).and_then(|mut instance| instance.total(own_name(runner, declared), &sums));
+                let total = runner
+                    .open(attempt, Slot::at(0, 1))
+                    .and_then(|mut instance| instance.total(own_name(runner, declared), &sums));
                 add(format!("{name}/corpus"), group, total);
             }
         }
