@@ -36,8 +36,12 @@ pub struct Options {
     pub notify: Box<dyn Fn(&str) + Send + Sync>,
 }
 
-/// Whether `path` names a script that runs without a separate `scorebox build`.
+/// Whether `path` is a script or a script's folder. Unlike a compiler, building these runs none of their code outside
+/// the sandbox, so they need no separate `scorebox build`.
 pub fn is_source(path: &Path) -> bool {
+    if path.is_dir() {
+        return main_script(path).is_some();
+    }
     path.extension().is_some_and(|extension| ["py", "js", "mjs", "ts"].iter().any(|known| extension == *known))
 }
 
@@ -57,9 +61,13 @@ pub fn build(source: &Path, options: &Options) -> Result<Vec<u8>, Error> {
     }
 }
 
+fn main_script(folder: &Path) -> Option<PathBuf> {
+    MAIN_SCRIPTS.iter().map(|name| folder.join(name)).find(|script| script.is_file())
+}
+
 fn build_folder(folder: &Path, options: &Options) -> Result<Vec<u8>, Error> {
     // Scripts come first: building one runs nothing on this machine, whatever lies beside it.
-    if let Some(script) = MAIN_SCRIPTS.iter().map(|name| folder.join(name)).find(|script| script.is_file()) {
+    if let Some(script) = main_script(folder) {
         return build(&script, options);
     }
     if folder.join("Cargo.toml").exists() {

@@ -1,7 +1,8 @@
 use std::path::PathBuf;
 
-use anyhow::ensure;
+use anyhow::{bail, ensure};
 use bytesize::ByteSize;
+use scorebox_engine::{Spec, Suite};
 use scorebox_toolchain::Options;
 
 use crate::{Exit, context, terminal};
@@ -24,8 +25,9 @@ pub struct Args {
 pub fn execute(args: Args) -> anyhow::Result<Exit> {
     let output = args.output.display();
     ensure!(args.output.extension().is_some_and(|extension| extension == "wasm"), "{output} must end in .wasm");
+    let engine = context::engine()?;
     let options = Options {
-        cache_dir: context::engine()?.setup.cache_dir.clone(),
+        cache_dir: engine.setup.cache_dir.clone(),
         include: args.include,
         offline: args.offline,
         notify: Box::new(terminal::note),
@@ -34,8 +36,18 @@ pub fn execute(args: Args) -> anyhow::Result<Exit> {
     if let Some(folder) = args.output.parent() {
         fs_err::create_dir_all(folder)?;
     }
-    fs_err::write(&args.output, &plugin)?;
+    // A script first runs when it is loaded. One that fails there must not replace a file that works.
+    let draft = args.output.with_added_extension("draft");
+    fs_err::write(&draft, &plugin)?;
+    let spec = Spec { source: draft.to_string_lossy().into_owned(), ..Spec::default() };
+    let report = engine.inspect(&spec, &Suite::default()).or_else(|error| {
+        fs_err::remove_file(&draft)?;
+        bail!("cannot load {}: {}", args.source.display(), error.root_cause())
+    })?;
+    fs_err::rename(draft, &args.output)?;
+
+    let names: Vec<&str> = report.entries.iter().map(|report| report.entry.name.as_str()).collect();
     let (size, digest) = (ByteSize::b(plugin.len() as u64), scorebox_model::digest(&plugin));
-    terminal::note(&format!("Built {output} ({size}, sha256 {digest})"));
+    terminal::note(&format!("Built {output} ({size}) with {}\nsha256:{digest}", names.join(", ")));
     Ok(Exit::Success)
 }

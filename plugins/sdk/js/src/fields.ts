@@ -34,8 +34,8 @@ export interface Trace {
 
 export interface Retrieval {
   span_id: string;
-  query: Json;
-  documents: { text: string | null; id: Json; uri: string | null; metadata: Json }[];
+  query: string | null;
+  documents: { text: string; id: string | null; uri: string | null; metadata: Json }[];
 }
 
 export interface ToolCall {
