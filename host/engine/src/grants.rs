@@ -54,6 +54,8 @@ pub struct Request<'a> {
     pub name: &'a str,
     pub spec: &'a Spec,
     pub asked: &'a Capabilities,
+    /// The models that any entry of its plugin names. One grant approves them all, so a refusal lists them all.
+    pub plugin_models: Vec<String>,
     /// The user named this built-in, which grants it what its config names.
     pub is_trusted: bool,
     /// The model behind `chat`, should it ask for one.
@@ -126,7 +128,7 @@ impl Request<'_> {
         let target = shell_word(&self.spec.source);
         let (mut wants, mut flags, mut keys) = (Vec::new(), Vec::new(), Vec::new());
         if missing.llm {
-            wants.push(match &self.asked.models[..] {
+            wants.push(match &self.plugin_models[..] {
                 [] => "call a model".to_owned(),
                 models => format!("call the models {}", models.join(", ")),
             });
@@ -166,7 +168,7 @@ mod tests {
     fn settle(asked: Capabilities, flags: &[&str]) -> Result<Access> {
         let spec: Spec = "plugins/team.wasm".parse().unwrap();
         let flags: Vec<Allowance> = flags.iter().map(|flag| flag.parse().unwrap()).collect();
-        Request { name: "tone", spec: &spec, asked: &asked, is_trusted: false, model: Some("openai:/m".into()) }
+        Request { name: "tone", spec: &spec, asked: &asked, plugin_models: Vec::new(), is_trusted: false, model: Some("openai:/m".into()) }
             .settle(&flags)
     }
 

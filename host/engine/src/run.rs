@@ -53,7 +53,7 @@ pub struct Settings {
 }
 
 impl Settings {
-    fn of(suite: &Suite) -> Result<Self> {
+    pub fn of(suite: &Suite) -> Result<Self> {
         ensure!(suite.rate_limit.is_none_or(|rate| rate > 0.0), "`rate_limit` must be above 0 calls a second");
         Ok(Self {
             concurrency: suite.concurrency,

@@ -1,8 +1,34 @@
-use crate::Exit;
+use std::path::PathBuf;
+
+use scorebox_engine::Suite;
+
+use crate::{Exit, terminal};
+
+const SUITE: &str = "suite.toml";
+const SCHEMA: &str = "suite.schema.json";
 
 #[derive(clap::Args)]
-pub struct Args {}
+pub struct Args {
+    /// Where to write them
+    #[arg(default_value = ".")]
+    folder: PathBuf,
+}
 
-pub fn execute(_args: Args) -> anyhow::Result<Exit> {
-    anyhow::bail!("`init` is not built yet")
+pub fn execute(args: Args) -> anyhow::Result<Exit> {
+    let files = [
+        (SUITE, format!("#:schema ./{SCHEMA}\n\n{}", include_str!("../../starter/suite.toml"))),
+        ("cases.jsonl", include_str!("../../starter/cases.jsonl").to_owned()),
+        (SCHEMA, serde_json::to_string_pretty(&Suite::schema())?),
+    ];
+    let files = files.map(|(name, content)| (args.folder.join(name), content));
+    if let Some((path, _)) = files.iter().find(|(path, _)| path.exists()) {
+        anyhow::bail!("{} already exists; name another folder, as in `scorebox init evals`", path.display());
+    }
+    fs_err::create_dir_all(&args.folder)?;
+    for (path, content) in &files {
+        fs_err::write(path, content)?;
+        terminal::note(&format!("Wrote {}", path.display()));
+    }
+    terminal::note(&format!("Now try: scorebox run {}", files[0].0.display()));
+    Ok(Exit::Success)
 }

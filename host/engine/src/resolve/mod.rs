@@ -1,0 +1,90 @@
+//! From what the user typed to steps that are ready to run. Whatever can be refused is refused here, before the run.
+
+mod config;
+mod names;
+mod offer;
+mod step;
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use anyhow::{Context, Result, bail, ensure};
+use scorebox_model::text::{did_you_mean, excerpt};
+use scorebox_model::{Entry, Kind, Limits, Runtime};
+use scorebox_store::MAX_SCORERS;
+pub use step::configure;
+
+use crate::runner::{Command, Program, Runner};
+use crate::{Engine, Spec, Suite};
+
+pub struct Resolver<'a> {
+    pub engine: &'a Engine,
+    pub suite: &'a Suite,
+    /// The caller's own programs, by the source that their specs give.
+    pub programs: &'a HashMap<String, Arc<dyn Program>>,
+}
+
+impl Resolver<'_> {
+    /// The suite's scorers, with names that do not clash.
+    pub fn scorers(&self) -> Result<Vec<Runner>> {
+        let mut runners = Vec::new();
+        for spec in &self.suite.scorers {
+            runners.extend(self.steps(spec, Kind::Scorer)?);
+            ensure!(runners.len() <= MAX_SCORERS, "a run takes at most {MAX_SCORERS} scorers; split the suite");
+        }
+        names::separate(&mut runners)?;
+        Ok(runners)
+    }
+
+    /// The one adapter that `spec` names.
+    pub fn adapter(&self, spec: &Spec) -> Result<Runner> {
+        let mut runners = self.steps(spec, Kind::Adapter)?;
+        let runner = runners.remove(0);
+        ensure!(runners.is_empty(), "{} has several adapters; pick one, as in {0}#{}", spec.source, runner.step.entry);
+        let is_allowed = |field: &str| field == "tags" || field.split('.').next() == Some("inputs");
+        if let Some(need) = runner.step.plan.needs.iter().find(|need| !is_allowed(&need.field)) {
+            bail!("the adapter {} asks for `{}`, but an adapter sees only inputs and tags", spec.label(), need.field);
+        }
+        Ok(runner)
+    }
+
+    /// A step for each entry of `kind` that `spec` selects.
+    pub fn steps(&self, spec: &Spec, kind: Kind) -> Result<Vec<Runner>> {
+        let offer = self.offer(spec, kind)?;
+        let noun = if kind == Kind::Scorer { "scorer" } else { "adapter" };
+        let of_kind = || offer.entries.iter().filter(|(entry, _)| entry.kind == kind);
+        let chosen: Vec<_> =
+            of_kind().filter(|(entry, _)| spec.entry.as_ref().is_none_or(|name| entry.name == *name)).collect();
+        let names = || of_kind().map(|(entry, _)| entry.name.as_str());
+        let listed = || excerpt(&names().collect::<Vec<_>>().join(", "), 400);
+        match (&spec.entry, chosen.len()) {
+            (Some(name), 0) => {
+                bail!("{} has no {noun} `{name}`, only: {}{}", spec.source, listed(), did_you_mean(name, names()))
+            }
+            (None, 0) if offer.entries.is_empty() => bail!("{} has no {noun}s", spec.source),
+            (None, 0) => bail!("{} has no {noun}s; name scorers with -s, and an adapter with --predict", spec.source),
+            (None, 2..) if spec.name.is_some() => {
+                bail!("`name` fits one {noun}, but {} has {}; pick one with #NAME", spec.source, listed())
+            }
+            (None, _) if !offer.is_builtin && spec.source != Command::NAME => {
+                self.engine.monitor.note(&format!("{}: found {}", spec.source, listed()));
+            }
+            _ => {}
+        }
+        if offer.runtime == Runtime::Sandbox {
+            let entries: Vec<&Entry> = chosen.iter().map(|(entry, _)| entry).collect();
+            config::check_keys(&spec.config, &entries).with_context(|| format!("in `{}`", spec.label()))?;
+        }
+        let is_selected = |entry: &Entry| {
+            let name = spec.name.as_ref().unwrap_or(&entry.name);
+            kind == Kind::Adapter || self.suite.only.is_empty() || self.suite.only.contains(name)
+        };
+        let selected = chosen.into_iter().filter(|(entry, _)| is_selected(entry));
+        selected.map(|(entry, plan)| self.step(spec, &offer, entry, plan.clone())).collect()
+    }
+
+    fn limits(&self, spec: &Spec, defaults: Limits) -> Limits {
+        spec.limits.or(&self.suite.limits).over(defaults)
+    }
+
+}

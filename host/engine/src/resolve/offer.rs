@@ -1,0 +1,91 @@
+//! Finding what a SPEC's source names: a program, a built-in, or a plugin's bytes.
+
+use std::io::Read;
+use std::sync::Arc;
+
+use anyhow::{Context, Result, bail, ensure};
+use scorebox_model::text::did_you_mean;
+use scorebox_model::{Entry, Kind, Limits, Object, Plan, Runtime};
+use scorebox_sandbox::MAX_PLUGIN_BYTES;
+
+use super::{Resolver, config};
+use crate::Spec;
+use crate::plugins::{PluginFile, builtin_entries, refusal};
+use crate::runner::{Backend, Command, Program};
+
+/// What a source offers.
+pub struct Offer {
+    pub backend: Backend,
+    pub runtime: Runtime,
+    /// Only a program tells its plans before it is configured.
+    pub entries: Vec<(Entry, Option<Plan>)>,
+    pub is_builtin: bool,
+}
+
+impl Resolver<'_> {
+    pub fn offer(&self, spec: &Spec, kind: Kind) -> Result<Offer> {
+        if let Some((program, runtime)) = self.program(&spec.source, &config::of_program(spec)?)? {
+            let entries = self.engine.runtime()?.block_on(program.entries(kind)).map_err(refusal);
+            let entries = entries.with_context(|| spec.label())?.into_iter().map(|(entry, plan)| (entry, Some(plan)));
+            return Ok(Offer {
+                backend: Backend::Program(program),
+                runtime,
+                entries: entries.collect(),
+                is_builtin: false,
+            });
+        }
+        let builtin = self.engine.plugins()?.builtin(&spec.source, &spec.config)?;
+        let is_builtin = builtin.is_some();
+        let file = builtin.map_or_else(|| self.load(spec), Ok)?;
+        let offered = file.description.entries.iter().filter(|entry| !is_builtin || entry.name == spec.source);
+        let entries = offered.map(|entry| (entry.clone(), None)).collect();
+        Ok(Offer { backend: Backend::Sandbox(file), runtime: Runtime::Sandbox, entries, is_builtin })
+    }
+
+    /// The unsandboxed program that `source` names, if it names one.
+    pub fn program(&self, source: &str, config: &Object) -> Result<Option<(Arc<dyn Program>, Runtime)>> {
+        Ok(match source {
+            Command::NAME => Some((Arc::new(Command::new(config.clone()).context("in `command`")?), Runtime::Command)),
+            _ => self.programs.get(source).map(|program| (program.clone(), Runtime::Caller)),
+        })
+    }
+
+    fn load(&self, spec: &Spec) -> Result<Arc<PluginFile>> {
+        let bytes = self.plugin_bytes(spec)?;
+        if let Some(pinned) = &spec.sha256 {
+            let actual = scorebox_model::digest(&bytes);
+            ensure!(
+                pinned.trim_start_matches("sha256:").eq_ignore_ascii_case(&actual),
+                "{} has the digest {actual}, not the pinned {pinned}; if you expected it to change, update `sha256`",
+                spec.source
+            );
+        }
+        let compiling = || self.engine.monitor.note(&format!("Compiling {}, which happens once", spec.source));
+        let file = self.engine.plugins()?.load(bytes, &self.limits(spec, Limits::default()), compiling);
+        file.with_context(|| format!("cannot load {}", spec.source))
+    }
+
+    fn plugin_bytes(&self, spec: &Spec) -> Result<Vec<u8>> {
+        let path = spec.folder.join(&spec.source);
+        if !path.exists() && !spec.source.contains(['.', '/', '\\']) {
+            let names = builtin_entries().map(|(name, _)| name).chain([Command::NAME]);
+            let hint = did_you_mean(&spec.source, names);
+            bail!("`{}` is neither a built-in (`scorebox scorers` lists them) nor a file{hint}", spec.source);
+        }
+        if path.is_dir() || scorebox_toolchain::is_source(&path) {
+            let notify = self.engine.monitor.notify.clone();
+            let options = scorebox_toolchain::Options {
+                cache_dir: self.engine.setup.cache_dir.clone(),
+                include: Vec::new(),
+                offline: self.suite.offline,
+                notify: Box::new(move |message| notify(message)),
+            };
+            return Ok(scorebox_toolchain::build(&path, &options)?);
+        }
+        let mut bytes = Vec::new();
+        // One byte past the limit is enough for the sandbox to refuse it.
+        fs_err::File::open(path)?.take(MAX_PLUGIN_BYTES as u64 + 1).read_to_end(&mut bytes)?;
+        Ok(bytes)
+    }
+
+}
