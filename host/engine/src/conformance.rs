@@ -1,6 +1,5 @@
 //! `scorebox test`: an author's cases, and what every scorer must get right.
 
-use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, anyhow, bail};
@@ -74,7 +73,7 @@ struct Case<'a> {
 impl Engine {
     /// Runs `cases`, or the `cases.jsonl` beside the plugin, and the conformance checks. `suite` has the grants and limits.
     pub fn test_plugin(&self, spec: &Spec, cases: Option<&Path>, suite: &Suite) -> Result<TestReport> {
-        let resolver = Resolver { engine: self, suite, programs: &HashMap::new() };
+        let resolver = Resolver { compiles_projects: true, ..Resolver::new(self, suite) };
         let offer = resolver.offer(spec, Kind::Scorer)?;
         let is_chosen =
             |entry: &&Entry| entry.kind == Kind::Scorer && spec.entry.as_ref().is_none_or(|name| entry.name == *name);
@@ -105,7 +104,7 @@ impl Engine {
             let runner_with = |config: &Object| -> Result<Runner> {
                 let config = spec.config.clone().into_iter().chain(config.clone()).collect();
                 let mut runner = resolver
-                    .steps(&Spec { entry: Some(entry.name.clone()), config, ..spec.clone() }, Kind::Scorer)?
+                    .steps(&Spec { entry: Some(entry.name.clone()), config, ..spec.clone() }, &offer, Kind::Scorer)?
                     .remove(0);
                 connect(&broker, &mut runner)?;
                 Ok(runner)

@@ -1,7 +1,5 @@
 //! What a plugin offers, reads and asks for, found without showing it any row.
 
-use std::collections::HashMap;
-
 use anyhow::{Result, bail};
 use scorebox_model::{Description, Entry, FeedbackPlan, Kind, Limits, Need, Object, Runtime, Scope};
 use serde::Serialize;
@@ -59,7 +57,7 @@ impl Engine {
         if !programs.entries.is_empty() {
             return Ok(programs);
         }
-        let offer = Resolver { engine: self, suite, programs: &HashMap::new() }.offer(spec, Kind::Scorer)?;
+        let offer = Resolver::new(self, suite).offer(spec, Kind::Scorer)?;
         let is_chosen = |entry: &Entry| spec.entry.as_ref().is_none_or(|name| entry.name == *name);
         let entries: Vec<Entry> = offer.entries.into_iter().map(|(entry, _)| entry).filter(is_chosen).collect();
         match &offer.backend {

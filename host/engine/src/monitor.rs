@@ -63,7 +63,8 @@ impl Meter {
         Reading { activity: *lock(&self.activity), done: self.done.load(Relaxed), total: self.total.load(Relaxed) }
     }
 
-    pub(crate) fn set(&self, activity: &'static str, done: u64, total: u64) {
+    /// Starts over with `activity`, or ends if that is empty.
+    pub fn set(&self, activity: &'static str, done: u64, total: u64) {
         *lock(&self.activity) = activity;
         self.done.store(done, Relaxed);
         self.expect(total);

@@ -1,6 +1,5 @@
 //! Going on with a stored run.
 
-use std::collections::HashMap;
 use std::sync::Arc;
 
 use anyhow::{Context, Result, bail};
@@ -96,8 +95,8 @@ impl Engine {
                 Backend::Sandbox(self.plugins()?.load(run.plugin(digest)?, &step.limits, compiling)?)
             }
             None => {
-                let resolver = Resolver { engine: self, suite: &Suite::default(), programs: &HashMap::new() };
-                let Some((program, _)) = resolver.program(&step.source, &step.config)? else {
+                let Some((program, _)) = Resolver::new(self, &Suite::default()).program(&step.source, &step.config)?
+                else {
                     bail!(
                         "`{}` ran inside the program that started run {}; run that program again",
                         step.name,

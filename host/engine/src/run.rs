@@ -117,7 +117,7 @@ impl Engine {
         let (source, dataset) = Source::open(self, suite, caller.data)?;
         manifest.dataset = dataset;
 
-        let resolver = Resolver { engine: self, suite, programs: &caller.programs };
+        let resolver = Resolver { programs: caller.programs, ..Resolver::new(self, suite) };
         let mut adapter = None;
         if let Some(mut spec) = suite.predict.clone() {
             manifest.prompt = self.resolve_prompt(&mut spec)?;

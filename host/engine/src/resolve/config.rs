@@ -44,4 +44,3 @@ pub fn check_keys(config: &Object, entries: &[&Entry]) -> Result<()> {
     let takes = if known.is_empty() { "it has no config".to_owned() } else { format!("it takes {}", known.join(", ")) };
     bail!("unknown key `{unknown}` ({takes}){hint}")
 }
-

@@ -9,6 +9,7 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use anyhow::{Context, Result, bail, ensure};
+use offer::Offer;
 use scorebox_model::text::{did_you_mean, excerpt};
 use scorebox_model::{Entry, Kind, Limits, Runtime};
 use scorebox_store::MAX_SCORERS;
@@ -21,15 +22,21 @@ pub struct Resolver<'a> {
     pub engine: &'a Engine,
     pub suite: &'a Suite,
     /// The caller's own programs, by the source that their specs give.
-    pub programs: &'a HashMap<String, Arc<dyn Program>>,
+    pub programs: HashMap<String, Arc<dyn Program>>,
+    /// Whether a project folder may go through its compiler, whose build scripts run outside the sandbox.
+    pub compiles_projects: bool,
 }
 
-impl Resolver<'_> {
+impl<'a> Resolver<'a> {
+    pub fn new(engine: &'a Engine, suite: &'a Suite) -> Self {
+        Self { engine, suite, programs: HashMap::new(), compiles_projects: false }
+    }
+
     /// The suite's scorers, with names that do not clash.
     pub fn scorers(&self) -> Result<Vec<Runner>> {
         let mut runners = Vec::new();
         for spec in &self.suite.scorers {
-            runners.extend(self.steps(spec, Kind::Scorer)?);
+            runners.extend(self.steps(spec, &self.offer(spec, Kind::Scorer)?, Kind::Scorer)?);
             ensure!(runners.len() <= MAX_SCORERS, "a run takes at most {MAX_SCORERS} scorers; split the suite");
         }
         names::separate(&mut runners)?;
@@ -38,7 +45,7 @@ impl Resolver<'_> {
 
     /// The one adapter that `spec` names.
     pub fn adapter(&self, spec: &Spec) -> Result<Runner> {
-        let mut runners = self.steps(spec, Kind::Adapter)?;
+        let mut runners = self.steps(spec, &self.offer(spec, Kind::Adapter)?, Kind::Adapter)?;
         let runner = runners.remove(0);
         ensure!(runners.is_empty(), "{} has several adapters; pick one, as in {0}#{}", spec.source, runner.step.entry);
         let is_allowed = |field: &str| field == "tags" || field.split('.').next() == Some("inputs");
@@ -48,9 +55,8 @@ impl Resolver<'_> {
         Ok(runner)
     }
 
-    /// A step for each entry of `kind` that `spec` selects.
-    pub fn steps(&self, spec: &Spec, kind: Kind) -> Result<Vec<Runner>> {
-        let offer = self.offer(spec, kind)?;
+    /// A step for each entry of `kind` that `spec` selects from `offer`.
+    pub fn steps(&self, spec: &Spec, offer: &Offer, kind: Kind) -> Result<Vec<Runner>> {
         let noun = if kind == Kind::Scorer { "scorer" } else { "adapter" };
         let of_kind = || offer.entries.iter().filter(|(entry, _)| entry.kind == kind);
         let chosen: Vec<_> =
@@ -80,11 +86,10 @@ impl Resolver<'_> {
             kind == Kind::Adapter || self.suite.only.is_empty() || self.suite.only.contains(name)
         };
         let selected = chosen.into_iter().filter(|(entry, _)| is_selected(entry));
-        selected.map(|(entry, plan)| self.step(spec, &offer, entry, plan.clone())).collect()
+        selected.map(|(entry, plan)| self.step(spec, offer, entry, plan.clone())).collect()
     }
 
     fn limits(&self, spec: &Spec, defaults: Limits) -> Limits {
         spec.limits.or(&self.suite.limits).over(defaults)
     }
-
 }

@@ -73,6 +73,11 @@ impl Resolver<'_> {
             bail!("`{}` is neither a built-in (`scorebox scorers` lists them) nor a file{hint}", spec.source);
         }
         if path.is_dir() || scorebox_toolchain::is_source(&path) {
+            ensure!(
+                self.compiles_projects || scorebox_toolchain::is_source(&path),
+                "{} is a folder; build it first with `scorebox build {0} -o FILE.wasm`, and name that file",
+                spec.source
+            );
             let notify = self.engine.monitor.notify.clone();
             let options = scorebox_toolchain::Options {
                 cache_dir: self.engine.setup.cache_dir.clone(),
@@ -87,5 +92,4 @@ impl Resolver<'_> {
         fs_err::File::open(path)?.take(MAX_PLUGIN_BYTES as u64 + 1).read_to_end(&mut bytes)?;
         Ok(bytes)
     }
-
 }

@@ -33,10 +33,16 @@ impl Resolver<'_> {
     /// The step for `entry` of the source that the user `named`.
     pub(super) fn step(&self, named: &Spec, offer: &Offer, entry: &Entry, plan: Option<Plan>) -> Result<Runner> {
         let name = named.name.clone().unwrap_or_else(|| entry.name.clone());
-        let place = || if name == named.source { format!("in `{name}`") } else { format!("in `{name}` of {}", named.source) };
+        let place =
+            || if name == named.source { format!("in `{name}`") } else { format!("in `{name}` of {}", named.source) };
         let target = match &entry.builtin {
             Some(builtin) => self.delegate(named, builtin, offer.runtime).with_context(place)?,
-            None => Target { spec: named.clone(), entry: entry.clone(), backend: offer.backend.clone(), is_builtin: offer.is_builtin },
+            None => Target {
+                spec: named.clone(),
+                entry: entry.clone(),
+                backend: offer.backend.clone(),
+                is_builtin: offer.is_builtin,
+            },
         };
         let mut step = self.plan(name.clone(), &target, offer.runtime, plan).with_context(place)?;
 
@@ -49,7 +55,8 @@ impl Resolver<'_> {
             let own = entry.builtin.as_ref().and_then(|builtin| builtin.model.clone());
             entry.capabilities.models.clone().into_iter().chain(own)
         };
-        let plugin_models: IndexSet<String> = offer.entries.iter().flat_map(|(entry, _)| models_of(entry)).chain(asked.models.clone()).collect();
+        let plugin_models: IndexSet<String> =
+            offer.entries.iter().flat_map(|(entry, _)| models_of(entry)).chain(asked.models.clone()).collect();
         let request = Request {
             name: &name,
             model: target.spec.model.clone().or_else(|| (entry.kind == Kind::Scorer).then(judge_model)),
@@ -70,7 +77,8 @@ impl Resolver<'_> {
         }
         let BuiltinUse { source, mut config, model, inference_params, aggregations } = builtin.clone();
         let base_url: Option<String> = serde_json::from_value(config.remove("base_url").unwrap_or_default())?;
-        let headers: Option<HashMap<String, String>> = serde_json::from_value(config.remove("extra_headers").unwrap_or_default())?;
+        let headers: Option<HashMap<String, String>> =
+            serde_json::from_value(config.remove("extra_headers").unwrap_or_default())?;
         let unknown = || format!("`{source}` is not a built-in scorer");
         let file = self.engine.plugins()?.builtin(&source, &config)?.with_context(unknown)?;
         let entry = file.entry(&source).filter(|entry| entry.kind == Kind::Scorer).with_context(unknown)?.clone();
@@ -92,10 +100,18 @@ impl Resolver<'_> {
     /// The step without its access. `told` is the plan of a program.
     fn plan(&self, name: String, target: &Target, runtime: Runtime, told: Option<Plan>) -> Result<Step> {
         let Target { spec, entry, .. } = target;
-        let mut step = Step { name, source: spec.source.clone(), entry: entry.name.clone(), pass_if: spec.pass_if, isolation: spec.isolation, ..Step::default() };
+        let mut step = Step {
+            name,
+            source: spec.source.clone(),
+            entry: entry.name.clone(),
+            pass_if: spec.pass_if,
+            isolation: spec.isolation,
+            ..Step::default()
+        };
         match &target.backend {
             Backend::Sandbox(file) => {
-                step.limits = self.limits(spec, Limits { calls: target.is_builtin.then_some(BUILTIN_CALLS), ..Limits::default() });
+                step.limits = self
+                    .limits(spec, Limits { calls: target.is_builtin.then_some(BUILTIN_CALLS), ..Limits::default() });
                 step.config = config::of_entry(entry, spec.config.clone());
                 step.plan = configure(file, entry, &step.config, step.limits)?;
                 step.digest = Some(file.digest.clone());
@@ -129,4 +145,3 @@ pub fn configure(file: &PluginFile, entry: &Entry, config: &Object, limits: Limi
     let mut instance = file.plugin.instantiate(&Options { limits, ..Options::default() }).map_err(refusal)?;
     instance.configure(&entry.name, &serde_json::to_string(config)?).map_err(refusal)
 }
-
