@@ -40,7 +40,7 @@ enum Exit {
 pub fn main(arguments: impl IntoIterator<Item = OsString>, program: Vec<OsString>) -> u8 {
     let arguments: Vec<OsString> = arguments.into_iter().collect();
     if arguments.get(1).is_some_and(|command| command == context::COMPILE) {
-        return u8::from(scorebox_sandbox::compile_main() != std::process::ExitCode::SUCCESS);
+        return scorebox_sandbox::compile_main();
     }
     context::set_program(program);
     let cli = match Cli::try_parse_from(arguments) {

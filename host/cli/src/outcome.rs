@@ -31,7 +31,8 @@ impl Output {
         let is_printed = Arc::new(AtomicBool::new(false));
         if !self.json {
             let is_printed = is_printed.clone();
-            monitor.scored = Box::new(move |summary| is_printed.store(terminal::print(&summary.to_markdown()).is_ok(), Relaxed));
+            monitor.scored =
+                Box::new(move |summary| is_printed.store(terminal::print(&summary.to_markdown()).is_ok(), Relaxed));
         }
         let engine = context::engine_with(monitor)?;
         let finished = progress::watch(&engine, || work(&engine))?;
@@ -51,7 +52,9 @@ impl Output {
         }
         match &finished.upload {
             Some(Ok(uploaded)) => terminal::note(&format!("MLflow: {}", uploaded.url)),
-            Some(Err(cause)) => terminal::note(&format!("error: {cause}\nThe run is stored here. Finish its upload with: scorebox sync {id}")),
+            Some(Err(cause)) => terminal::note(&format!(
+                "error: {cause}\nThe run is stored here. Finish its upload with: scorebox sync {id}"
+            )),
             None => {}
         }
         Ok(finished.verdict().into())

@@ -37,7 +37,8 @@ pub fn watch<T>(engine: &Engine, work: impl FnOnce() -> T) -> T {
     let monitor = &engine.monitor;
     std::thread::scope(|scope| {
         scope.spawn(move || {
-            let mut displays = [&monitor.scoring, &monitor.upload].map(|meter| Display { meter, bar: None, logged: Instant::now() });
+            let mut displays =
+                [&monitor.scoring, &monitor.upload].map(|meter| Display { meter, bar: None, logged: Instant::now() });
             while ended.recv_timeout(REDRAW) == Err(RecvTimeoutError::Timeout) {
                 displays.iter_mut().for_each(Display::update);
             }
@@ -80,13 +81,18 @@ fn style() -> ProgressStyle {
     let figures = |state: &ProgressState, out: &mut dyn std::fmt::Write| {
         let _ = out.write_str(&describe(state.pos(), state.len(), state.per_sec(), state.eta()));
     };
-    ProgressStyle::with_template("{prefix:.bold} {bar:28.cyan/dim} {figures}").expect("the template is valid").with_key("figures", figures).progress_chars("━╸─")
+    ProgressStyle::with_template("{prefix:.bold} {bar:28.cyan/dim} {figures}")
+        .expect("the template is valid")
+        .with_key("figures", figures)
+        .progress_chars("━╸─")
 }
 
 fn describe(done: u64, total: Option<u64>, rate: f64, left: Duration) -> String {
     let rate_text = if rate < 10.0 { format!("{rate:.1}") } else { grouped(rate as u64) };
     match total {
-        Some(total) if rate > 0.0 => format!("{} of {} rows, {rate_text}/s, {} left", grouped(done), grouped(total), HumanDuration(left)),
+        Some(total) if rate > 0.0 => {
+            format!("{} of {} rows, {rate_text}/s, {} left", grouped(done), grouped(total), HumanDuration(left))
+        }
         Some(total) => format!("{} of {} rows", grouped(done), grouped(total)),
         None => format!("{} rows, {rate_text}/s", grouped(done)),
     }

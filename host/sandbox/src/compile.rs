@@ -5,7 +5,7 @@
 use std::ffi::OsString;
 use std::fmt::Display;
 use std::io::{self, Read, Write};
-use std::process::{self, Command, ExitCode, Stdio};
+use std::process::{self, Command, Stdio};
 use std::str::FromStr;
 use std::{env, thread};
 
@@ -78,15 +78,15 @@ pub(crate) fn in_child(command: &[OsString], layout: Layout, component: &[u8]) -
     }
 }
 
-/// The `main` of the compile child. It caps the whole process, so call it in a process that does nothing else.
-pub fn compile_main() -> ExitCode {
+/// The `main` of the compile child, which must exit with the code returned. It caps the whole process.
+pub fn compile_main() -> u8 {
     serve().unwrap_or_else(|error| {
         eprintln!("{error:#}");
-        ExitCode::from(GAVE_UP)
+        GAVE_UP
     })
 }
 
-fn serve() -> Result<ExitCode> {
+fn serve() -> Result<u8> {
     cap_time(TIME.parse()?)?;
     cap_memory(MEMORY.parse()?)?;
     let mut input = Vec::new();
@@ -100,14 +100,14 @@ fn serve() -> Result<ExitCode> {
         Err(error) => {
             ensure!(!is_out_of_memory(&error), "that needs more memory than {}", MEMORY.advice());
             eprintln!("{error:#}");
-            return Ok(ExitCode::from(INVALID));
+            return Ok(INVALID);
         }
     };
     ensure!(code.len() as u64 <= MAX_CODE.0, "its machine code is larger than {MAX_CODE}; make the plugin smaller");
     let mut stdout = io::stdout();
     stdout.write_all(&code)?;
     stdout.flush()?;
-    Ok(ExitCode::SUCCESS)
+    Ok(0)
 }
 
 /// The child times itself, so the cap holds even if the parent is killed.

@@ -38,7 +38,10 @@ fn list(plugins: &[PluginReport]) -> String {
         Kind::Scorer if report.entry.capabilities.llm => "Judges, which call a model",
         Kind::Scorer => "Checks",
     };
-    let mut entries: Vec<_> = plugins.iter().flat_map(|plugin| plugin.entries.iter().map(move |report| (heading(plugin, report), &report.entry))).collect();
+    let mut entries: Vec<_> = plugins
+        .iter()
+        .flat_map(|plugin| plugin.entries.iter().map(move |report| (heading(plugin, report), &report.entry)))
+        .collect();
     entries.sort_by_key(|(heading, entry)| ("CJAU".find(&heading[..1]), entry.name.clone()));
     let width = entries.iter().map(|(_, entry)| entry.name.len()).max().unwrap_or(0);
     let mut lines = Vec::new();
@@ -86,7 +89,9 @@ pub fn describe(plugin: &PluginReport) -> String {
 }
 
 pub fn reads(report: &EntryReport) -> String {
-    let Some(needs) = &report.needs else { return "it depends on the config; give that as in a SPEC to see".to_owned() };
+    let Some(needs) = &report.needs else {
+        return "it depends on the config; give that as in a SPEC to see".to_owned();
+    };
     let fields = needs.iter().map(|need| format!("{}{}", need.field, if need.required { "" } else { " (if present)" }));
     or_nothing(fields.collect())
 }
@@ -107,7 +112,8 @@ fn or_nothing(items: Vec<String>) -> String {
 fn config_keys(schema: &Value) -> Vec<String> {
     let describe_key = |(key, property): (&String, &Value)| {
         let is_required = schema["required"].as_array().is_some_and(|keys| keys.contains(&key.as_str().into()));
-        let default = Some(&property["default"]).filter(|default| !default.is_null()).map(|default| format!(" = {default}"));
+        let default =
+            Some(&property["default"]).filter(|default| !default.is_null()).map(|default| format!(" = {default}"));
         let note = if is_required { " (required)".to_owned() } else { default.unwrap_or_default() };
         format!("{key}{note}{}", property["description"].as_str().map(|text| format!(": {text}")).unwrap_or_default())
     };

@@ -49,8 +49,16 @@ fn describe(report: &TestReport) -> String {
         }));
         if let Some(peak) = report.usage.get(&checks[0].scorer) {
             let share = |used: u64, limit: u64| 100.0 * used as f64 / limit as f64;
-            lines.push(format!("  fuel    {} at most, {:.1}% of the limit", grouped(peak.fuel), share(peak.fuel, peak.fuel_limit)));
-            lines.push(format!("  memory  {} at most, {:.1}% of the limit", ByteSize(peak.memory), share(peak.memory, peak.memory_limit)));
+            lines.push(format!(
+                "  fuel    {} at most, {:.1}% of the limit",
+                grouped(peak.fuel),
+                share(peak.fuel, peak.fuel_limit)
+            ));
+            lines.push(format!(
+                "  memory  {} at most, {:.1}% of the limit",
+                ByteSize(peak.memory),
+                share(peak.memory, peak.memory_limit)
+            ));
         }
     }
     let failed = report.checks.iter().filter(|check| check.problem.is_some()).count();
