@@ -15,7 +15,7 @@ use wit_component::ComponentEncoder;
 use crate::tools::{guest_cargo, root, run};
 
 /// Each is a package in a folder of that name under `plugins/`.
-const BUILTINS: &[&str] = &["checks"];
+const BUILTINS: &[&str] = &["checks", "judges", "adapters"];
 const TARGET: &str = "wasm32-unknown-unknown";
 const FLAGS: &[&str] = &["-Ctarget-feature=+simd128,+bulk-memory"];
 

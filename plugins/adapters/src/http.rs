@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 use crate::path;
 use crate::template::{Syntax, Template, leading_variable};
 
-/// A config is stored with the run, so these must not be written in it.
+/// The host can keep a key out of replies and files only if it adds the key itself.
 const CREDENTIAL_ENDINGS: [&str; 6] = ["authorization", "api-key", "apikey", "token", "secret", "cookie"];
 
 #[config]
@@ -58,7 +58,7 @@ pub fn http(config: Config) -> Result<impl Adapter> {
     let is_credential = |name: &str| CREDENTIAL_ENDINGS.iter().any(|ending| name.ends_with(ending));
     if let Some((name, _)) = headers.iter().find(|(name, value)| is_credential(name) && !value.contains("{{")) {
         return Err(Failure::new(format!(
-            "`headers` are stored with the run, and `{name}` is a credential; \
+            "`headers` has the credential `{name}`, which belongs in a variable; \
              write secrets = [{{ header = \"{name}\", env = \"APP_KEY\", prefix = \"Bearer \" }}], with or without the prefix"
         )));
     }

@@ -32,8 +32,6 @@ pub enum ModelApi {
 
 #[config]
 pub struct Plain {
-    /// A note for readers of the suite. The model does not see it.
-    description: Option<String>,
     /// The provider's chat API is used either way.
     model_api: Option<ModelApi>,
 }

@@ -1,0 +1,38 @@
+"""What the tests of judges, adapters and providers share."""
+
+import os
+from pathlib import Path
+
+from conftest import ROOT
+
+RELAY = ROOT / "tests" / "guests" / "relay" / "relay.py"
+
+
+def answers(scorebox, count):
+    """Writes a dataset of `count` different rows."""
+    rows = [{"inputs": {"question": f"Question {n}?"}, "outputs": f"Answer {n}."} for n in range(count)]
+    return scorebox.write("answers.jsonl", rows)
+
+
+def outcomes(scorebox, name):
+    """Each row's error code, or else its value."""
+    return [row.get(f"{name}/error_code", row.get(f"{name}/value")) for row in scorebox.rows()]
+
+
+def relayed(scorebox, entry, calls, *flags, config=""):
+    """What the host answers a plugin that makes `calls` on one row."""
+    data = scorebox.write("calls.jsonl", [{"outputs": calls}])
+    scorebox("run", data, "-s", f"{RELAY}#{entry}({config})", *flags)
+    return scorebox.rows()[0][f"{entry}/value"]["replies"]
+
+
+def assert_kept_secret(scorebox, secret, *commands):
+    """Checks the runs, the caches that replies and grants go to, and what `commands` printed."""
+    cache = Path(scorebox.env["SCOREBOX_CACHE_DIR"])
+    folders = [scorebox.folder / ".scorebox", cache / "replies-v1", cache / "grants-v1"]
+    files = [Path(parent, name) for folder in folders for parent, _, names in os.walk(folder) for name in names]
+    assert files
+    for file in files:
+        assert secret.encode() not in file.read_bytes(), file
+    for done in (*commands, scorebox("show", "--format", "jsonl")):
+        assert secret not in done.stdout + done.stderr
