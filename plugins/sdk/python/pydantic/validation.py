@@ -92,7 +92,8 @@ def _convert_union(value: Any, members: tuple[Any, ...], names: dict[str, Any]) 
     if not candidates:
         raise problems[0]
     # A member that takes the value as it is wins over an earlier one that has to change it.
-    return next((candidate for candidate in candidates if candidate == value), candidates[0])
+    unchanged = (candidate for candidate in candidates if candidate == value and not isinstance(candidate, bool))
+    return next(unchanged, candidates[0])
 
 
 def _convert_items(items: list[Any], container: Any, arguments: tuple[Any, ...], names: dict[str, Any]) -> Any:

@@ -4,9 +4,9 @@ This only words the request. The host refuses whatever was not granted, whether 
 """
 
 import contextlib
+import dis
 import functools
 import importlib
-import importlib.util
 import re
 import sys
 from collections.abc import Iterator
@@ -17,7 +17,7 @@ from mlflow.genai.scorers.builtin_scorers import BuiltInScorer
 from scorebox_runtime import files
 
 _MODEL_URI = re.compile(r"(?!(?:file|models|prompts|runs):)[a-z][a-z_]+:/[^/\s]\S*")
-_AUTHORS_FOLDERS = (files.PLUGIN + "/", files.PACKAGES + "/")
+_IMPORTS_SDK = re.compile(rb"(?:from|import) (?:mlflow|scorebox)")
 
 
 def of(entry: object) -> dict[str, Any]:
@@ -82,7 +82,13 @@ def _references(value: object) -> Iterator[object]:
 
 
 def _is_authors(kind: type) -> bool:
-    return str(getattr(sys.modules.get(kind.__module__), "__file__", "")).startswith(_AUTHORS_FOLDERS)
+    return _is_followed(str(getattr(sys.modules.get(kind.__module__), "__file__", "")))
+
+
+@functools.cache
+def _is_followed(path: str) -> bool:
+    """Whether a file is the author's, or that of a dependency that knows about scorers."""
+    return path.startswith(files.PLUGIN + "/") or bool(_IMPORTS_SDK.search(files.contents.get(path, b"")))
 
 
 def _references_of_function(function: FunctionType) -> Iterator[object]:
@@ -91,12 +97,15 @@ def _references_of_function(function: FunctionType) -> Iterator[object]:
         with contextlib.suppress(ValueError):
             values.append(cell.cell_contents)
     names: set[str] = set()
-    if function.__code__.co_filename.startswith(_AUTHORS_FOLDERS):
+    if _is_followed(function.__code__.co_filename):
         for code in _nested(function.__code__):
             names.update(code.co_names)
             values.extend(code.co_consts)
-        values.extend(function.__globals__.get(name) for name in names)
-        values.extend(_imported_late(name, function.__globals__.get("__package__")) for name in names)
+            for step in dis.get_instructions(code):
+                if step.opname in ("LOAD_GLOBAL", "LOAD_NAME"):
+                    values.append(function.__globals__.get(step.argval))
+                elif step.opname in ("IMPORT_NAME", "IMPORT_FROM"):
+                    values.append(_imported_late(step.argval, function.__globals__.get("__package__")))
     # A module counts only for the attributes that the function names. The list grows as it is read.
     modules = set()
     for value in values:

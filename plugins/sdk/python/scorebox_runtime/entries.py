@@ -15,7 +15,7 @@ from scorebox_runtime import capabilities
 from scorebox_runtime.arguments import DERIVED, Binding, decode, named_parameters, takes_any_keyword
 from scorebox_runtime.discovery import Found
 from scorebox_runtime.failures import Refusal
-from scorebox_runtime.results import clean, feedback_of, to_json
+from scorebox_runtime.results import Reporter, clean, to_json
 
 
 def describe(found: Found) -> dict[str, Any]:
@@ -73,15 +73,15 @@ class ConfiguredScorer:
         if config and isinstance(found, Scorer) and not _is_function(found):
             found, config = type(found)(**dict(found) | config), {}
         entry = as_entry(found)
-        if isinstance(found, Scorer):
-            session = found.is_session_level_scorer
-        else:
-            session = bool(named_parameters(entry.function).keys() & {"session", "turns"})
         parameters = named_parameters(entry.function).keys()
+        session = (
+            found.is_session_level_scorer if isinstance(found, Scorer) else bool(parameters & {"session", "turns"})
+        )
         if _is_function(found) and "session" in parameters and parameters & {"inputs", "outputs", "trace"}:
             raise Refusal(f"{entry.name} takes `session`, so it cannot take `inputs`, `outputs` or `trace` as well")
         binding = Binding(entry.function, config, session, derived=isinstance(found, Entry))
-        self._entry, self._readers = entry, binding.readers
+        self._function, self._readers = entry.function, binding.readers
+        self._reporter = Reporter(entry, is_native=isinstance(found, Entry))
         self.aggregations = _functions(entry.aggregations)
 
         low, high = entry.range or (None, None)
@@ -96,11 +96,10 @@ class ConfiguredScorer:
         }
 
     def score(self, row: data.Row) -> list[data.Feedback]:
-        entry = self._entry
-        result = entry.function(**{name: read(row) for name, read in self._readers})
+        result = self._function(**{name: read(row) for name, read in self._readers})
         if type(result) is CoroutineType:
             result = asyncio.run(result)
-        return feedback_of(result, entry.name, entry.pass_if)
+        return self._reporter.report(result)
 
 
 class ConfiguredAdapter:

@@ -55,7 +55,8 @@ def _chain(error: BaseException | None) -> Iterator[BaseException]:
     while error and id(error) not in seen:
         seen.add(id(error))
         yield error
-        error = error.__cause__ or (error.__context__ if isinstance(error, OSError | ImportError) else None)
+        wraps = isinstance(error, OSError) or isinstance(error.__context__, ImportError)
+        error = error.__cause__ or (error.__context__ if wraps else None)
 
 
 def _denial(error: BaseException) -> str | None:
@@ -84,10 +85,12 @@ def _advice(error: BaseException) -> str | None:
     package = str(module).partition(".")[0]
     if package in ("mlflow", "pydantic"):
         return f"the sandbox has only the part of {package} that scorers commonly use; {_UNSANDBOXED}"
-    if not isinstance(error, ModuleNotFoundError) or not package:
+    is_missing = isinstance(error, ModuleNotFoundError) and package
+    path = "/".join(filter(None, [files.PACKAGES, *str(module).split("."), getattr(error, "name_from", None)]))
+    if f"{path}.so" in files.contents or (is_missing and package in sys.stdlib_module_names):
+        return f"{package.lstrip('_')} needs native code, which the sandbox cannot run; {_UNSANDBOXED}"
+    if not is_missing:
         return None
-    if package in sys.stdlib_module_names or f"{files.PACKAGES}/{module.replace('.', '/')}.so" in files.contents:
-        return f"{package} needs native code, which the sandbox cannot run; {_UNSANDBOXED}"
     return (
         f"put {package} beside the file, or if it is pure Python, list it under `dependencies` in the file's "
         f"`# /// script` block; or else {_UNSANDBOXED}"

@@ -4,16 +4,15 @@ import dataclasses
 import enum
 import json
 import numbers
-from collections.abc import Callable
 from typing import Any
 
 from wit_world.imports import data
 
+from scorebox import Entry
 from scorebox.assessment import DEFAULT_NAME, AssessmentSource, Feedback, to_assessment_error
 from scorebox_runtime.failures import Refusal
 
 _VERDICTS = [[data.Feedback(None, data.Outcome_Boolean(verdict), None, None)] for verdict in (False, True)]
-_DEFAULT_SOURCE = AssessmentSource("CODE")
 
 
 def clean(text: object) -> str:
@@ -22,9 +21,9 @@ def clean(text: object) -> str:
     return plain if plain.isascii() else plain.encode(errors="backslashreplace").decode()
 
 
-def to_json(value: Any, allow_nan: bool = False) -> str:
+def to_json(value: Any) -> str:
     """JSON text for any value. Objects give their fields, or else their text."""
-    text = json.dumps(value, ensure_ascii=False, allow_nan=allow_nan, default=_plain)
+    text = _ENCODER.encode(value)
     return text if text.isascii() else text.encode(errors="replace").decode()
 
 
@@ -41,55 +40,64 @@ def _plain(value: Any) -> Any:
     return str(value)
 
 
+_ENCODER = json.JSONEncoder(ensure_ascii=False, allow_nan=False, default=_plain)
+
+
 def failure(code: str, message: str, details: str | None) -> data.Failure:
     return data.Failure(clean(code), clean(message), clean(details) if details else None)
 
 
-def feedback_of(result: Any, scorer: str, pass_if: Callable[[Any], bool] | None) -> list[data.Feedback]:
-    """The feedback for a scorer's result. `None`, `[]` and a `Feedback` without value or error give none."""
-    if pass_if is None:
-        if type(result) is bool:
-            return _VERDICTS[result]
-        if type(result) is float:
-            return [data.Feedback(None, data.Outcome_Number(result), None, None)]
-    if result is None:
-        return []
-    if isinstance(result, int | float | str):
-        extra = pass_if and to_json({"passed": bool(pass_if(result))})
-        return [data.Feedback(None, _outcome(result), None, extra)]
-    items = result if isinstance(result, list) else [result]
-    for item in items:
-        if not isinstance(item, Feedback):
-            kind = type(item).__name__ if item is result else f"list that holds a {type(item).__name__}"
-            raise Refusal(
-                f"{scorer} returned a {kind}; return a bool, a number, a string, a Feedback or a list of them"
-            )
-    return [_feedback(item, scorer, pass_if) for item in items if item.value is not None or item.error is not None]
+class Reporter:
+    """Makes feedback of one scorer's results. `None`, `[]` and a `Feedback` without value or error give none."""
 
+    def __init__(self, entry: Entry, is_native: bool) -> None:
+        self._scorer, self._pass_if = entry.name, entry.pass_if
+        # MLflow stores a `Feedback`'s default source. Without one, the host credits the scorer, or its model.
+        self._unsent_source = AssessmentSource("CODE") if is_native else None
 
-def _feedback(given: Feedback, scorer: str, pass_if: Callable[[Any], bool] | None) -> data.Feedback:
-    extra: dict[str, Any] = {}
-    outcome: data.Outcome
-    if given.error is not None:
-        error = to_assessment_error(given.error)
-        outcome = data.Outcome_Failed(failure(error.error_code, error.error_message or "", error.stack_trace))
-    else:
-        outcome = _outcome(given.value)
-        if pass_if:
-            extra["passed"] = bool(pass_if(given.value))
-    if given.metadata:
-        # As in MLflow, metadata is text.
-        extra["metadata"] = {str(key): str(value) for key, value in given.metadata.items()}
-    if given.span_id:
-        extra["span_id"] = str(given.span_id)
-    if given.source != _DEFAULT_SOURCE:
-        extra["source"] = {"type": given.source.source_type, "id": str(given.source.source_id)}
-    return data.Feedback(
-        None if given.name in (DEFAULT_NAME, scorer) else clean(given.name),
-        outcome,
-        None if given.rationale is None else clean(given.rationale),
-        to_json(extra) if extra else None,
-    )
+    def report(self, result: Any) -> list[data.Feedback]:
+        pass_if = self._pass_if
+        if pass_if is None:
+            if type(result) is bool:
+                return _VERDICTS[result]
+            if type(result) is float:
+                return [data.Feedback(None, data.Outcome_Number(result), None, None)]
+        if result is None:
+            return []
+        if isinstance(result, int | float | str):
+            extra = pass_if and to_json({"passed": bool(pass_if(result))})
+            return [data.Feedback(None, _outcome(result), None, extra)]
+        items = result if isinstance(result, list) else [result]
+        for item in items:
+            if not isinstance(item, Feedback):
+                kind = type(item).__name__ if item is result else f"list of {type(item).__name__}"
+                fix = "return a bool, a number, a string, a Feedback or a list of Feedback"
+                raise Refusal(f"{self._scorer} returned a value of type {kind}; {fix}")
+        return [self._feedback(item) for item in items if item.value is not None or item.error is not None]
+
+    def _feedback(self, given: Feedback) -> data.Feedback:
+        extra: dict[str, Any] = {}
+        outcome: data.Outcome
+        if given.error is not None:
+            error = to_assessment_error(given.error)
+            outcome = data.Outcome_Failed(failure(error.error_code, error.error_message or "", error.stack_trace))
+        else:
+            outcome = _outcome(given.value)
+            if self._pass_if:
+                extra["passed"] = bool(self._pass_if(given.value))
+        if given.metadata:
+            # As in MLflow, metadata is text.
+            extra["metadata"] = {str(key): str(value) for key, value in given.metadata.items()}
+        if given.span_id:
+            extra["span_id"] = str(given.span_id)
+        if given.source != self._unsent_source:
+            extra["source"] = {"type": given.source.source_type, "id": str(given.source.source_id)}
+        return data.Feedback(
+            None if given.name in (DEFAULT_NAME, self._scorer) else clean(given.name),
+            outcome,
+            None if given.rationale is None else clean(given.rationale),
+            to_json(extra) if extra else None,
+        )
 
 
 def _outcome(value: Any) -> data.Outcome:
@@ -102,4 +110,4 @@ def _outcome(value: Any) -> data.Outcome:
     if isinstance(value, numbers.Number):
         return data.Outcome_Number(float(value))  # type: ignore[arg-type]
     # The host reports a NaN inside as an invalid value.
-    return data.Outcome_Json(to_json(value, allow_nan=True))
+    return data.Outcome_Json(clean(json.dumps(value, ensure_ascii=False, default=_plain)))
