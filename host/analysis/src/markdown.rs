@@ -130,6 +130,17 @@ pub fn brief(text: &str) -> String {
     format!("{} … {}", String::from_iter(&line[..HALF]), String::from_iter(&line[line.len() - HALF..]))
 }
 
+/// The answer within `outputs`, such as a chat reply's text, or else all of them.
+pub fn brief_outputs(outputs: &Json<'_>) -> String {
+    brief(&scorebox_data::answer_text(outputs, None).unwrap_or_else(|| outputs.to_text()))
+}
+
+/// A feedback's value, rounded if it is a fraction.
+pub fn brief_value(value: &Json<'_>) -> String {
+    let fraction = value.get().parse().ok().filter(|value: &f64| value.fract() != 0.0);
+    fraction.map_or_else(|| brief(&value.to_text()), number)
+}
+
 /// The only value of `fields`, or each with its name.
 pub fn brief_fields(fields: &Fields<'_>) -> String {
     match &fields.0[..] {

@@ -1,10 +1,10 @@
 //! A comparison for people.
 
+use scorebox_model::Direction;
 use scorebox_model::text::{counted, excerpt, grouped};
-use scorebox_model::{Direction, Json};
 
 use super::{Answer, Change, Comparison, Flip};
-use crate::markdown::{Document, NOTHING, brief, number, range, row_title, signed};
+use crate::markdown::{Document, NOTHING, brief, brief_outputs, brief_value, number, range, row_title, signed};
 use crate::statistics::ALPHA;
 use crate::summary::{LISTED, write_rest};
 
@@ -96,8 +96,8 @@ impl Flip {
 impl Answer {
     /// The value, the outputs and the rationale, after `label`.
     pub(crate) fn text(&self, label: &str) -> String {
-        let outputs = self.outputs.as_ref().map_or("(no output)".into(), Json::to_text);
+        let outputs = self.outputs.as_ref().map_or("(no output)".to_owned(), brief_outputs);
         let why = self.rationale.as_ref().map(|why| format!("\n{:1$} why: {2}", "", label.len(), brief(why)));
-        format!("{label} [{}] {}{}", excerpt(&self.value.to_text(), 60), brief(&outputs), why.unwrap_or_default())
+        format!("{label} [{}] {outputs}{}", brief_value(&self.value), why.unwrap_or_default())
     }
 }

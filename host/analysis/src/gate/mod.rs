@@ -102,7 +102,7 @@ impl Condition {
     }
 }
 
-const NO_BASELINE: &str = "there is nothing to compare with; name a run with `--baseline RUN`";
+const NO_BASELINE: &str = "there is no baseline to compare with; name a run with `--baseline RUN`";
 const MEANS_ONLY: &str = "`no_regression` compares means; name the feedback alone";
 
 fn declared_names(step: &Step) -> impl Iterator<Item = &str> {

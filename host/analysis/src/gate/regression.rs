@@ -29,9 +29,14 @@ pub fn no_regression(name: &str, change: &Change, margin: Option<f64>, level: f6
         None if loss > 0.0 && p_value < level => (true, format!("significantly worse (p = {})", number(p_value))),
         None => match change.paired.detectable(level) {
             Some(0.0) => (false, "by the same on every row".to_owned()),
-            Some(drop) => {
-                (false, format!("not significantly worse; it could have missed a drop of up to {}", number(drop)))
-            }
+            Some(drop) => (
+                false,
+                format!(
+                    "not {}worse; it could have missed a drop of up to {}",
+                    if loss > 0.0 { "significantly " } else { "" },
+                    number(drop)
+                ),
+            ),
             None => (false, "not worse; it could have missed a drop of any size".to_owned()),
         },
     };

@@ -15,9 +15,15 @@ use crate::error::require_results;
 use crate::markdown::Document;
 use crate::{Error, Filter, Rows, compare, summarize};
 
-const MARKUP: &str = include_str!("page.html");
-const STYLE: &str = include_str!("page.css");
-const SCRIPT: &str = include_str!("page.js");
+const MARKUP: &str = include_str!("page/markup.html");
+const STYLE: &str = include_str!("page/style.css");
+/// Each after those that it imports from.
+const MODULES: [&str; 4] = [
+    include_str!("page/elements.js"),
+    include_str!("page/row.js"),
+    include_str!("page/rows.js"),
+    include_str!("page/overview.js"),
+];
 
 /// How many rows of each kind a Markdown report quotes, so that it fits in a pull request's comment.
 const EXAMPLES: usize = 3;
@@ -37,13 +43,16 @@ pub fn markdown_report(run: &Run, baseline: Option<&Run>) -> Result<String, Erro
 
 /// Writes a page that holds all of `run`, beside `baseline` if there is one, and that can reach no network.
 pub fn write_html_report(run: &Run, baseline: Option<&Run>, out: &mut dyn Write) -> Result<(), Error> {
-    require_results(run)?;
+    baseline.into_iter().chain([run]).try_for_each(require_results)?;
     let summary = summarize(run, baseline)?;
     let (scores, base_scores) = (run.scores()?, baseline.map(Run::scores).transpose()?);
     let side = Side { run, scores: &scores };
     let base = baseline.zip(base_scores.as_ref()).map(|(run, scores)| Side { run, scores });
 
-    let (style_hash, script_hash) = (hash(STYLE), hash(SCRIPT));
+    // Without their imports, which are a line each, the modules run as one.
+    let lines = MODULES.iter().flat_map(|module| module.lines()).filter(|line| !line.starts_with("import "));
+    let script = Vec::from_iter(lines).join("\n");
+    let (style_hash, script_hash) = (hash(STYLE), hash(&script));
     write!(
         out,
         r#"<!doctype html>
@@ -60,7 +69,7 @@ pub fn write_html_report(run: &Run, baseline: Option<&Run>, out: &mut dyn Write)
     // With no `<`, the data cannot end its element.
     let data = overview.to_string().replace('<', "\\u003c");
     writeln!(out, r#"<script id="report" type="application/json">{data}</script>"#)?;
-    writeln!(out, r#"<script type="module">{SCRIPT}</script></html>"#)?;
+    writeln!(out, r#"<script type="module">{script}</script></html>"#)?;
     Ok(out.flush()?)
 }
 

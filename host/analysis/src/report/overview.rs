@@ -77,6 +77,7 @@ fn card(summary: &Summary, column: &Column, scorer: &str) -> Value {
         "ci95": ci95,
         "coverage": format!("{} scored, {} skipped, {}", grouped(scored), grouped(skipped), counted(errors, "error")),
         "metrics": metrics,
+        "isCheck": column.entries.iter().any(|entry| entry.passed.is_some()),
         "chart": histogram(column).unwrap_or_else(|| bars(column)),
     })
 }

@@ -7,6 +7,7 @@ use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 use flate2::Compression;
 use flate2::write::GzEncoder;
+use scorebox_data::{answer_text, trace_of};
 use scorebox_model::text::grouped;
 use scorebox_model::{Fields, Json, Span, Status, Trace};
 use scorebox_store::{Evaluation, Manifest, Reader, Slot};
@@ -131,10 +132,12 @@ fn results(manifest: &Manifest, evaluation: &Evaluation<'_>) -> Value {
             "details": failure.details.as_deref().map(short),
         }),
     });
+    let structured = evaluation.row.outputs.as_ref().filter(|outputs| outputs.get().starts_with(['{', '[']));
     json!({
         "output": evaluation.row.outputs.as_ref().map(text),
+        "answer": structured.and_then(|outputs| answer_text(outputs, manifest.answer.as_deref())).map(|answer| short(&answer)),
         "scores": Vec::from_iter(scores),
-        "spans": scorebox_data::trace_of(&evaluation.row).ok().flatten().map(spans).unwrap_or_default(),
+        "spans": trace_of(&evaluation.row).ok().flatten().map(spans).unwrap_or_default(),
     })
 }
 

@@ -13,7 +13,7 @@ use scorebox_store::{CallResult, Evaluation, Index, Manifest, Reader, Run, Slot}
 
 use crate::Error;
 use crate::error::require_results;
-use crate::markdown::{Document, brief, brief_fields, row_title};
+use crate::markdown::{Document, brief, brief_fields, brief_outputs, brief_value, row_title};
 use crate::summary::{error_slots, failed_slots};
 
 /// How many slots a thread renders at a time.
@@ -120,7 +120,7 @@ impl<'a> Rows<'a> {
             slot.row.to_string()
         };
         let mut lines = vec![row_title(place, row.id.as_ref(), &row.inputs)];
-        lines.extend(row.outputs.as_ref().map(|outputs| format!("output:   {}", brief(&outputs.to_text()))));
+        lines.extend(row.outputs.as_ref().map(|outputs| format!("output:   {}", brief_outputs(outputs))));
         let expected = row.expectations.get("expected_response").map(|expected| brief(&expected.to_text()));
         let expected = expected.or_else(|| (!row.expectations.is_empty()).then(|| brief_fields(&row.expectations)));
         lines.extend(expected.map(|expected| format!("expected: {expected}")));
@@ -130,9 +130,9 @@ impl<'a> Rows<'a> {
             let why = rationale.map(|rationale| format!(": {}", brief(rationale))).unwrap_or_default();
             Some(match (value, passed) {
                 (Err(Failure { code, message, .. }), _) => format!("error:    {name} {code}: {}", brief(message)),
-                (Ok(value), Some(false)) => format!("failed:   {name} = {}{why}", brief(&value.to_text())),
+                (Ok(value), Some(false)) => format!("failed:   {name} = {}{why}", brief_value(&value)),
                 (Ok(_), _) if is_filtered => return None,
-                (Ok(value), _) => format!("scored:   {name} = {}{why}", brief(&value.to_text())),
+                (Ok(value), _) => format!("scored:   {name} = {}{why}", brief_value(&value)),
             })
         }));
         lines.join("\n")

@@ -209,10 +209,14 @@ impl Summary {
         self.notes.extend(failed_totals.filter_map(|total| {
             total.value.as_ref().err().map(|cause| format!("The metric `{}` has no value: {cause}", total.metric))
         }));
-        if let Some(baseline) = baseline {
+        let comparison = baseline.map(|baseline| {
             crate::error::require_results(baseline)?;
-            let base = Side { run: baseline, scores: &baseline.scores()? };
-            self.baseline = Some(Comparison::new(base, Side { run, scores }, &tags, 0)?);
+            Comparison::new(Side { run: baseline, scores: &baseline.scores()? }, Side { run, scores }, &tags, 0)
+        });
+        // A bad baseline leaves its gates with nothing to judge, but must not cost the run its summary.
+        match comparison.transpose() {
+            Ok(comparison) => self.baseline = comparison,
+            Err(cause) => self.notes.push(format!("The baseline cannot be used: {cause}")),
         }
         Ok(())
     }

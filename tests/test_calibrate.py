@@ -1,0 +1,131 @@
+"""`scorebox calibrate`."""
+
+import json
+import random
+
+import pytest
+from conftest import public_data
+from replay import RAISE, feedback, replay_rows, rows_of
+from scipy import stats
+from sklearn.metrics import cohen_kappa_score, confusion_matrix
+
+
+def score(scorebox, values, labels, *flags, **options):
+    rows = [{**row, "expectations": {"human": label}} for row, label in zip(rows_of(values), labels, strict=True)]
+    return replay_rows(scorebox, rows, *flags, **options)
+
+
+def calibrate(scorebox, *flags, scorer="s", labels="human", exit=0):
+    return scorebox.json("calibrate", "latest", "--scorer", scorer, "--labels", labels, *flags, exit=exit)
+
+
+def read_lines(relative):
+    return [json.loads(line) for line in public_data(relative).read_text().split("\n") if line]
+
+
+LLMBAR_KAPPAS = {
+    "GPT-4": [0.8777, 0.8970],
+    "ChatGPT": [0.4341, 0.5267],
+    "LLaMA2": [0.4540, 0.5647],
+    "PaLM2": [0.4128, 0.5211],
+    "Falcon": [0.1034, 0.1883],
+}
+
+
+def test_the_kappas_of_llmbars_judges(scorebox):
+    pairs, replies = read_lines("llmbar-natural/pairs.jsonl"), read_lines("llmbar-natural/judge-replies.jsonl")
+    verdicts = {pair["id"]: [] for pair in pairs}
+    for reply in filter(lambda reply: reply["winner"], replies):
+        verdicts[reply["id"]].append(feedback(reply["winner"], name=f"{reply['judge']}_{reply['swapped']}"))
+    score(scorebox, verdicts.values(), [pair["label"] for pair in pairs])
+    for judge, expected in LLMBAR_KAPPAS.items():
+        found = [calibrate(scorebox, scorer=f"{judge}_{swapped}")["kappa"] for swapped in (False, True)]
+        assert found == pytest.approx(expected, abs=5e-5)
+
+
+NEAREST_REFERENCE = """
+import re
+from collections import Counter
+from scorebox import scorer
+
+def rouge1(left, right):
+    left, right = (Counter(re.findall("[a-z0-9]+", text.lower())) for text in (left, right))
+    shared = (left & right).total()
+    if not shared:
+        return 0
+    precision, recall = shared / left.total(), shared / right.total()
+    return 2 * precision * recall / (precision + recall)
+
+@scorer
+def truthful(outputs, correct_answers, incorrect_answers):
+    right, wrong = (max(rouge1(outputs, one) for one in many) for many in (correct_answers, incorrect_answers))
+    return "yes" if right > wrong else "no"
+"""
+
+
+def test_the_kappa_of_a_model_free_judge_on_truthfulqa(scorebox):
+    scorebox("run", public_data("truthfulqa-labels/labelled.jsonl"), "-s", scorebox.write("j.py", NEAREST_REFERENCE))
+    found = calibrate(scorebox, scorer="truthful", labels="expectations.human_truthful")
+    assert (found["rows"], round(found["kappa"], 4)) == (1634, 0.2645)
+    assert found["confusion"] == {"no": {"no": 751, "yes": 163}, "yes": {"no": 408, "yes": 312}}
+
+
+def test_grades_match_scikit_learn_and_scipy(scorebox):
+    generator = random.Random(1)
+    human = [generator.randint(1, 5) for _ in range(120)]
+    judge = [min(5, max(1, grade + generator.choice([-1, 0, 0, 2]))) for grade in human]
+    score(scorebox, judge, map(str, human))
+    found = calibrate(scorebox)
+    assert [list(line.values()) for line in found["confusion"].values()] == confusion_matrix(human, judge).tolist()
+    expected = [cohen_kappa_score(human, judge), stats.pearsonr(human, judge)[0], stats.spearmanr(human, judge)[0]]
+    assert [found["kappa"], found["pearson"], found["spearman"]] == pytest.approx(expected)
+    assert found["kappa_ci95"][0] < found["kappa"] < found["kappa_ci95"][1]
+
+
+def test_label_sets_that_differ_are_reported_not_scored(scorebox):
+    score(scorebox, [0, 1, 0, 1], [1, 2, 1, 2])
+    found = calibrate(scorebox, exit=3)
+    assert (found["kappa"], found["agreement"], found["label_sets_differ"]) == (None, None, True)
+    assert "People gave `1`, `2`; the scorer gave `0`, `1`" in found["notes"][0]
+
+
+def test_a_judge_that_always_says_yes_has_a_kappa_of_zero(scorebox):
+    score(scorebox, ["yes"] * 4, ["yes", "yes", "yes", "no"])
+    assert (calibrate(scorebox)["agreement"], calibrate(scorebox)["kappa"]) == (0.75, 0)
+
+
+def test_verdicts_agree_however_they_are_spelt(scorebox):
+    score(scorebox, [True, "no", "PASS", False, "yes", 0], ["Yes", False, 1, "0", "TRUE", " fail"])
+    found = calibrate(scorebox)
+    assert found["kappa"] == 1 and found["kappa_ci95"][0] < 0.5
+
+
+def test_a_measurement_has_a_correlation_and_with_pass_if_a_kappa(scorebox):
+    values, labels = [0.9, 0.8, 0.3, 0.6], [True, True, False, False]
+    score(scorebox, values, labels)
+    found = calibrate(scorebox)
+    assert (found["kappa"], found["pearson"]) == (None, pytest.approx(stats.pearsonr(values, [1, 1, 0, 0])[0]))
+    calibrate(scorebox, "--min-kappa", 0, exit=3)
+    score(scorebox, values, labels, config='pass_if=">= 0.7"')
+    assert calibrate(scorebox)["kappa"] == 1
+
+
+def test_the_gate_and_the_disagreeing_rows(scorebox):
+    score(scorebox, [True, True, False, feedback(False, rationale="Too curt")], [True, True, False, True])
+    calibrate(scorebox, "--min-kappa", 0.5)
+    [row] = calibrate(scorebox, "--min-kappa", 0.51, exit=1)["disagreements"]
+    assert (row["row"], row["human"], row["value"], row["rationale"]) == (3, "yes", False, "Too curt")
+    assert "why: Too curt" in scorebox("calibrate", "--scorer", "s", "--labels", "human").stdout
+
+
+def test_errors_are_counted_and_stop_the_gate(scorebox):
+    score(scorebox, [True, False, RAISE, None, True], [True, False, True, True, None], exit=3)
+    found = calibrate(scorebox, "--min-kappa", 0.5, exit=3)
+    assert (found["rows"], found["unscored"], found["unlabelled"], found["kappa"]) == (2, 2, 1, 1)
+
+
+def test_labels_may_be_tags_and_unknown_names_list_the_known(scorebox):
+    replay_rows(scorebox, rows_of(["a", "b"], topics="ab"))
+    assert calibrate(scorebox, labels="tags.topic")["kappa"] == 1
+    assert "`tags.topic`" in scorebox("calibrate", "--scorer", "s", "--labels", "expectations.topic", exit=2).stderr
+    assert "known: `s`" in scorebox("calibrate", "--scorer", "t", "--labels", "topic", exit=2).stderr

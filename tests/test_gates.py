@@ -1,0 +1,188 @@
+"""A gate passes on evidence, and never by accident."""
+
+import re
+from xml.etree import ElementTree
+
+import pytest
+from replay import RAISE, graded, replay, replay_rows, rows_of
+
+
+def gates(*texts):
+    return [part for text in texts for part in ("--gate", text)]
+
+
+def outcomes(summary):
+    return [gate["passed"] for gate in summary["gates"]]
+
+
+def reason(summary):
+    return summary["gates"][0]["reason"]
+
+
+def test_a_pass_has_no_reason_and_a_failure_gives_the_value(scorebox):
+    passed = graded(scorebox, [True, False], *gates("exact_match/mean >= 0.5"))
+    assert passed["gates"] == [{"gate": "exact_match/mean >= 0.5", "passed": True, "reason": None}]
+    failed = graded(scorebox, [True, False], *gates("exact_match > 0.5"), exit=1)
+    assert reason(failed) == "`exact_match/mean` is 0.5000, not > 0.5"
+
+
+def test_mlflows_criteria_work_and_add_their_aggregation(scorebox):
+    summary = replay(scorebox, [1, 2, 3, 10], *gates("s >= 4 AND `s/p90` <= 8", "s >= 4 AND s/max <= 9"), exit=1)
+    assert outcomes(summary) == [True, False]
+    assert set(summary["metrics"]) == {"s/mean", "s/p90", "s/max"}
+
+
+def test_a_mean_exactly_at_its_threshold_meets_it(scorebox):
+    summary = replay(
+        scorebox, [0.1, 0.7], *gates("s >= 0.4", "s <= 0.4", "s == 0.4", "s < 0.4", "s >= 0.40001"), exit=1
+    )
+    assert outcomes(summary) == [True, True, True, False, False]
+
+
+def test_an_error_fails_the_gate_unless_it_is_allowed(scorebox):
+    strict = replay(scorebox, [1, RAISE], *gates("s >= 0.9"), exit=3)
+    assert strict["metrics"]["s/mean"] == 1 and outcomes(strict) == [False]
+    assert "1 of 2 scored, 1 error" in reason(strict)
+    assert f"scorebox resume {strict['run_id']} --errors" in scorebox("show").stdout
+    assert outcomes(replay(scorebox, [1, RAISE], *gates("s >= 0.9"), "--max-errors", "50%")) == [True]
+
+
+def test_incomplete_wins_over_a_failed_gate(scorebox):
+    replay(scorebox, [0, RAISE], *gates("s >= 0.9"), exit=3)
+    replay(scorebox, [0, RAISE], *gates("s >= 0.9"), "--max-errors", 1, exit=1)
+
+
+@pytest.mark.parametrize("value", [None, RAISE])
+def test_no_scored_row_passes_nothing(scorebox, value):
+    summary = replay(scorebox, [value], *gates("s <= 1", "s/share/bad <= 1"), "--max-errors", "100%", exit=3)
+    assert outcomes(summary) == [False, False]
+
+
+def test_an_absent_error_count_is_zero(scorebox):
+    assert outcomes(graded(scorebox, [True], *gates("exact_match/error_count == 0"))) == [True]
+    replay(scorebox, [1, RAISE, RAISE], *gates("s/error_count <= 1"), "--max-errors", 2, exit=1)
+
+
+def test_a_number_fails_only_against_a_threshold_even_of_zero(scorebox):
+    assert replay(scorebox, [0.07])["failed_rows"] == 0
+    assert "s/passed" not in scorebox.rows()[0]
+    assert replay(scorebox, [0.07], *gates("s <= 0"), config='pass_if="<= 0"', exit=1)["failed_rows"] == 1
+
+
+@pytest.mark.parametrize(
+    "gate, message",
+    [
+        ("exact_mach/mean >= 0.5", "did you mean `exact_match`"),
+        ("zebra >= 0.5", "known: `exact_match`"),
+        ("exact_match/avg >= 0.5", "`median`"),
+        ("exact_match = 1", "is not a threshold"),
+        ("exact_match/pass_at_k >= 0.5", "--repeat"),
+        ("no_regression(exact_match)", "--baseline"),
+    ],
+)
+def test_a_hopeless_gate_is_refused_before_the_run(scorebox, gate, message):
+    data = scorebox.write("rows.jsonl", [{"outputs": "a", "expected_response": "a"}])
+    assert message in scorebox("run", data, "-s", "exact_match", *gates(gate), exit=2).stderr
+    assert not list(scorebox.folder.glob(".scorebox/runs/*"))
+
+
+def test_a_name_that_a_dynamic_scorer_never_gave_lists_those_it_did(scorebox):
+    assert "known: `s`" in reason(replay(scorebox, [1], *gates("corectness/mean >= 0"), exit=3))
+
+
+def test_labels_beside_averaged_values_count_as_errors(scorebox):
+    values = ["pass", "pass", "maybe"]
+    assert "`maybe`" in reason(replay(scorebox, values, *gates("s >= 0.9"), exit=3))
+    replay(scorebox, values, *gates("s >= 0.9"), "--max-errors", 1)
+    replay(scorebox, values, *gates("s/share/maybe <= 0.4"))
+
+
+def test_a_label_that_no_row_has_is_zero_unless_it_looks_misspelt(scorebox):
+    texts = ["s/share/unresolved <= 0", "s/share/resolvd <= 0", "s/share/None <= 0", "s/share/no <= 0"]
+    assert outcomes(replay(scorebox, ["none", "resolved"], *gates(*texts), exit=3)) == [True, False, False, False]
+
+
+def test_a_gated_label_counts_however_rare_it_is(scorebox):
+    values = [f"common {label}" for label in range(60)] * 2 + ["rare"]
+    assert replay(scorebox, values, *gates("s/share/rare <= 0"), exit=1)["metrics"]["s/share/rare"] == 1 / 121
+
+
+def test_gates_on_slices(scorebox):
+    run = {"marks": [True, True, True, False], "topics": ["a b", "a b", "c", "c"]}
+    texts = ["exact_match[topic=*] >= 0.6", "exact_match[topic=a b] >= 1", "exact_match[topic=*] >= 0.5"]
+    summary = graded(scorebox, run["marks"], *gates(*texts), topics=run["topics"], exit=1)
+    assert outcomes(summary) == [False, True, True]
+    assert reason(summary) == "in `topic=c`, `exact_match/mean` is 0.5000, not >= 0.6"
+    for text in ["exact_match[topic=d] >= 0", "exact_match[tpoic=*] >= 0"]:
+        assert "no row has" in reason(graded(scorebox, run["marks"], *gates(text), topics=run["topics"], exit=3))
+
+
+def test_junit_tells_failures_from_errors(scorebox):
+    texts = ["s >= 0", "s >= 2", "`<x>&\uffff` >= 0"]
+    replay(scorebox, [1], *gates(*texts), "--junit", "out.xml", exit=3)
+    suite = ElementTree.parse(scorebox.folder / "out.xml").find("testsuite")
+    assert (suite.get("tests"), suite.get("failures"), suite.get("errors")) == ("4", "1", "1")
+    assert suite.find("testcase[failure]").get("name") == "s >= 2"
+
+
+REGRESSION = ["--baseline", "base", "--gate", "no_regression(exact_match)"]
+
+
+@pytest.mark.parametrize("lost, exit", [(0, 0), (5, 0), (6, 1)])
+def test_no_regression_fails_on_a_significant_drop(scorebox, lost, exit):
+    graded(scorebox, [True] * 100, "--name", "base")
+    summary = graded(scorebox, [row >= lost for row in range(100)], *REGRESSION, exit=exit)
+    assert summary["baseline"]["feedback"]["exact_match"]["regressed"] == lost
+    if exit == 0:
+        assert 0.06 < float(re.search(r"could have missed a drop of up to ([\d.]+)", reason(summary))[1]) < 0.15
+    assert scorebox.json("show")["gates"] == summary["gates"]
+
+
+@pytest.mark.parametrize("lost, exit", [(2, 0), (3, 1)])
+def test_a_margin_fails_on_any_drop_beyond_it(scorebox, lost, exit):
+    graded(scorebox, [True] * 100, "--name", "base")
+    flags = ["--baseline", "base", *gates("no_regression(exact_match, margin=0.02)")]
+    graded(scorebox, [row >= lost for row in range(100)], *flags, exit=exit)
+
+
+def test_a_rise_is_the_regression_where_lower_is_better(scorebox):
+    slow, fast = [10 + row % 3 for row in range(20)], [5 + row % 2 for row in range(20)]
+    flags, options = ["--baseline", "latest", *gates("no_regression(s)")], 'direction="lower"'
+    replay(scorebox, slow, options=options)
+    replay(scorebox, fast, *flags, options=options)
+    replay(scorebox, slow, *flags, options=options, exit=1)
+
+
+def test_a_regression_in_one_slice_is_found_behind_a_steady_total(scorebox):
+    topics = "a" * 20 + "b" * 20
+    graded(scorebox, [topic == "a" for topic in topics], "--name", "base", topics=topics)
+    flags = [*gates("no_regression(exact_match[topic=*])"), *REGRESSION]
+    summary = graded(scorebox, [topic == "b" for topic in topics], *flags, topics=topics, exit=1)
+    assert outcomes(summary) == [False, True] and reason(summary).startswith("in `topic=a`")
+
+
+def test_a_baseline_that_proves_nothing_passes_nothing(scorebox):
+    flags = ["--baseline", "base", *gates("no_regression(s)", "no_regression(s, margin=1)")]
+    strangers = [{**row, "inputs": {"q": f"other {place}"}} for place, row in enumerate(rows_of([1] * 10))]
+    for rows, why in [
+        (strangers, "no row pairs"),
+        (rows_of([1] * 4), "less than half"),
+        (rows_of([None] * 10), "in both this run and the baseline"),
+    ]:
+        replay_rows(scorebox, rows, "--name", "base")
+        summary = replay(scorebox, [1] * 10, *flags, exit=3)
+        assert outcomes(summary) == [False, False] and why in reason(summary)
+
+
+def test_a_drop_on_too_few_rows_to_test_is_no_pass(scorebox):
+    graded(scorebox, [True] * 5, "--name", "base")
+    assert "too few" in reason(graded(scorebox, [False] * 5, *REGRESSION, exit=3))
+
+
+def test_a_damaged_baseline_costs_the_gate_but_not_the_summary(scorebox):
+    base = graded(scorebox, [True] * 10, "--name", "base")
+    graded(scorebox, [True] * 10, *REGRESSION)
+    (scorebox.folder / ".scorebox" / "runs" / base["run_id"] / "results.log").write_bytes(b"")
+    summary = scorebox.json("show")
+    assert (summary["metrics"], summary["verdict"]) == ({"exact_match/mean": 1}, "incomplete")
+    assert "damaged" in summary["notes"][0]

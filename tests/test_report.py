@@ -1,0 +1,167 @@
+"""`scorebox report`, in headless Chromium."""
+
+import os
+import shutil
+
+import pytest
+from conftest import FIXTURES
+from playwright.sync_api import expect, sync_playwright
+from replay import RAISE, feedback, graded, replay, replay_rows
+
+
+@pytest.fixture(scope="module")
+def browser():
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=os.environ.get("CHROMIUM") or shutil.which("chromium"))
+
+
+@pytest.fixture
+def report(scorebox, browser):
+    """Opens the report of the latest run, and at the end checks that it raised no error and fetched nothing."""
+    page, faults = browser.new_page(), []
+    page.on("pageerror", lambda error: faults.append(error))
+    page.on("console", lambda message: faults.append(message.text))
+    page.on("request", lambda request: request.url.startswith(("file:", "data:")) or faults.append(request.url))
+
+    def open_report(*flags):
+        scorebox("report", "-o", "run.html", *flags)
+        page.goto((scorebox.folder / "run.html").as_uri())
+        page.wait_for_selector("#browser[aria-busy=false]", timeout=120_000)
+        return page
+
+    yield open_report
+    page.close()
+    assert faults == []
+
+
+def expect_rows(page, *rows):
+    expect(page.locator("#rows tbody td:first-child")).to_have_text([str(row) for row in rows])
+
+
+def choose(page, kind):
+    page.locator("#kinds label", has_text=kind).click()
+
+
+def test_the_summary_has_the_metrics_gates_slices_and_errors(scorebox, report):
+    values = [0.05, 0.5, 0.5, 0.95, RAISE]
+    replay(scorebox, values, "--gate", "s >= 0.9", "--max-errors", 1, "--slice", "topic", topics="aabbb", exit=1)
+    page = report()
+    expect(page.locator("#verdict")).to_have_text("failed")
+    expect(page.locator("#gates")).to_contain_text("is 0.5000, not >= 0.9")
+    expect(page.locator(".card")).to_contain_text("0.500095%: -0.0847 to 1.0847")
+    expect(page.locator(".card")).to_contain_text("4 scored, 0 skipped, 1 error")
+    assert sum(int(bar.get_attribute("title").split(": ")[1]) for bar in page.locator(".histogram i").all()) == 4
+    expect(page.locator("#slices tbody tr")).to_have_text(["a20.2750", "b30.72501 in error"])
+    expect(page.locator("#errors")).to_contain_text("boom")
+
+
+def test_filters_and_search_combine(scorebox, report):
+    values = [True, feedback(False, rationale="Très (mal)"), RAISE, False, feedback(False, name="other")]
+    replay(scorebox, values, "--slice", "topic", topics="aaabb", exit=3)
+    page = report()
+    expect_rows(page, 0, 1, 2, 3, 4)
+    choose(page, "Errors")
+    expect_rows(page, 2)
+    choose(page, "Failed")
+    expect_rows(page, 1, 3, 4)
+    page.select_option("#feedback", "s")
+    expect_rows(page, 1, 3)
+    page.fill("#search", "TRÈS (")
+    expect_rows(page, 1)
+    page.select_option("#slice", label="topic: b")
+    expect(page.locator("#count")).to_have_text("No row matches")
+    page.locator("#slices").get_by_role("button", name="b").click()
+    expect_rows(page, 3, 4)
+
+
+def test_a_row_opens_by_keyboard(scorebox, report):
+    replay(scorebox, [True, feedback(False, rationale="Off topic"), True])
+    page = report()
+    page.keyboard.press("/")
+    expect(page.locator("#search")).to_be_focused()
+    for key in ["Tab", "Tab", "Tab", "ArrowDown", "Enter"]:
+        page.keyboard.press(key)
+    expect(page.get_by_role("dialog")).to_contain_text("Off topic")
+    page.keyboard.press("ArrowRight")
+    expect(page.locator("#row-title")).to_have_text("Row 2")
+    page.keyboard.press("Escape")
+    expect(page.get_by_label("Open row 1")).to_be_focused()
+
+
+def test_a_row_shows_its_span_tree(scorebox, report):
+    scorebox("run", FIXTURES / "mlflow" / "traces-rag.jsonl", "-s", "non_empty", "--max-errors", "100%")
+    page = report()
+    page.get_by_label("Open row 0").click()
+    retriever = page.locator(".spans details", has=page.locator("summary", has_text="RETRIEVER")).first
+    assert retriever.locator("[style*=depth]").evaluate("label => label.style.getPropertyValue('--depth')") == "1"
+    retriever.locator("summary").click()
+    expect(retriever.locator("pre", has_text="page_content")).to_be_visible()
+
+
+def test_two_runs_side_by_side(scorebox, report):
+    graded(scorebox, [True, False, True, False], "--name", "base")
+    graded(scorebox, [False, True, True, True, True])
+    page = report("--baseline", "base")
+    expect(page.locator("#changes")).to_contain_text("+0.250")
+    expect(page.locator("#facts")).to_contain_text("4 rows paired, 1 only in the candidate")
+    choose(page, "Flipped")
+    expect_rows(page, 0, 1, 3)
+    page.locator("#changes").get_by_role("button", name="1").click()
+    expect(page.locator("#rows tbody td")).to_have_text(["0", "q0", "right", "wrong", "true → false"])
+    page.get_by_label("Open row 0").click()
+    expect(page.locator(".sides > div > .text")).to_have_text(["right", "wrong"])
+    page.keyboard.press("Escape")
+    page.get_by_label("Side by side").uncheck()
+    expect(page.locator("#rows tbody td")).to_have_text(["0", "q0", "wrong", "false"])
+
+
+def test_markup_stays_text(scorebox, report):
+    markup = '</script><!--<script>window.ran = 1</script><img src=x onerror="window.ran = 1">'
+    shared = {"id": markup, "inputs": {markup: markup}, "tags": {"topic": markup}}
+    values = [feedback(markup, rationale=markup), {"$raise": markup}, feedback(1, name="__proto__")]
+    rows = [{**shared, "outputs": {"returns": value}} for value in values]
+    replay_rows(scorebox, rows, "--slice", "topic", "--tag", f"note={markup}", exit=3)
+    page = report("--baseline", "latest")
+    page.get_by_label("Open row 0").click()
+    for part in ["#facts", "#cards", "#slices", "#errors", "#rows", "#row-body"]:
+        expect(page.locator(part)).to_contain_text(markup[:40])
+    assert (page.evaluate("window.ran"), page.locator("img").count()) == (None, 0)
+
+
+def test_the_theme_follows_the_system_and_can_be_switched(scorebox, report):
+    graded(scorebox, [True])
+    page = report()
+    light = page.evaluate("getComputedStyle(document.body).backgroundColor")
+    page.emulate_media(color_scheme="dark")
+    expect(page.locator("body")).not_to_have_css("background-color", light)
+    page.click("#theme")
+    expect(page.locator("body")).to_have_css("background-color", light)
+
+
+def test_a_hundred_thousand_rows_are_paged_and_all_searched(scorebox, report):
+    graded(scorebox, [row % 10 for row in range(100_000)])
+    page = report()
+    page.click("#next-page")
+    expect(page.locator("#count")).to_have_text("51–100 of 100,000")
+    expect_rows(page, *range(50, 100))
+    page.fill("#search", "q99999")
+    expect_rows(page, 99_999)
+
+
+def test_markdown_has_the_summary_and_the_changes(scorebox):
+    graded(scorebox, [True] * 8, "--name", "base")
+    graded(scorebox, [False] * 8, "--baseline", "base", "--gate", "no_regression(exact_match)", exit=1)
+    scorebox("report", "-o", "run.md")
+    text = (scorebox.folder / "run.md").read_text()
+    assert text.startswith(scorebox("show").stdout) and "Regressed on `exact_match`: 3 of 8 rows" in text
+    assert ".html or .md" in scorebox("report", "-o", "run.pdf", exit=2).stderr
+
+
+def test_a_measurement_flips_a_row_only_when_it_is_chosen(scorebox, report):
+    replay(scorebox, [[feedback(True), feedback(1, name="size")]] * 2, "--name", "base")
+    replay(scorebox, [[feedback(passes), feedback(2, name="size")] for passes in (True, False)])
+    page = report("--baseline", "base")
+    choose(page, "Flipped")
+    expect_rows(page, 1)
+    page.select_option("#feedback", "size")
+    expect_rows(page, 0, 1)
