@@ -17,7 +17,7 @@ mod trace;
 mod view;
 
 pub use error::Error;
-pub use mapper::Mapper;
+pub use mapper::{Mapper, complete_from_trace};
 pub use reader::{Batch, Options, Origin, Reader, open};
 pub use trace::{TraceUsage, parse_trace, trace_of, trace_usage};
 pub use view::{OwnedArguments, Selector, SessionView, View, answer_text, session_of};

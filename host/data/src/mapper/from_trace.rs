@@ -11,6 +11,16 @@ use crate::columns::{Part, Target};
 use crate::raw::{self, Object};
 use crate::trace::{exchange, trace_of};
 
+/// Gives a row that did not come through a [`Mapper`](super::Mapper) what it lacks and its trace has.
+///
+/// # Errors
+///
+/// If the row has nothing but a trace, and that cannot be read.
+pub fn complete_from_trace(row: &mut Row<'_>) -> Result<(), Error> {
+    complete(row, &Picks(Vec::new()))?;
+    super::fill::tidy(row)
+}
+
 pub fn complete(row: &mut Row<'_>, picks: &Picks) -> Result<(), Error> {
     let is_open = |part, key: Option<&str>| !picks.fills(&Target::new(part, key));
     let has_expectations = |trace: &Json<'_>| memchr::memmem::find(trace.get().as_bytes(), b"expectation").is_some();

@@ -13,6 +13,7 @@ use indexmap::IndexSet;
 use scorebox_model::{Json, Row};
 
 use self::fill::Entry;
+pub use self::from_trace::complete_from_trace;
 pub(crate) use self::picks::Picks;
 use self::rules::{Rule, Rules};
 use crate::columns::{JSON_SUFFIX, Target};
