@@ -1,6 +1,7 @@
 """What the tests of judges, adapters and providers share."""
 
 import os
+import re
 from pathlib import Path
 
 from conftest import ROOT
@@ -17,6 +18,12 @@ def answers(scorebox, count):
 def outcomes(scorebox, name):
     """Each row's error code, or else its value."""
     return [row.get(f"{name}/error_code", row.get(f"{name}/value")) for row in scorebox.rows()]
+
+
+def model_use(done):
+    """The first step's calls, cached calls, tokens in and out, and cost, as the summary of a run prints them."""
+    line = done.stdout.split("Model use")[1].splitlines()[2]
+    return [float(number.replace(",", "")) for number in re.findall(r"\d[\d,.]*", line)]
 
 
 def relayed(scorebox, entry, calls, *flags, config=""):

@@ -144,6 +144,7 @@ def test_http_keeps_values_as_values_in_json(scorebox, app, body, sent):
 
 
 def test_http_keeps_values_as_values_in_a_url_and_a_form(scorebox, app):
+    app.answer = lambda _: "Paris"
     predict(scorebox, http(app.url + "/{{question}}?q={{question}}&n={{count}}", 'method = "GET"'))
     form = 'headers = { Content-Type = "application/x-www-form-urlencoded" }\nbody = "q={{question}}&n={{count}}"'
     predict(scorebox, http(app.url, form))

@@ -5,18 +5,13 @@ import json
 import threading
 
 import pytest
-from broker_support import RELAY, answers, assert_kept_secret, outcomes, relayed
+from broker_support import RELAY, answers, assert_kept_secret, model_use, outcomes, relayed
 from mock_model import KEY, MockModel, Reply, agreeable, verdict
 
 pytest_plugins = ["mock_model"]
 
 HELLO = {"messages": [{"role": "user", "content": "Hello"}]}
 GRANT = ["--allow", f"{RELAY}:llm"]
-
-
-def use_table(printed):
-    """The cells of the summary's first line under "Model use"."""
-    return printed.split("Model use")[1].splitlines()[1].split()
 
 
 def test_a_second_run_makes_no_call_and_says_so(scorebox, model):
@@ -29,10 +24,7 @@ def test_a_second_run_makes_no_call_and_says_so(scorebox, model):
     scorebox.env["OPENAI_API_KEY"] = "sk-another-key"
     second = scorebox("run", "suite.toml")
     assert len(model.requests) == 5
-    *counts, cost = use_table(first.stdout)
-    assert (counts, float(cost.lstrip("$"))) == (["safety", "5", "0", "500", "100"], 1)
-    *counts, cost = use_table(second.stdout)
-    assert (counts, float(cost.lstrip("$"))) == (["safety", "5", "5", "500", "100"], 0)
+    assert (model_use(first), model_use(second)) == ([5, 0, 500, 100, 1], [5, 5, 500, 100, 0])
 
 
 def test_each_repeat_has_its_own_cached_reply(scorebox, model):

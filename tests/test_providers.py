@@ -6,7 +6,7 @@ import os
 import uuid
 
 import pytest
-from broker_support import answers, assert_kept_secret, outcomes
+from broker_support import answers, assert_kept_secret, model_use, outcomes
 from mock_model import KEY, MockServer, Reply, agreeable, verdict
 
 pytest_plugins = ["mock_model"]
@@ -35,7 +35,7 @@ def server(scorebox):
 def judge(scorebox, uri, settings="", exit=0):
     """Runs one judge on one row, and returns the tokens that it is said to have used."""
     done = scorebox("run", answers(scorebox, 1), "-s", f"safety({settings})", "--model", uri, exit=exit)
-    return done if exit else [int(cell) for cell in done.stdout.split("Model use")[1].splitlines()[1].split()[3:5]]
+    return done if exit else model_use(done)[2:4]
 
 
 def test_openai(scorebox, model):
