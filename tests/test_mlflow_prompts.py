@@ -6,8 +6,6 @@ import mlflow
 import pytest
 from mock_model import Reply, verdict
 
-pytest_plugins = ["mock_model"]
-
 CHAT = [{"role": "system", "content": "Sois bref, s'il te plaît."}, {"role": "user", "content": "{{ word }}"}]
 WORDS = [
     {"inputs": {"word": word}, "expectations": {"expected_response": word}, "tags": {"size": str(len(word))}}
@@ -16,7 +14,7 @@ WORDS = [
 
 
 def predict(scorebox, prompt, *flags, **options):
-    """The mock echoes the prompt, so `{{word}}` alone is always right."""
+    """Runs the `chat` adapter on the mock."""
     adapter = f'chat(model="openai:/mock", prompt="{prompt}")'
     scorebox.write("words.jsonl", WORDS)
     return scorebox.json("run", "words.jsonl", "--predict", adapter, "-s", "exact_match", *flags, **options)
@@ -60,6 +58,7 @@ def test_what_is_not_a_prompt_is_refused(scorebox, tracking):
 def test_a_prediction_goes_up_with_its_spans_and_its_prompt(scorebox, tracking, model):
     name = tracking.name
     mlflow.genai.register_prompt(name, CHAT)
+    model.answer = lambda request: request.last
     summary = predict(scorebox, f"prompts:/{name}@latest", "--repeat", 2)
 
     [run] = tracking.runs()

@@ -1,5 +1,6 @@
 """What a run looks like on a real server, read back with MLflow's own client."""
 
+import getpass
 import json
 import runpy
 import subprocess
@@ -86,6 +87,7 @@ def by_inputs(traces):
 
 def test_a_run_equals_one_made_by_evaluate(scorebox, tracking, monkeypatch):
     monkeypatch.setenv("MLFLOW_GENAI_EVAL_MAX_WORKERS", "1")
+    scorebox.env["LOGNAME"] = getpass.getuser()
     defined = runpy.run_path(scorebox.folder / scorebox.write("scorers.py", SCORERS)).values()
     scorers = [value for value in defined if isinstance(value, mlflow.genai.Scorer)]
     theirs = mlflow.genai.evaluate(data=ROWS, scorers=scorers).run_id

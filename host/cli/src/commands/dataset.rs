@@ -72,7 +72,7 @@ struct Choice {
 
 pub fn execute(Args { action, experiment, json }: Args) -> Result<Exit> {
     let engine = context::engine()?;
-    let client = Client::required(&engine.setup.environment)?;
+    let client = engine.mlflow()?;
     let experiment = experiment.as_deref();
     let read = |data: &str, choice| read(data, choice, &engine, &client, experiment);
     match action {

@@ -76,7 +76,7 @@ struct Promote {
 
 pub fn execute(Args { action, json }: Args) -> Result<Exit> {
     let engine = context::engine()?;
-    let client = Client::required(&engine.setup.environment)?;
+    let client = engine.mlflow()?;
     match action {
         Action::Register { name, file, template, message, alias } => {
             let template = file.map_or(Ok(template.into()), |file| read_template(&file))?;
@@ -112,8 +112,10 @@ impl Promote {
 
         let target = format!("prompts:/{}@{}", prompt.name, self.alias);
         let current = client.find_prompt(&target)?.map(|current| current.uri());
-        let baseline = self.baseline.as_ref().or(candidate.manifest().baseline.as_ref());
-        let baseline = baseline.map(|run| engine.find_run(run)).transpose()?;
+        let baseline = match &self.baseline {
+            Some(run) => Some(engine.find_run(run)?),
+            None => engine.baseline_of(&candidate),
+        };
         // Beating some other version says nothing about the one that would be replaced.
         if let Some(current) = current.filter(|current| *current != wanted) {
             let used = baseline.as_ref().map(prompt_of);
@@ -135,11 +137,7 @@ impl Promote {
         } else {
             note(&format!("{target} was not moved.\n{}", reasons.join("\n")));
         }
-        Ok(match verdict {
-            Verdict::Passed => Exit::Success,
-            Verdict::GateFailed => Exit::GateFailed,
-            Verdict::Incomplete => Exit::Incomplete,
-        })
+        Ok(verdict.into())
     }
 }
 

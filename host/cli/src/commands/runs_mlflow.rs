@@ -1,7 +1,7 @@
 use anyhow::Result;
 use indexmap::IndexSet;
 use scorebox_analysis::{Document, number};
-use scorebox_mlflow::{Client, RemoteRun};
+use scorebox_mlflow::RemoteRun;
 
 use crate::terminal::{note, print, print_json};
 use crate::{Exit, context};
@@ -11,7 +11,7 @@ const SHOWN_METRICS: usize = 6;
 
 /// `runs --mlflow`.
 pub fn execute(filter: Option<&str>, experiment: Option<&str>, json: bool) -> Result<Exit> {
-    let runs = Client::required(&context::engine()?.setup.environment)?.runs(filter, experiment)?;
+    let runs = context::engine()?.mlflow()?.runs(filter, experiment)?;
     if json {
         print_json(&runs)?;
     } else if runs.is_empty() {

@@ -1,12 +1,11 @@
 use std::sync::Arc;
 
 use anyhow::{Result, bail};
-use indicatif::{ProgressBar, ProgressStyle};
-use scorebox_mlflow::{Client, Progress, RowChoice, UploadOptions};
+use scorebox_mlflow::{Progress, RowChoice, UploadOptions};
 use scorebox_store::Status;
 
 use crate::terminal::{note, print, print_json};
-use crate::{Exit, context};
+use crate::{Exit, context, progress};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -26,7 +25,7 @@ pub struct Args {
 
 pub fn execute(args: Args) -> Result<Exit> {
     let engine = context::engine()?;
-    let client = Client::required(&engine.setup.environment)?;
+    let client = engine.mlflow()?;
     let run = engine.store.find(&args.run)?;
     let id = &run.manifest().id;
     match run.manifest().status {
@@ -37,18 +36,15 @@ pub fn execute(args: Args) -> Result<Exit> {
         Status::Finished | Status::Failed => {}
     }
 
-    let style = ProgressStyle::with_template("Uploading {wide_bar} {human_pos}/{human_len} rows, {eta} left")?;
-    let bar = ProgressBar::no_length().with_style(style);
-    let shown = bar.clone();
-    let progress = Arc::new(move |Progress { done, total }| {
-        shown.set_length(total);
-        shown.set_position(done);
-    });
-    let options = UploadOptions { experiment: args.experiment, rows: args.mlflow_rows, progress, ..Default::default() };
-    let uploaded = client.upload(run.folder(), options).finish();
-    bar.finish_and_clear();
-
-    match uploaded {
+    let monitor = engine.monitor.clone();
+    let options = UploadOptions {
+        experiment: args.experiment,
+        rows: args.mlflow_rows,
+        leave_open: false,
+        stop: monitor.stop.clone(),
+        progress: Arc::new(move |Progress { done, total }| monitor.upload.set("Uploading", done, total)),
+    };
+    match progress::watch(&engine, || client.upload(run.folder(), options).finish()) {
         Ok(uploaded) if args.json => print_json(&uploaded)?,
         Ok(uploaded) => print(&uploaded.url)?,
         Err(error) if error.leaves_upload_incomplete() => {

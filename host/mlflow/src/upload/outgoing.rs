@@ -208,11 +208,6 @@ impl Encoder {
                 metadata.extend(session_of(row).map(|session| (traces::SESSION.to_owned(), session)));
             }
         }
-        if let (Some(usage), Some(Assessment { metadata, .. })) = (&call.usage, assessments.first_mut()) {
-            metadata.insert("mlflow.assessment.judgeInputTokens".to_owned(), usage.input_tokens.to_string());
-            metadata.insert("mlflow.assessment.judgeOutputTokens".to_owned(), usage.output_tokens.to_string());
-            metadata.extend(usage.cost.map(|cost| ("mlflow.assessment.judgeCost".to_owned(), cost.to_string())));
-        }
         assessments
     }
 }
