@@ -15,9 +15,9 @@ use wit_component::ComponentEncoder;
 use crate::tools::{guest_cargo, root, run};
 
 /// Each is a package in a folder of that name under `plugins/`.
-const BUILTINS: &[&str] = &["checks", "judges", "adapters"];
+const BUILTINS: &[&str] = &["checks", "checks-regex", "checks-schema", "judges", "adapters"];
 const TARGET: &str = "wasm32-unknown-unknown";
-const FLAGS: &[&str] = &["-Ctarget-feature=+simd128,+bulk-memory"];
+const FLAGS: &[&str] = &["-Ctarget-feature=+simd128,+bulk-memory", "--cfg=getrandom_backend=\"custom\""];
 
 /// Builds the plugins `names`, or all of them.
 pub fn build(names: &[String]) -> Result<()> {

@@ -97,9 +97,3 @@ pub fn contains(config: ContainsConfig) -> Result<impl Scorer> {
         Ok(found != negate)
     }))
 }
-
-/// True when the answer is more than white space.
-#[scorer]
-pub fn non_empty(answer: &str) -> bool {
-    !trim(answer).is_empty()
-}

@@ -5,6 +5,7 @@ use std::convert::identity;
 use scorebox_sdk::{Failure, Feedback, Result, Scorer, config, scorer};
 
 use crate::reference::Reference;
+use crate::text::excerpt;
 
 #[config]
 #[derive(Default)]
@@ -51,7 +52,7 @@ pub fn numeric_match(config: NumericConfig) -> Result<impl Scorer> {
             (false, ..) => Err(Failure::new("the reference holds no number")),
             (_, _, true) => Ok(Feedback::new(true)),
             (_, false, _) => Ok(Feedback::new(false).rationale("The answer holds no number.")),
-            _ => Ok(Feedback::new(false).rationale(["The last number is ", found.written(), "."].concat())),
+            _ => Ok(Feedback::new(false).rationale(["The last number is ", &found.written(), "."].concat())),
         }
     }))
 }
@@ -139,9 +140,8 @@ impl Number {
         (!self.digits.is_empty()).then_some((self.negative, &self.digits, self.exponent))
     }
 
-    fn written(&self) -> &str {
-        const LONGEST: usize = 100;
-        &self.stretch[self.place.start..self.place.end.min(self.place.start + LONGEST)]
+    fn written(&self) -> String {
+        excerpt(&self.stretch[self.place.clone()])
     }
 
     fn to_f64(&self) -> f64 {

@@ -1,10 +1,10 @@
-//! Where a scorer finds the ground truth of a row.
+//! Where a scorer finds the ground truth of a row: an expectation's name, or a path such as `inputs.source.text`.
 
 use std::borrow::Cow;
 
 use scorebox_sdk::{Failure, IntoFeedback, Plan, Result, Row, Scorer, Value, config};
 
-/// The field with the reference: an expectation's name, or a path such as `inputs.source` or `expectations.gold.text`.
+/// The field with the ground truth.
 #[config]
 #[derive(Clone)]
 #[serde(from = "String", into = "String")]
@@ -27,7 +27,7 @@ pub struct ReferenceConfig {
 
 impl Default for Reference {
     fn default() -> Self {
-        "expected_response".to_owned().into()
+        Self::new("expected_response")
     }
 }
 
@@ -51,6 +51,10 @@ impl From<Reference> for String {
 }
 
 impl Reference {
+    pub fn new(name: &str) -> Self {
+        name.to_owned().into()
+    }
+
     /// A plan that reads `subject`, such as `answer`, and the reference.
     pub fn plan(&self, subject: &str) -> Plan {
         Plan::new().needs(subject).needs(&self.field)
@@ -98,17 +102,25 @@ impl Reference {
         }
         let text = |json: &str| match json.as_bytes()[0] {
             b'"' => Ok(Cow::Owned(serde_json::from_str(json)?)),
-            b'{' | b'[' | b'n' => Err(Failure::new(format!(
-                "`{}` must be text, a number or a list of those; set `reference` to the path of one",
-                self.name
-            ))),
+            b'{' | b'[' | b'n' => Err(self.must_be("text, a number or a list of those")),
             _ => Ok(Cow::Owned(json.to_owned())),
         };
         items.iter().map(|item| text(item.get())).collect()
     }
 
-    /// The reference as it is.
-    pub fn json(&self, row: &Row) -> Result<serde_json::Value> {
+    /// The reference as JSON. Text is parsed where it can be, as that is how a spreadsheet holds a list or an object.
+    pub fn structured(&self, row: &Row) -> Result<serde_json::Value> {
+        Ok(match self.json(row)? {
+            serde_json::Value::String(text) => serde_json::from_str(&text).unwrap_or(text.into()),
+            other => other,
+        })
+    }
+
+    pub fn must_be(&self, shape: &str) -> Failure {
+        Failure::new(format!("`{}` must be {shape}; or set `reference` to another field", self.name))
+    }
+
+    fn json(&self, row: &Row) -> Result<serde_json::Value> {
         let mut whole: serde_json::Value = row.get(&self.field)?;
         let found = whole.pointer_mut(&self.pointer).map(serde_json::Value::take).filter(|found| !found.is_null());
         found.ok_or_else(|| Failure::missing(format!("the row has no `{}`", self.name)))

@@ -2,6 +2,7 @@
 //!
 //! Fuel is counted per instruction and WebAssembly has no fast `memcmp`, so byte loops cost twice over.
 
+pub mod spell;
 mod words;
 
 use wide::u8x16;
@@ -13,21 +14,28 @@ const SPACES: u8x16 = u8x16::splat(b' ');
 /// Python's `isspace`, which adds four control characters to Unicode's white space.
 #[inline]
 pub fn is_space(character: char) -> bool {
-    character.is_whitespace() || matches!(character, '\x1c'..='\x1f')
+    // Spaces fall unpredictably, so the test of ASCII has no branch.
+    let code = u32::from(character);
+    if character.is_ascii() {
+        (code.wrapping_sub(0x09) < 5) | (code.wrapping_sub(0x1c) < 5)
+    } else {
+        character.is_whitespace()
+    }
 }
 
 pub fn trim(text: &str) -> &str {
     text.trim_matches(is_space)
 }
 
+/// The start of a long text, for a rationale.
+pub fn excerpt(text: &str) -> String {
+    const CHARACTERS: usize = 200;
+    text.char_indices().nth(CHARACTERS).map_or_else(|| text.to_owned(), |(end, _)| [&text[..end], "…"].concat())
+}
+
 /// Appends `text` in lower case.
 pub fn lower(text: &str, out: &mut Vec<u8>) {
     rewrite_lower(text, out, |block| block, push);
-}
-
-/// Appends `text` in lower case, with every kind of white space as a plain space.
-pub fn lower_words(text: &str, out: &mut Vec<u8>) {
-    rewrite_lower(text, out, plain_spaces, push_or_space);
 }
 
 pub fn same_bytes(left: &[u8], right: &[u8]) -> bool {
@@ -50,18 +58,8 @@ fn push(character: char, out: &mut Vec<u8>) {
 }
 
 #[inline]
-fn push_or_space(character: char, out: &mut Vec<u8>) {
-    push(if is_space(character) { ' ' } else { character }, out);
-}
-
-#[inline]
 fn within(block: u8x16, first: u8, last: u8) -> u8x16 {
     (block - u8x16::splat(first)).simd_le(u8x16::splat(last - first))
-}
-
-#[inline]
-fn plain_spaces(block: u8x16) -> u8x16 {
-    (within(block, b'\t', b'\r') | within(block, 0x1c, 0x1f)).select(SPACES, block)
 }
 
 /// Appends `text`, with its ASCII bytes mapped by `ascii` and its other characters written by `other`.

@@ -1,3 +1,5 @@
+use std::hint::select_unpredictable;
+
 use wide::u8x16;
 
 use super::SPACES;
@@ -21,7 +23,7 @@ pub struct Words {
 
 #[derive(Clone, Copy, Default)]
 struct Slot {
-    /// Where the word first appears in `bytes`.
+    /// Where the word last appeared in `bytes`.
     start: u32,
     /// Its id plus one, or 0 in a free slot.
     number: u32,
@@ -81,7 +83,7 @@ impl Words {
         self.slots.clear();
         self.slots.resize(size, Slot::default());
         self.ids.resize(count, 0);
-        let (bytes, slots, mut ids) = (&self.bytes[..], &mut self.slots[..size], self.ids.iter_mut());
+        let (bytes, slots, mut ids) = (&self.bytes[..], &mut self.slots[..], self.ids.iter_mut());
         let shift = u64::BITS - size.ilog2();
         let mut distinct = 0;
         for (block, mut starts) in self.starts.iter().copied().enumerate() {
@@ -90,23 +92,52 @@ impl Words {
             {
                 let start = block * BLOCK + starts.trailing_zeros() as usize;
                 starts &= starts - 1;
-                let mut place = (hash_word(bytes, start) >> shift) as usize;
-                *id = loop {
-                    let slot = &mut slots[place & (size - 1)];
-                    if slot.number == 0 {
-                        distinct += 1;
-                        *slot = Slot { start: start as u32, number: distinct };
-                        break distinct - 1;
-                    }
-                    if same_word(bytes, start, slot.start as usize) {
-                        break slot.number - 1;
-                    }
-                    place += 1;
-                };
+
+                // Whether a word is new cannot be predicted, so nothing branches on it: a free slot is treated as one
+                // that holds this very word. Only a long word or a collision takes the loops of `search`.
+                let vector = vector_at(bytes, start);
+                let length = space_mask(vector).trailing_zeros();
+                let mut place = (hash(0, vector, length) >> shift) as usize;
+                let other = vector_at(bytes, slots[place].start_or(start));
+                if length >= vector.simd_ne(other).to_bitmask().trailing_zeros() {
+                    place = search(bytes, slots, start);
+                }
+                let slot = &mut slots[place];
+                let is_new = slot.number == 0;
+                distinct += u32::from(is_new);
+                *slot = Slot { start: start as u32, number: select_unpredictable(is_new, distinct, slot.number) };
+                *id = slot.number - 1;
             }
         }
         self.distinct = distinct;
     }
+}
+
+impl Slot {
+    #[inline]
+    fn start_or(self, otherwise: usize) -> usize {
+        select_unpredictable(self.number == 0, otherwise, self.start as usize)
+    }
+}
+
+/// The slot that holds the word at `start`, or the free one where it belongs.
+#[cold]
+#[inline(never)]
+fn search(bytes: &[u8], slots: &[Slot], start: usize) -> usize {
+    let mut hashed = 0;
+    for at in (start..).step_by(16) {
+        let vector = vector_at(bytes, at);
+        let length = space_mask(vector).trailing_zeros();
+        hashed = hash(hashed, vector, length);
+        if length < 16 {
+            break;
+        }
+    }
+    let mut place = (hashed >> (u64::BITS - slots.len().ilog2())) as usize;
+    while !same_word(bytes, start, slots[place].start_or(start)) {
+        place = (place + 1) & (slots.len() - 1);
+    }
+    place
 }
 
 #[inline]
@@ -119,22 +150,13 @@ fn vector_at(bytes: &[u8], start: usize) -> u8x16 {
     u8x16::from_array(bytes[start..start + 16].try_into().expect("sixteen bytes"))
 }
 
+/// Adds the first `length` bytes of `vector` to a hash, whose high bits are the good ones.
 #[inline]
-fn hash_word(bytes: &[u8], mut start: usize) -> u64 {
+fn hash(earlier: u64, vector: u8x16, length: u32) -> u64 {
     const LANES: u8x16 = u8x16::from_array([0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15]);
-    const ODD: u64 = 0x9e37_79b9_7f4a_7c15;
-    let mut hash = 0_u64;
-    loop {
-        let vector = vector_at(bytes, start);
-        let length = space_mask(vector).trailing_zeros();
-        let word = u128::from_le_bytes((vector & LANES.simd_lt(u8x16::splat(length as u8))).to_array());
-        hash = (hash.rotate_left(32) ^ word as u64).wrapping_mul(ODD);
-        hash = (hash.rotate_left(32) ^ (word >> 64) as u64).wrapping_mul(ODD);
-        if length < 16 {
-            return hash;
-        }
-        start += 16;
-    }
+    let word = u128::from_le_bytes((vector & LANES.simd_lt(u8x16::splat(length as u8))).to_array());
+    let mix = |hash: u64, part: u64| (hash.rotate_left(32) ^ part).wrapping_mul(0x9e37_79b9_7f4a_7c15);
+    mix(mix(earlier, (word >> 64) as u64), word as u64)
 }
 
 #[inline]

@@ -9,7 +9,9 @@ use crate::entry::Instance;
 use crate::{Adapter, Failure, Plugin, Result, Row, Scorer};
 
 #[cfg(target_arch = "wasm32")]
-pub use talc::wasm::{WasmDynamicTalc as Allocator, new_wasm_dynamic_allocator as new_allocator};
+#[global_allocator]
+static ALLOCATOR: crate::allocator::Recycling<talc::wasm::WasmDynamicTalc> =
+    crate::allocator::Recycling::new(talc::wasm::new_wasm_dynamic_allocator());
 
 /// Names the plugin of a crate as a type, which is what the generated exports take.
 pub trait Source {
@@ -117,9 +119,6 @@ macro_rules! plugin {
             }
             type Component = $crate::component::Component<ThisCrate>;
             $crate::bindings::export_component!(Component with_types_in $crate::bindings);
-
-            #[global_allocator]
-            static ALLOCATOR: $crate::component::Allocator = $crate::component::new_allocator();
 
             // Lets a tool list the entries without running the plugin.
             const PATHS: &str = concat!($(stringify!($entry), "\n"),+);

@@ -11,7 +11,7 @@ use serde_json::Value;
 
 use crate::{Failure, Feedback, Outcome, Result};
 
-/// Calls the model that the user chose. The same request twice in one call is a retry, and bypasses the cache.
+/// Calls the model that the user chose. The same request twice in one call is a retry, and gets a new reply.
 pub fn chat(request: &Chat) -> Result<Reply> {
     call("chat", request, crate::bindings::scorebox::eval::host::chat)
 }

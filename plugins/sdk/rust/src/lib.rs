@@ -27,6 +27,8 @@
 //! It reads a [`Row`] and returns [`Feedback`] or a [`Failure`]. [`Adapter`] is the same for calling an app.
 //! [`host`] reaches models and servers, and [`trace`] has the types of what is derived from traces.
 
+#[cfg(any(target_arch = "wasm32", test))]
+mod allocator;
 #[doc(hidden)]
 pub mod bindings;
 #[doc(hidden)]

@@ -1,0 +1,130 @@
+//! Scorers that compare each retriever's ranking with the documents that are known to be relevant.
+
+use std::collections::HashMap;
+use std::num::NonZeroUsize;
+
+use scorebox_sdk::trace::{Document, Retrieval};
+use scorebox_sdk::{Failure, Feedback, Result, Scorer, config, scorer};
+use serde_json::Value;
+
+use crate::reference::Reference;
+use crate::similarity::fraction;
+
+#[config]
+pub struct RetrievalConfig {
+    /// How many of the best-ranked documents count. By default, all.
+    k: Option<NonZeroUsize>,
+    /// The field with the relevant documents.
+    #[serde(default = "expected_retrieved_context")]
+    reference: Reference,
+}
+
+fn expected_retrieved_context() -> Reference {
+    Reference::new("expected_retrieved_context")
+}
+
+/// The share of the relevant documents that are among the top `k`.
+#[scorer]
+pub fn retrieval_recall(config: RetrievalConfig) -> Result<impl Scorer> {
+    Ok(ranked(config, |ranking| ranking.first_hits().count() as f64 / ranking.grades.len() as f64))
+}
+
+/// The share of the top `k` documents that are relevant. Where fewer were found, it is a share of those.
+#[scorer]
+pub fn retrieval_precision(config: RetrievalConfig) -> Result<impl Scorer> {
+    Ok(ranked(config, |ranking| ranking.hits.iter().flatten().count() as f64 / ranking.hits.len().max(1) as f64))
+}
+
+/// The reciprocal of the first relevant document's rank, or 0 if the top `k` have none.
+#[scorer]
+pub fn mrr(config: RetrievalConfig) -> Result<impl Scorer> {
+    Ok(ranked(config, |ranking| ranking.first_hits().next().map_or(0.0, |(rank, _)| 1.0 / (rank + 1) as f64)))
+}
+
+/// Normalised discounted cumulative gain at `k`. A document's gain is its `relevance`, or 1, and it earns that once.
+#[scorer]
+pub fn ndcg(config: RetrievalConfig) -> Result<impl Scorer> {
+    Ok(ranked(config, |ranking| {
+        let discounted = |sum: f64, (rank, grade): (usize, f64)| sum + grade / ((rank + 2) as f64).log2();
+        let mut ideal = ranking.grades.to_vec();
+        ideal.sort_unstable_by(|left, right| right.total_cmp(left));
+        let best = ideal.into_iter().take(ranking.k).enumerate().fold(0.0, discounted);
+        (ranking.first_hits().fold(0.0, discounted) / best).min(1.0)
+    }))
+}
+
+/// What one retriever found.
+struct Ranking<'a> {
+    k: usize,
+    /// The grade of each relevant document.
+    grades: &'a [f64],
+    /// For each of the top `k` documents, which relevant one it is.
+    hits: Vec<Option<usize>>,
+}
+
+impl Ranking<'_> {
+    /// The rank, from 0, and the grade of each relevant document. Further chunks of it are passed over.
+    fn first_hits(&self) -> impl Iterator<Item = (usize, f64)> {
+        let mut unseen: Vec<_> = self.grades.iter().copied().map(Some).collect();
+        self.hits.iter().enumerate().filter_map(move |(rank, hit)| Some((rank, unseen[(*hit)?].take()?)))
+    }
+}
+
+fn ranked(config: RetrievalConfig, measure: fn(&Ranking) -> f64) -> impl Scorer {
+    const SHAPE: &str = "a list of ids, URIs or texts, or of objects with `id`, `doc_uri` or `content`";
+    let k = config.k.map_or(usize::MAX, NonZeroUsize::get);
+    fraction(config.reference.plan("retrievals")).scorer(move |row| {
+        let relevant =
+            Relevant::new(config.reference.structured(row)?).ok_or_else(|| config.reference.must_be(SHAPE))?;
+        if relevant.grades.is_empty() {
+            return Ok(Vec::new());
+        }
+        let retrievals: Vec<Retrieval> = row.get("retrievals")?;
+        if retrievals.is_empty() {
+            return Err(Failure::missing("the trace has no RETRIEVER span"));
+        }
+        let score = |retrieval: &Retrieval| {
+            let hits = retrieval.documents.iter().take(k).map(|document| relevant.find(document)).collect();
+            Feedback::new(measure(&Ranking { k, grades: &relevant.grades, hits })).span_id(&retrieval.span_id)
+        };
+        Ok(retrievals.iter().map(score).collect())
+    })
+}
+
+/// The documents that a row expects.
+#[derive(Default)]
+struct Relevant {
+    /// An id, URI or text, and its index in `grades`.
+    by_name: HashMap<String, usize>,
+    grades: Vec<f64>,
+}
+
+impl Relevant {
+    fn new(expected: Value) -> Option<Self> {
+        let items = if let Value::Array(items) = expected { items } else { vec![expected] };
+        let mut relevant = Self::default();
+        for item in &items {
+            let name = ["id", "doc_uri", "uri", "content", "text"].iter().find_map(|key| name_of(item.get(key)?));
+            let grade = item.get("relevance").map_or(Some(1.0), Value::as_f64)?;
+            let name = name.or_else(|| name_of(item))?;
+            if grade > 0.0 && !relevant.by_name.contains_key(&name) {
+                relevant.by_name.insert(name, relevant.grades.len());
+                relevant.grades.push(grade);
+            }
+        }
+        Some(relevant)
+    }
+
+    fn find(&self, document: &Document) -> Option<usize> {
+        let names = [document.id.as_deref(), document.uri.as_deref(), Some(document.text.trim())];
+        names.into_iter().flatten().find_map(|name| self.by_name.get(name).copied())
+    }
+}
+
+fn name_of(value: &Value) -> Option<String> {
+    match value {
+        Value::String(name) => Some(name.trim().to_owned()),
+        Value::Number(number) => Some(number.to_string()),
+        _ => None,
+    }
+}

@@ -1,0 +1,68 @@
+//! Scorers of a trace's time, tokens and errors.
+
+use scorebox_sdk::trace::TraceSummary;
+use scorebox_sdk::{Failure, Feedback, Result, config, scorer};
+
+use crate::text::excerpt;
+
+#[config]
+pub struct LatencyConfig {
+    /// Fail the rows that take longer.
+    max_ms: Option<f64>,
+}
+
+/// How long the trace took, in milliseconds.
+#[scorer(min = 0, lower_is_better)]
+pub fn latency(trace_summary: TraceSummary, config: &LatencyConfig) -> Result<Feedback> {
+    let duration = trace_summary.duration_ms.ok_or_else(|| Failure::missing("the trace records no duration"))?;
+    Ok(with_verdict(Feedback::new(duration), config.max_ms.map(|most| duration <= most)))
+}
+
+#[config]
+#[derive(Default)]
+enum Tokens {
+    #[default]
+    Total,
+    Input,
+    Output,
+}
+
+#[config]
+#[derive(Default)]
+#[serde(default)]
+pub struct UsageConfig {
+    /// Which tokens to count.
+    tokens: Tokens,
+    /// Fail the rows that use more.
+    max_tokens: Option<u64>,
+}
+
+/// The tokens that the trace's model calls used. A trace that records none is an error, not a zero.
+#[scorer(min = 0, lower_is_better)]
+pub fn token_usage(trace_summary: TraceSummary, config: &UsageConfig) -> Result<Feedback> {
+    let usage = trace_summary.usage.ok_or_else(|| Failure::missing("the trace records no token usage"))?;
+    let tokens = match config.tokens {
+        Tokens::Total => usage.total_tokens,
+        Tokens::Input => usage.input_tokens,
+        Tokens::Output => usage.output_tokens,
+    };
+    Ok(with_verdict(Feedback::new(tokens), config.max_tokens.map(|most| tokens <= most)))
+}
+
+fn with_verdict(measurement: Feedback, passed: Option<bool>) -> Feedback {
+    passed.into_iter().fold(measurement, Feedback::passed)
+}
+
+/// True when neither the trace nor any of its spans ended in an error, even one that the app recovered from.
+#[scorer]
+pub fn no_span_errors(trace_summary: TraceSummary) -> Feedback {
+    match trace_summary.errors.first() {
+        Some(first) => {
+            let (count, spans) = (trace_summary.errors.len(), trace_summary.spans);
+            let error = excerpt(&format!("{}: {}", first.name, first.message));
+            Feedback::new(false).rationale(format!("{count} of {spans} spans failed. {error}")).span_id(&first.span_id)
+        }
+        None if trace_summary.state == "ERROR" => Feedback::new(false).rationale("The trace ended in an error."),
+        None => Feedback::new(true),
+    }
+}

@@ -1,0 +1,105 @@
+"""Plugins on the Rust SDK, built and run as a third party would."""
+
+import json
+import re
+import subprocess
+
+import pytest
+from conftest import BINARY, ROOT, TOOLS, public_data
+
+EXAMPLE = ROOT / "examples" / "rust-scorer"
+
+# What the guide's listings leave out.
+EXTRA_SCORERS = """
+#[scorer]
+fn brittle(answer: &str) -> bool {
+    assert!(answer != "boom", "cannot take {answer}");
+    true
+}
+
+#[scorer]
+fn user_turns(turns: &[scorebox_sdk::trace::Turn], session: &[scorebox_sdk::trace::Trace]) -> bool {
+    turns.len() == session.len() && turns.iter().all(|turn| turn.user.is_some()) && session[0].spans[0].parent.is_none()
+}
+"""
+
+
+@pytest.fixture(scope="module", autouse=True)
+def shared_target():
+    """Compiles the SDK once for all projects and all runs."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("CARGO_TARGET_DIR", str(TOOLS / "rust-guests"))
+        yield
+
+
+def build(project, output):
+    subprocess.run(["cargo", "test", "--quiet"], cwd=project, check=True)
+    subprocess.run([BINARY, "build", project, "-o", output], check=True)
+    return output
+
+
+@pytest.fixture(scope="module")
+def example(tmp_path_factory):
+    return build(EXAMPLE, tmp_path_factory.mktemp("example") / "solutions.wasm")
+
+
+@pytest.fixture(scope="module")
+def guide(tmp_path_factory):
+    """Every listing of the guide, as one plugin."""
+    project = tmp_path_factory.mktemp("guide")
+    source = "".join(re.findall(r"```rust\n(.*?)```", (ROOT / "docs/guides/rust.md").read_text(), re.S))
+    # Each listing imports what it uses, so that together they would repeat names.
+    names = {name for names in re.findall(r"^use scorebox_sdk::\{(.*)\};", source, re.M) for name in names.split(", ")}
+    source = re.sub(r"^use scorebox_sdk::\{.*\n", "", source, flags=re.M) + EXTRA_SCORERS
+    source = source.replace(
+        "[cites_sources]", "[cites_sources, failed_calls, avoids, polite, app, brittle, user_turns]"
+    )
+    (project / "src").mkdir()
+    (project / "src/lib.rs").write_text(f"use scorebox_sdk::{{{', '.join(names)}}};\n{source}")
+    (project / "Cargo.toml").write_text((EXAMPLE / "Cargo.toml").read_text().replace("../..", ROOT.as_posix()))
+    (project / "Cargo.lock").write_text((EXAMPLE / "Cargo.lock").read_text())
+    return build(project, project / "guide.wasm")
+
+
+def test_the_example_scores_its_rows(scorebox, example):
+    summary = scorebox.json("run", EXAMPLE / "solutions.jsonl", "-s", "numeric_match", "-s", example)
+    assert summary["metrics"]["extra_steps/max"] == 1
+    assert [row.get("sums_add_up/value") for row in scorebox.rows()] == [True, False, None]
+    assert scorebox.rows()[1]["sums_add_up/rationale"] == "6*8=46 is wrong."
+    assert "How far a stated result may be" in json.dumps(scorebox.json("scorers", example))
+
+
+def test_the_example_runs_beside_a_built_in_on_gsm8k(scorebox, example):
+    summary = scorebox.json("run", public_data("gsm8k/175b_verification.jsonl"), "-s", "numeric_match", "-s", example)
+    assert summary["metrics"]["numeric_match/mean"] == pytest.approx(742 / 1319)
+    assert summary["feedback"]["extra_steps"]["scored"] == 1319
+    assert summary["feedback"]["sums_add_up"]["scored"] > 1000
+
+
+def test_a_panic_costs_one_row_and_says_why(scorebox, guide):
+    data = scorebox.write("rows.jsonl", [{"outputs": text} for text in ["fine", "boom", "fine"]])
+    scorebox("run", data, "-s", f"{guide}#brittle", "-s", f"{guide}#avoids(words=['boom'])", exit=3)
+    rows = scorebox.rows()
+    assert [row.get("brittle/value") for row in rows] == [True, None, True]
+    assert [row["avoids/value"] for row in rows] == [True, False, True]
+    assert rows[1]["brittle/error_code"] == "TRAP"
+    assert re.search(r"src/lib.rs:\d+:\d+: cannot take boom", rows[1]["brittle/error_message"])
+
+
+def test_typed_traces_give_a_corpus_metric_and_conversations(scorebox, guide):
+    fixtures = ROOT / "tests/fixtures/mlflow"
+    metrics = scorebox.json("run", fixtures / "traces-agent.jsonl", "-s", f"{guide}#failed_calls")["metrics"]
+    spans = [span for line in (fixtures / "traces-agent.jsonl").open() for span in json.loads(line)["data"]["spans"]]
+    tools = [span for span in spans if span["attributes"]["mlflow.spanType"] == '"TOOL"']
+    failed = [span for span in tools if "ERROR" in span["status"]["code"]]
+    assert failed
+    assert metrics["failed_calls/corpus"] == pytest.approx(len(failed) / len(tools))
+
+    summary = scorebox.json("run", fixtures / "traces-sessions.jsonl", "-s", f"{guide}#user_turns")
+    assert summary["metrics"]["user_turns/mean"] == 1
+    assert summary["feedback"]["user_turns"]["scored"] < summary["rows"]
+
+
+def test_a_capability_needs_a_grant(scorebox, guide):
+    data = scorebox.write("rows.jsonl", [{"outputs": "Thank you"}])
+    assert "llm" in scorebox("run", data, "-s", f"{guide}#polite", exit=2).stderr
