@@ -3,12 +3,17 @@
 import base64
 import json
 import random
+import shutil
 import subprocess
 import tarfile
+import uuid
+from pathlib import Path
 
 import pytest
 from conftest import FIXTURES, ROOT
 from mock_model import MockServer, Reply
+
+pytest_plugins = ["mock_model"]
 
 IMPORT = 'import { adapter, chat, Failure, scorer } from "scorebox";\n'
 SECRET = "hunter2-do-not-bundle"
@@ -218,7 +223,7 @@ def test_randomness_follows_the_seed(scorebox):
 
 
 def test_npm_dependencies_are_bundled_and_the_project_stays_untouched(scorebox):
-    package = {"name": "house", "version": "1.2.0", "dependencies": {"ajv": "8.17.1"}, "scripts": {"install": "> ran"}}
+    package = {"name": "house", "version": "1.2.0", "dependencies": {"ajv": "8.17.1"}}
     scorebox.write("package.json", json.dumps(package))
     code = 'import Ajv from "ajv";\nconst isList = new Ajv().compile({ type: "array" });\n'
     rows = run(scorebox, code + checking("return isList(JSON.parse(answer))"), ["[]", "{}"])
@@ -229,6 +234,30 @@ def test_npm_dependencies_are_bundled_and_the_project_stays_untouched(scorebox):
         scorebox.env["SCOREBOX_CACHE_DIR"].encode().split(b"/", 2)[2] not in (scorebox.folder / "out.wasm").read_bytes()
     )
     assert "1.2.0" in scorebox("scorers", "out.wasm").stdout
+
+
+def test_a_dependency_runs_no_install_script(scorebox):
+    scorebox.write("scorer.ts", IMPORT + checking("return true"))
+    scorebox("build", "scorer.ts", "-o", "out.wasm")  # Our own tools come from the real registry.
+    marker = scorebox.folder / "ran"
+    scripts = dict.fromkeys(["preinstall", "install", "postinstall", "prepare"], f"touch {marker}")
+    # A name of its own keeps an earlier run's cache out of it.
+    package = {"name": f"helper-{uuid.uuid4()}", "version": "1.0.0", "scripts": scripts}
+    scorebox.write("package/package.json", json.dumps(package))
+    scorebox.write("package/index.js", "module.exports = 42;")
+    archive = Path(shutil.make_archive(scorebox.folder / "helper", "gztar", scorebox.folder, "package")).read_bytes()
+
+    def serve(request):
+        version = package | {"dist": {"tarball": f"{registry.origin}/helper.tgz"}, "hasInstallScript": True}
+        listing = {"name": package["name"], "dist-tags": {"latest": "1.0.0"}, "versions": {"1.0.0": version}}
+        return Reply(body=archive if request.path.endswith(".tgz") else listing)
+
+    with MockServer(serve) as registry:
+        scorebox.env |= {"npm_config_registry": registry.origin, "npm_config_cache": str(scorebox.folder / "npm")}
+        scorebox.write("package.json", json.dumps({"dependencies": {package["name"]: "^1"}}))
+        [row] = run(scorebox, f'import value from "{package["name"]}";' + checking("return value"))
+    assert row["check/value"] == 42
+    assert not marker.exists()
 
 
 @pytest.mark.parametrize("version", ["file:../private", "..", "owner/repository", "http://127.0.0.1:9/a.tgz"])

@@ -3,7 +3,7 @@
 #include <wctype.h>
 
 bool is_space(wchar_t letter) {
-    if (letter < 0x80) return letter == ' ' || (letter >= '\t' && letter <= '\r');
+    if (letter < 0x80) return (letter >= 0x1c && letter <= ' ') || (letter >= '\t' && letter <= '\r');
     // libc leaves out the spaces that do not break a line.
     return iswspace(letter) || wcschr(L"\u00a0\u1680\u2007\u202f", letter);
 }

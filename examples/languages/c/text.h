@@ -10,5 +10,5 @@ typedef struct {
 // A value's code points, in lower case.
 text lowered(const sb_value *value);
 
-// Whether Unicode calls it white space.
+// White space as the built-ins and Python see it.
 bool is_space(wchar_t letter);

@@ -2,21 +2,25 @@ package main
 
 import (
 	"strings"
+	"unicode"
 
 	"scorebox"
 )
 
 const answer, expected = "answer", "expectations.expected_response"
 
+// isSpace knows white space as the built-ins and Python see it.
+func isSpace(letter rune) bool { return unicode.IsSpace(letter) || (letter >= 0x1c && letter <= 0x1f) }
+
 func exactMatch(row scorebox.Row) (any, error) {
-	return lower(strings.TrimSpace(row[answer].Text)) == lower(strings.TrimSpace(row[expected].Text)), nil
+	return lower(strings.TrimFunc(row[answer].Text, isSpace)) == lower(strings.TrimFunc(row[expected].Text, isSpace)), nil
 }
 
 func tokenOverlap(row scorebox.Row) (any, error) {
 	// Each word has a bit for each text that it is in.
 	seen := map[string]int{}
 	for side, field := range []string{answer, expected} {
-		for word := range strings.FieldsSeq(lower(row[field].Text)) {
+		for word := range strings.FieldsFuncSeq(lower(row[field].Text), isSpace) {
 			seen[word] |= 1 << side
 		}
 	}

@@ -2,9 +2,10 @@ import { scorer } from "scorebox";
 
 const needs = ["answer", "expectations.expected_response"] as const;
 
-// `trim` and `\s` leave out U+0085 and take in U+FEFF, so they differ from Unicode's white space.
-const WORD = /\P{White_Space}+/gu;
-const TRIMMED = /\P{White_Space}(?:.*\P{White_Space})?/su;
+// White space as the built-ins and Python see it. `trim` and `\s` differ on a few characters.
+const VISIBLE = String.raw`[^\p{White_Space}\x1c-\x1f]`;
+const WORD = new RegExp(`${VISIBLE}+`, "gu");
+const TRIMMED = new RegExp(`${VISIBLE}(?:.*${VISIBLE})?`, "su");
 
 const normalised = (text: unknown) => TRIMMED.exec(String(text).toLowerCase())?.[0];
 const words = (text: unknown) => new Set(String(text).toLowerCase().match(WORD));

@@ -78,9 +78,10 @@ try {
     write: false,
     logLevel: "silent",
   });
-  // Where the packages lie on this machine belongs neither in the plugin nor in its digest.
-  const packagesPath = path.relative(project, packages).replaceAll(path.sep, "/");
-  const [map, code] = outputFiles.map(({ text }) => text.replaceAll(`${packagesPath}/`, "node_modules/"));
+  // The path of packages in the cache belongs neither in the plugin nor in its digest.
+  const isOwn = below(path.dirname(packages), project);
+  const cached = path.relative(project, packages).replaceAll(path.sep, "/");
+  const [map, code] = outputFiles.map(({ text }) => (isOwn ? text : text.replaceAll(cached, "node_modules")));
   const { sources, mappings } = JSON.parse(map);
   writeFileSync(output, [about, JSON.stringify({ sources, mappings }), code].join("\n"));
 } catch (failure) {
