@@ -48,7 +48,7 @@ impl Engine {
                 stored.error.as_deref().unwrap_or("its data")
             );
         }
-        let mut trusted = trust::recall(&self.setup.cache_dir, stored, resumption.trust)?;
+        let mut trusted = trust::recall(&self.setup.cache_dir, &run, resumption.trust)?;
         for step in trusted.predict.iter_mut().chain(&mut trusted.scorers) {
             step.limits = resumption.limits.over(step.limits);
         }
@@ -77,8 +77,6 @@ impl Engine {
         let source = stored.dataset.rows.is_none().then(|| Source::reopen(&run)).transpose()?;
         let tracker = self.tracker(&settings, &trusted)?;
 
-        // Without the record, a later `resume` asks for --trust again, which is safe.
-        trust::remember(&self.setup.cache_dir, &trusted).ok();
         let shown = trust::without_secrets(trusted);
         writer.update(|manifest| {
             (manifest.predict, manifest.scorers, manifest.settings) = (shown.predict, shown.scorers, shown.settings);

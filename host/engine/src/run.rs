@@ -11,7 +11,7 @@ use scorebox_broker::{Broker, Price, SetupError};
 use scorebox_data::Origin;
 use scorebox_model::text::did_you_mean;
 use scorebox_model::{Need, Object, Scope, Usage};
-use scorebox_store::{LeftOut, MAX_REPEAT, Manifest, MaxErrors, Writer};
+use scorebox_store::{LeftOut, MAX_REPEAT, Manifest, MaxErrors, Run, Status, Writer};
 use serde::{Deserialize, Serialize};
 
 use crate::finish::Job;
@@ -126,7 +126,7 @@ impl Engine {
         let scorers = resolver.scorers()?;
         manifest.predict = adapter.as_ref().map(|runner| runner.step.clone());
         manifest.scorers = scorers.iter().map(|runner| runner.step.clone()).collect();
-        if let Some(earlier) = source.predicted.as_ref().map(scorebox_store::Run::manifest) {
+        if let Some(earlier) = source.predicted.as_ref().map(Run::manifest) {
             ensure!(
                 suite.repeat.is_none_or(|repeat| repeat == earlier.repeat),
                 "run {} has {} predictions a row; leave out --repeat",
@@ -165,6 +165,10 @@ impl Engine {
             .map(|reference| self.find_run(reference))
             .transpose()
             .context("cannot open the baseline")?;
+        if let Some(failed) = baseline.as_ref().map(Run::manifest).filter(|manifest| manifest.status == Status::Failed)
+        {
+            bail!("the baseline, run {}, failed and has no metrics; name another", failed.id);
+        }
         let baseline = baseline.map(|run| std::path::absolute(run.folder())).transpose()?;
         Ok(Manifest {
             name: suite.name.clone(),
@@ -226,11 +230,12 @@ impl Engine {
             Backend::Program(_) => None,
         });
         let plugins: Vec<_> = files.collect::<IndexMap<_, _>>().into_iter().collect();
-        if let Err(cause) = trust::remember(&self.setup.cache_dir, &manifest) {
+        let writer = self.store.create(trust::without_secrets(manifest.clone()), &plugins)?;
+        if let Err(cause) = trust::remember(&self.setup.cache_dir, writer.run(), &manifest) {
             self.monitor
                 .note(&format!("warning: resuming this run will need --trust, as its grants cannot be kept: {cause}"));
         }
-        Ok(self.store.create(trust::without_secrets(manifest), &plugins)?)
+        Ok(writer)
     }
 }
 

@@ -1,14 +1,17 @@
 //! A run folder may come from anyone, and is shown to anyone. So it holds no secret, and it cannot grant anything:
 //! what a run was allowed is kept in the user's private cache, and `resume` takes it from there.
+//!
+//! That record may hold a key that the user typed into a header, and caches get shared too. So it is masked with a
+//! one-time pad that lies in the run folder: neither half says anything alone.
 
-use std::io::Write;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Result, ensure};
-use scorebox_model::Step;
-use scorebox_store::Manifest;
+use anyhow::{Result, anyhow, ensure};
+use scorebox_model::{Step, digest};
+use scorebox_store::{Manifest, Run};
 use serde_json::Value;
 
+const PAD: &str = "grants.pad";
 const HIDDEN: &str = "[hidden]";
 
 /// Whether `step` reaches anything outside the sandbox.
@@ -16,31 +19,42 @@ pub fn is_privileged(step: &Step) -> bool {
     !step.is_pure() || !step.access.read.is_empty()
 }
 
-fn record_path(cache_dir: &Path, manifest: &Manifest) -> PathBuf {
-    cache_dir.join("grants-v1").join(format!("{}.json", manifest.id))
+fn record_path(cache_dir: &Path, run: &Run) -> PathBuf {
+    cache_dir.join("grants-v1").join(&run.manifest().id)
 }
 
-/// Keeps the whole manifest of a run that has privileges, readable by the user alone.
-pub fn remember(cache_dir: &Path, manifest: &Manifest) -> Result<()> {
-    if manifest.steps().any(is_privileged) {
-        let path = record_path(cache_dir, manifest);
-        let folder = path.parent().expect("the record is in a folder");
-        fs_err::create_dir_all(folder)?;
-        let mut draft = tempfile::NamedTempFile::new_in(folder)?;
-        draft.write_all(&serde_json::to_vec(manifest)?)?;
-        draft.persist(path)?;
+fn masked(bytes: &[u8], pad: &[u8]) -> Vec<u8> {
+    bytes.iter().zip(pad).map(|(byte, pad)| byte ^ pad).collect()
+}
+
+/// Keeps the `whole` manifest of the new `run`, if it has privileges.
+pub fn remember(cache_dir: &Path, run: &Run, whole: &Manifest) -> Result<()> {
+    if whole.steps().any(is_privileged) {
+        let (record, path) = (serde_json::to_vec(whole)?, record_path(cache_dir, run));
+        let mut pad = vec![0; record.len()];
+        getrandom::fill(&mut pad).map_err(|cause| anyhow!("{cause}"))?;
+        path.parent().map(fs_err::create_dir_all).transpose()?;
+        // Without the digest, whoever holds the folder could rewrite the record by changing the pad.
+        fs_err::write(path, [digest(&pad).into_bytes(), masked(&record, &pad)].concat())?;
+        fs_err::write(run.folder().join(PAD), pad)?;
     }
     Ok(())
 }
 
-/// The manifest whose steps and settings may be acted on for the run that has `stored`.
-pub fn recall(cache_dir: &Path, stored: &Manifest, is_vouched_for: bool) -> Result<Manifest> {
+fn remembered(cache_dir: &Path, run: &Run) -> Option<Manifest> {
+    let (record, pad) = (fs_err::read(record_path(cache_dir, run)).ok()?, fs_err::read(run.folder().join(PAD)).ok()?);
+    let (pad_digest, record) = record.split_at_checked(64)?;
+    (pad_digest == digest(&pad).as_bytes()).then(|| serde_json::from_slice(&masked(record, &pad)).ok())?
+}
+
+/// The manifest whose steps and settings may be acted on for `run`.
+pub fn recall(cache_dir: &Path, run: &Run, is_vouched_for: bool) -> Result<Manifest> {
+    let stored = run.manifest();
     let Some(privileged) = stored.steps().find(|step| is_privileged(step)) else { return Ok(stored.clone()) };
     let identities =
         |manifest: &Manifest| manifest.steps().map(|step| (step.name.clone(), step.digest.clone())).collect::<Vec<_>>();
-    let remembered = Manifest::read(&record_path(cache_dir, stored)).ok();
-    if let Some(remembered) = remembered.filter(|remembered| identities(remembered) == identities(stored)) {
-        return Ok(remembered);
+    if let Some(whole) = remembered(cache_dir, run).filter(|whole| identities(whole) == identities(stored)) {
+        return Ok(whole);
     }
     let (id, name) = (&stored.id, &privileged.name);
     ensure!(

@@ -1,3 +1,4 @@
+use indexmap::IndexMap;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -21,8 +22,8 @@ pub struct Step {
     pub config: Object,
     /// What `configure` replied, with the feedback names that this run uses.
     pub plan: Plan,
-    /// Whether the plugin's own feedback names stand behind `NAME/`, as another step has them too.
-    pub prefixed: bool,
+    /// The declared feedback that has another name in this run, by the plugin's own name for it.
+    pub renamed: IndexMap<String, String>,
     /// The metrics of each of its feedbacks.
     pub aggregations: Vec<Aggregation>,
     /// What makes a number a pass.

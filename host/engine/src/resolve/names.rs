@@ -7,19 +7,18 @@ use scorebox_model::Step;
 
 use crate::runner::Runner;
 
-/// Refuses two steps of one name, and moves feedback that several declare behind the name of each renamed one.
+/// Refuses a name that two steps have, after moving the feedback of each renamed step out of the others' way.
 pub fn separate(runners: &mut [Runner]) -> Result<()> {
-    let names_of = |step: &Step| -> Vec<String> {
-        step.plan.feedback.iter().filter_map(|declared| declared.name.clone()).chain([step.name.clone()]).collect()
-    };
-    let all_names: Vec<String> = runners.iter().flat_map(|runner| names_of(&runner.step)).collect();
-    let is_shared = |name: &String| all_names.iter().filter(|other| *other == name).count() > 1;
+    let mut uses: HashMap<String, usize> = HashMap::new();
+    runners
+        .iter()
+        .flat_map(|runner| names_of(&runner.step))
+        .for_each(|name| *uses.entry(name.clone()).or_default() += 1);
     let mut owners: HashMap<String, String> = HashMap::new();
     for Runner { step, .. } in runners {
-        step.prefixed =
-            step.name != step.entry && step.plan.feedback.iter().flat_map(|declared| &declared.name).any(is_shared);
-        for name in step.plan.feedback.iter_mut().flat_map(|declared| &mut declared.name).filter(|_| step.prefixed) {
-            *name = format!("{}/{name}", step.name);
+        if step.name != step.entry {
+            let is_shared = step.plan.feedback.iter().flat_map(|declared| &declared.name).any(|name| uses[name] > 1);
+            follow_name(step, is_shared);
         }
         let label =
             if step.source == step.entry { step.source.clone() } else { format!("{}#{}", step.source, step.entry) };
@@ -32,4 +31,18 @@ pub fn separate(runners: &mut [Runner]) -> Result<()> {
         }
     }
     Ok(())
+}
+
+fn names_of(step: &Step) -> impl Iterator<Item = &String> {
+    step.plan.feedback.iter().flat_map(|declared| &declared.name).chain([&step.name])
+}
+
+/// `ENTRY/PART` becomes `NAME/PART`, as in MLflow. If any is shared, so does each other name.
+fn follow_name(step: &mut Step, is_shared: bool) {
+    for name in step.plan.feedback.iter_mut().flat_map(|declared| &mut declared.name) {
+        let part = name.strip_prefix(&step.entry).and_then(|rest| rest.strip_prefix('/'));
+        if let Some(renamed) = part.or(is_shared.then_some(name)).map(|part| format!("{}/{part}", step.name)) {
+            step.renamed.insert(std::mem::replace(name, renamed.clone()), renamed);
+        }
+    }
 }

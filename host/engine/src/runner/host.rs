@@ -5,7 +5,7 @@ use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 
 use futures::FutureExt;
 use futures::future::BoxFuture;
-use scorebox_data::{OwnedArguments, Selector, SessionView, View};
+use scorebox_data::{OwnedArguments, Selector, SessionView, View, complete_from_trace};
 use scorebox_model::{BuiltinUse, Failure, Feedback, Json, Kind, Limits, Plan, Row, Scope, code};
 use scorebox_sandbox::{Host, HostFunction, Options};
 use serde::Deserialize;
@@ -130,13 +130,15 @@ fn malformed(cause: impl std::fmt::Display) -> Failure {
 }
 
 fn select(request: &str, plan: &Plan) -> Result<OwnedArguments, Failure> {
-    let Subject { row, session } = serde_json::from_str(request).map_err(malformed)?;
+    let Subject { mut row, session } = serde_json::from_str(request).map_err(malformed)?;
     let selector = Selector::new(&plan.needs).map_err(malformed)?;
     if plan.scope == Scope::Row {
+        complete_from_trace(&mut row).map_err(malformed)?;
         return Ok(OwnedArguments::from(&View::new(&row, None).arguments(&selector)?));
     }
     let turn = |trace| Row { trace: Some(trace), expectations: row.expectations.clone(), ..Row::default() };
-    let turns: Vec<Row<'_>> = session.into_iter().map(turn).collect();
+    let mut turns: Vec<Row<'_>> = session.into_iter().map(turn).collect();
+    turns.iter_mut().try_for_each(complete_from_trace).map_err(malformed)?;
     Ok(OwnedArguments::from(&SessionView::new(&turns, None).arguments(&selector)?))
 }
 

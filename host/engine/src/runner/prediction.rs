@@ -85,7 +85,7 @@ pub fn traced(step: &Step, inputs: Json<'static>, reply: Reply, timed: Timed, lo
         _ => failure,
     });
 
-    let trace = own_trace.unwrap_or_else(|| {
+    let mut trace = own_trace.unwrap_or_else(|| {
         let (status, status_message) = status_of(outputs.as_ref().err().map(ToString::to_string));
         let root = Span {
             id: root_id,
@@ -108,6 +108,10 @@ pub fn traced(step: &Step, inputs: Json<'static>, reply: Reply, timed: Timed, lo
             ..Trace::default()
         }
     });
+    if let Some(usage) = scorebox_data::trace_usage(&trace) {
+        let tokens = token_usage(usage.input_tokens, usage.output_tokens);
+        trace.metadata.entry("mlflow.trace.tokenUsage".into()).or_insert_with(|| tokens.get().to_owned());
+    }
     let trace = serde_json::to_string(&trace).expect("a trace has a JSON form");
     Prediction { answer: outputs.map(|outputs| outputs.get().to_owned()), trace, usage: None }
 }
@@ -119,14 +123,11 @@ fn model_spans(exchanges: &[Exchange], timed: Timed, root_id: &str) -> Vec<Span>
         let start = exchange.started.saturating_duration_since(timed.started).saturating_sub(waited) + modelled;
         waited += exchange.waited;
         modelled += exchange.duration;
-        let (input_tokens, output_tokens) = (exchange.usage.input_tokens, exchange.usage.output_tokens);
-        let total_tokens = input_tokens.saturating_add(output_tokens);
         let mut attributes = Fields::default();
         attributes.set("mlflow.llm.model", Json::of(&exchange.model));
         if exchange.reply.is_ok() {
-            let usage =
-                json!({ "input_tokens": input_tokens, "output_tokens": output_tokens, "total_tokens": total_tokens });
-            attributes.set("mlflow.chat.tokenUsage", Json::of(&usage));
+            attributes
+                .set("mlflow.chat.tokenUsage", token_usage(exchange.usage.input_tokens, exchange.usage.output_tokens));
         }
         let message = |content| {
             Json::of(&json!({ "choices": [{ "index": 0, "message": { "role": "assistant", "content": content } }] }))
@@ -180,6 +181,10 @@ fn read_extra(extra: Option<&str>, root_id: &str, duration: Duration) -> anyhow:
         }
     });
     Ok((spans.collect(), extra.trace.map(|trace| scorebox_data::parse_trace(trace.get())).transpose()?))
+}
+
+fn token_usage(input: u64, output: u64) -> Json<'static> {
+    Json::of(&json!({ "input_tokens": input, "output_tokens": output, "total_tokens": input.saturating_add(output) }))
 }
 
 fn status_of(error: Option<String>) -> (Status, String) {

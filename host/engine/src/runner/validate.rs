@@ -42,8 +42,8 @@ fn rename(step: &Step, name: &mut Option<String>) -> Result<(), String> {
     name.take_if(|name| *name == step.entry || *name == step.name);
     let Some(name) = name else { return Ok(()) };
     check_name(name)?;
-    if step.prefixed {
-        *name = format!("{}/{name}", step.name);
+    if let Some(renamed) = step.renamed.get(name) {
+        name.clone_from(renamed);
     }
     if !step.plan.dynamic && step.declared(name).is_none() {
         return Err(format!("it gave the feedback `{name}`, which it did not declare"));

@@ -65,11 +65,8 @@ fn groups_of(tags: &[TagColumn], row: u32) -> impl Iterator<Item = Group> {
 
 /// The name under which the plugin itself knows a feedback.
 fn own_name<'a>(runner: &'a Runner, declared: &'a FeedbackPlan) -> &'a str {
-    match &declared.name {
-        Some(name) if runner.step.prefixed => &name[runner.step.name.len() + 1..],
-        Some(name) => name,
-        None => &runner.step.entry,
-    }
+    let Some(name) = &declared.name else { return &runner.step.entry };
+    runner.step.renamed.iter().find(|(_, renamed)| *renamed == name).map_or(name, |(own, _)| own)
 }
 
 fn sum_counts(run: &Run, scorer: usize, name: &str, tags: &[TagColumn]) -> Result<BTreeMap<Group, Vec<f64>>> {
