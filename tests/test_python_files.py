@@ -58,9 +58,13 @@ def test_a_list_named_scorers_is_exactly_what_runs(scorebox):
 def test_a_script_stops_at_its_own_evaluate(scorebox):
     source = """
         import mlflow
-        from mlflow.genai.scorers import ResponseLength
+        import mlflow.entities.model_registry, mlflow.langchain
+        from mlflow import MlflowClient
+        from mlflow.genai.datasets import get_dataset
+        from mlflow.genai.scorers import ResponseLength, ScorerSamplingConfig
         mlflow.set_experiment("x")
         mlflow.openai.autolog()
+        mlflow.langchain.autolog()
         with mlflow.start_run():
             result = mlflow.genai.evaluate(data=[], scorers=[ResponseLength(max_length=3)])
         print(result.metrics)
@@ -298,7 +302,7 @@ def test_a_dependency_is_only_ever_a_name(scorebox, requirement):
         ("print('so far')\nraise ValueError('boom')", ['"s.py", line 2', "raise ValueError('boom')", "so far"]),
         ("import numpy as np", ["numpy needs native code", "python(call=", "command(run="]),
         ("import nowhere", ["nowhere", "dependencies"]),
-        ("from mlflow.genai.scorers.deepeval import ExactMatch", ["part of mlflow", "python(call="]),
+        ("from mlflow.genai.scorers.deepeval import Bias\nBias()", ["lacks mlflow.genai.scorers.deepeval.Bias"]),
         ("from pydantic import Field\nField(alias='a')", ["stand-in for pydantic", "alias"]),
         ("# /// script\n# dependencies = [\n# ///\n", ["`# /// script` block of s.py", "line 2"]),
     ],

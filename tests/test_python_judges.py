@@ -87,7 +87,7 @@ def test_judges_called_inside_a_scorer(scorebox, model):
     assert "openai:/inner" in run(scorebox, source, exit=2).stderr
     scorebox("run", "data.jsonl", "-s", "s.py#plain")
 
-    run(scorebox, source, *ALLOW)
+    run(scorebox, source, *ALLOW, "--model", "openai:/mock")
     names = "correctness harmless groundedness relevance_to_context context_sufficiency tool_call_correctness"
     names += " tool_call_efficiency guidelines fluency"
     assert values(scorebox.rows()[0]) == dict.fromkeys(names.split(), "yes") | {"custom": 1, "plain": True}

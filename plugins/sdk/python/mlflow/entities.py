@@ -3,7 +3,7 @@
 from dataclasses import asdict, dataclass, field
 from typing import Any
 
-from mlflow.aliases import alias
+from mlflow.surface import alias
 from scorebox.assessment import (
     Assessment,
     AssessmentError,

@@ -5,18 +5,13 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
+from scorebox.values import Unsupported
+
 CONSTRAINTS = ("gt", "ge", "lt", "le", "min_length", "max_length", "pattern")
 _NOTES = ("description", "title", "examples", "json_schema_extra", "repr")
 _SETTINGS = ("extra", "frozen", "arbitrary_types_allowed", "protected_namespaces", "title", "json_schema_extra")
 
 ConfigDict = dict
-
-
-class Unsupported(BaseException):
-    """The real pydantic would do more. It is no `Exception`, so that a scorer cannot take it for invalid data."""
-
-    def __init__(self, feature: str) -> None:
-        super().__init__(f"the sandbox has only a stand-in for pydantic, which lacks {feature}")
 
 
 @dataclass
@@ -41,7 +36,7 @@ class FieldInfo:
 def Field(default: Any = ..., *, default_factory: Callable[[], Any] | None = None, **options: Any) -> Any:
     """Gives a field its default and constraints."""
     for option in options.keys() - {*CONSTRAINTS, *_NOTES}:
-        raise Unsupported(f"Field({option}=...)")
+        raise Unsupported("pydantic", f"Field({option}=...)")
     constraints = {key: value for key, value in options.items() if key in CONSTRAINTS and value is not None}
     return FieldInfo(default, default_factory, constraints, options.get("description"))
 
@@ -54,7 +49,7 @@ def PrivateAttr(default: Any = ..., *, default_factory: Callable[[], Any] | None
 def check_settings(settings: dict[str, Any]) -> None:
     """Refuses a `model_config` that would change how values are validated."""
     for setting in settings.keys() - set(_SETTINGS):
-        raise Unsupported(f"the setting {setting}")
+        raise Unsupported("pydantic", f"the setting {setting}")
 
 
 @dataclass
@@ -67,7 +62,7 @@ class Validator:
 
     def __post_init__(self) -> None:
         if self.mode not in ("before", "after"):
-            raise Unsupported(f"validators of mode {self.mode!r}")
+            raise Unsupported("pydantic", f"validators of mode {self.mode!r}")
 
     @property
     def function(self) -> Any:

@@ -9,8 +9,9 @@ import types
 import typing
 from typing import Any, ClassVar, TypeVar
 
-from pydantic.fields import FieldInfo, Unsupported, Validator, check_settings
+from pydantic.fields import FieldInfo, Validator, check_settings
 from pydantic.validation import ValidationError, constrain, convert
+from scorebox.values import Unsupported
 
 Model = TypeVar("Model", bound="BaseModel")
 
@@ -125,7 +126,7 @@ class BaseModel:
 
     @classmethod
     def model_json_schema(cls) -> dict[str, Any]:
-        raise Unsupported("model_json_schema")
+        raise Unsupported("pydantic", "model_json_schema")
 
     def model_dump(self, *, exclude: typing.Container[str] = (), exclude_none: bool = False) -> dict[str, Any]:
         kept = ((name, value) for name, value in self if name not in exclude)

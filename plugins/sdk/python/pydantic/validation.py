@@ -8,7 +8,8 @@ import typing
 from collections import abc
 from typing import Any
 
-from pydantic.fields import FieldInfo, Unsupported
+from pydantic.fields import FieldInfo
+from scorebox.values import Unsupported
 
 _TRUE, _FALSE = {"1", "on", "t", "true", "y", "yes"}, {"0", "off", "f", "false", "n", "no"}
 _INTEGER = re.compile(r"([+-]?[0-9]+(?:_[0-9]+)*)(?:\.0+)?")
@@ -121,7 +122,7 @@ def _convert_class(value: Any, kind: Any) -> Any:
     if kind is float:
         return float(value) if isinstance(value, int | float | str) else None
     if not isinstance(kind, type) or typing.is_typeddict(kind):
-        raise Unsupported(f"the type {kind!r}")
+        raise Unsupported("pydantic", f"the type {kind!r}")
     if isinstance(value, kind):
         return value
     if issubclass(kind, enum.Enum):
@@ -131,5 +132,5 @@ def _convert_class(value: Any, kind: Any) -> Any:
     if hasattr(kind, "model_validate"):
         return kind.model_validate(value)
     if value is not None and (kind.__module__ in _PARSED_MODULES or hasattr(kind, "__dataclass_fields__")):
-        raise Unsupported(f"the conversion to {kind.__name__}")
+        raise Unsupported("pydantic", f"the conversion to {kind.__name__}")
     return None

@@ -1,4 +1,4 @@
-"""Small types that MLflow's entities share."""
+"""Small types that MLflow's entities and the stand-ins share."""
 
 import enum
 from datetime import datetime, timedelta, timezone
@@ -12,6 +12,13 @@ class Label(str, enum.Enum):
 
     def __str__(self) -> str:
         return str(self.value)
+
+
+class Unsupported(BaseException):
+    """The real package would do more. It is no `Exception`, so that a scorer cannot take it for a bad answer."""
+
+    def __init__(self, package: str, feature: str) -> None:
+        super().__init__(f"the sandbox has only a stand-in for {package}, which lacks {feature}")
 
 
 def to_milliseconds(timestamp: str | None) -> int | None:

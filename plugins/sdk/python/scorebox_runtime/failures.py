@@ -8,8 +8,8 @@ import traceback
 from collections.abc import Iterator
 from urllib.error import URLError
 
-from pydantic.fields import Unsupported
 from scorebox import HostError
+from scorebox.values import Unsupported
 from scorebox_runtime import files
 
 _SDK_FOLDER = os.path.dirname(os.path.dirname(__file__)) + "/"
@@ -83,8 +83,8 @@ def _advice(error: BaseException) -> str | None:
         return None
     module = (error.name if isinstance(error, ImportError) else getattr(error.obj, "__name__", None)) or ""
     package = str(module).partition(".")[0]
-    if package in ("mlflow", "pydantic"):
-        return f"the sandbox has only the part of {package} that scorers commonly use; {_UNSANDBOXED}"
+    if package == "pydantic":
+        return f"the sandbox has only a stand-in for pydantic; {_UNSANDBOXED}"
     is_missing = isinstance(error, ModuleNotFoundError) and package
     path = "/".join(filter(None, [files.PACKAGES, *str(module).split("."), getattr(error, "name_from", None)]))
     if f"{path}.so" in files.contents or (is_missing and package in sys.stdlib_module_names):

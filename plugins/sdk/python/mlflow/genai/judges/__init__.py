@@ -1,6 +1,5 @@
 """`mlflow.genai.judges`, inside the sandbox."""
 
-from mlflow.aliases import alias
 from mlflow.genai.judges.functions import (
     custom_prompt_judge,
     is_context_relevant,
@@ -14,6 +13,7 @@ from mlflow.genai.judges.functions import (
 )
 from mlflow.genai.judges.instructions import make_judge
 from mlflow.genai.scorers.base import Scorer
+from mlflow.surface import alias
 from scorebox.values import Label
 
 __all__ = [
