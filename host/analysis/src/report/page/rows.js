@@ -186,15 +186,19 @@ function listen() {
   };
 }
 
+/** @param {Element} block A JSON list of rows, in gzip and then Base64. */
+async function loadBlock(block) {
+  const packed = await fetch(`data:application/gzip;base64,${block.textContent}`);
+  block.remove();
+  const rows = await new Response(packed.body?.pipeThrough(new DecompressionStream("gzip"))).json();
+  view.rows.push(...rows);
+  byId("count").textContent = `Loading rows… ${count(view.rows.length)}`;
+}
+
 export async function drawRows() {
   drawFilters();
   listen();
-  // Each block is a JSON list of rows, in gzip and then Base64.
-  for (const block of document.querySelectorAll("script.rows")) {
-    const packed = await fetch(`data:application/gzip;base64,${block.textContent}`);
-    view.rows.push(...(await new Response(packed.body?.pipeThrough(new DecompressionStream("gzip"))).json()));
-    block.remove();
-  }
+  await Promise.all([...document.querySelectorAll("script.rows")].map(loadBlock));
   view.rows.sort((left, right) => left.row - right.row || (left.repeat ?? 0) - (right.repeat ?? 0));
   applyFilters();
   byId("browser").ariaBusy = "false";
