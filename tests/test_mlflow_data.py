@@ -1,10 +1,11 @@
 """Datasets, traces and runs of a real server as data."""
 
 import json
+import uuid
 
 import mlflow
 import pytest
-from test_mlflow_upload import cases
+from test_mlflow_upload import TRACES, cases
 
 
 def log_traces(count):
@@ -45,6 +46,22 @@ def test_scoring_traces_adds_assessments_and_changes_nothing_else(scorebox, trac
         assessments.remove(added)
     assert after == before
     assert scorebox.json("compare", f"mlflow:/runs/{run_id}", "latest")["paired"] == 2
+
+
+def test_spans_in_artifact_storage_are_read_and_a_trace_without_spans_is_still_a_row(scorebox, tracking):
+    client = mlflow.tracing.client.TracingClient()
+    for line, has_spans in zip(TRACES.read_text().splitlines(), [True, False], strict=False):
+        trace = mlflow.entities.Trace.from_json(line)
+        trace.info.trace_id = f"tr-{uuid.uuid4().hex}"
+        trace.info.trace_location = mlflow.entities.TraceLocation.from_experiment_id(tracking.experiment_id)
+        trace.info.assessments = []
+        info = client.start_trace(trace.info)
+        if has_spans:
+            client._upload_trace_data(info, trace.data)
+    scorebox("run", "mlflow:/traces", "-s", "response_length(min_length=1)")
+    without, stored = scorebox.rows()
+    assert stored["outputs"] == "It opens at 9:00 on weekdays. [source:d0]"
+    assert (without["inputs"], without["outputs"]) == ({}, None)
 
 
 def test_a_run_is_data_and_a_baseline(scorebox, tracking):

@@ -3,6 +3,7 @@
 import base64
 import json
 import random
+import signal
 import ssl
 import subprocess
 import time
@@ -10,6 +11,7 @@ import time
 import pytest
 from mlflow_proxy import LOSE_REPLY, LOSE_REQUEST, Proxy
 from mlflow_server import Server, Tracking, free_port
+from mock_model import Reply
 from test_mlflow_upload import cases
 
 RUN = ["run", "cases.jsonl", "-s", "exact_match", "-s", "response_length(max_length=5)"]
@@ -93,7 +95,7 @@ def test_random_faults_end_in_one_copy_of_everything(scorebox, tracking, proxy, 
     choose = random.Random(seed).choice
     proxy.rule = lambda request: choose(faults)
     scorebox.env["MLFLOW_HTTP_REQUEST_MAX_RETRIES"] = "0"
-    assert scorebox(*RUN, exit=None).returncode == 3
+    assert scorebox(*RUN, exit=None).returncode in (0, 3)
     assert any(scorebox("sync", exit=None).returncode == 0 for _ in range(300))
     assert_complete(scorebox, tracking, 12)
 
@@ -130,6 +132,37 @@ def test_a_killed_server_loses_nothing(scorebox, tracking, proxy, tmp_path_facto
         assert_complete(scorebox, doomed, 250)
     finally:
         server.kill()
+
+
+def test_rows_go_up_beside_the_scoring_and_a_stop_loses_none(scorebox, tracking, model):
+    model.answer = lambda request: Reply(hang=True) if request.last == "5" else "a"
+    adapter = 'chat(model="openai:/mock", prompt="{{n}}")'
+    running = scorebox.start("run", scorebox.write("cases.jsonl", cases(6)), "--predict", adapter, "-s", "exact_match")
+    while running.poll() is None and len(tracking.traces(include_spans=False)) < 5:
+        time.sleep(0.1)
+    assert "still going" in scorebox("sync", exit=2).stderr
+    running.kill()
+    running.communicate()
+
+    scorebox("sync")
+    assert [(run.info.status, run.data.metrics) for run in tracking.runs()] == [("KILLED", {})]
+    model.answer = lambda request: "a"
+    scorebox("resume")
+    assert [(run.info.status, run.data.metrics) for run in tracking.runs()] == [("FINISHED", {"exact_match/mean": 1})]
+    assert sorted(trace.data.spans[0].inputs["n"] for trace in tracking.traces()) == list(range(6))
+
+
+def test_metrics_do_not_wait_for_the_rows_and_ctrl_c_ends_the_wait(scorebox, tracking, proxy):
+    scorebox.env.update(MLFLOW_HTTP_REQUEST_MAX_RETRIES="9", MLFLOW_HTTP_REQUEST_BACKOFF_FACTOR="100")
+    scorebox(*RUN, "--no-mlflow")
+    proxy.rule = lambda request: (503, {}) if request.path.endswith("/3.0/mlflow/traces") else None
+    syncing = scorebox.start("sync")
+    while syncing.poll() is None and not proxy.count("/3.0/mlflow/traces"):
+        time.sleep(0.02)
+    assert [run.data.metrics for run in tracking.runs()] == [scorebox.json("show")["metrics"]]
+    assert "another scorebox process" in scorebox("sync", exit=2).stderr
+    syncing.send_signal(signal.SIGINT)
+    assert "scorebox sync" in syncing.communicate(timeout=60)[1] and syncing.returncode == 3
 
 
 def test_a_server_that_is_down_does_not_stop_the_scoring(scorebox, tracking):

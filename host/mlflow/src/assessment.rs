@@ -1,7 +1,7 @@
 //! Feedback and expectations in MLflow's wire form.
 
 use indexmap::IndexMap;
-use scorebox_model::{Extra, Failure, Feedback, Json, Outcome, Source, code};
+use scorebox_model::{Extra, Failure, Feedback, Json, Object, Outcome, Source, code};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
@@ -88,8 +88,9 @@ impl Assessment {
     pub fn to_feedback(&self) -> Option<Feedback> {
         let outcome = self.feedback.as_ref()?.outcome();
         let notes = self.metadata.iter().filter(|(key, _)| !key.starts_with("mlflow.") && *key != PASSED);
+        let notes: Object = notes.map(|(key, value)| (key.clone(), json!(value))).collect();
         let extra = Extra {
-            metadata: Some(notes.map(|(key, value)| (key.clone(), json!(value))).collect()),
+            metadata: (!notes.is_empty()).then_some(notes),
             source: Some(Source { kind: self.source.source_type.clone(), id: self.source.source_id.clone() }),
             ..Extra::default()
         };
