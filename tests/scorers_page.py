@@ -13,7 +13,8 @@ INTRODUCTION = """\
 # Built-in scorers and adapters
 
 Name one with its settings, as in `-s 'response_length(max_length=180, unit="words")'`. `scorebox scorers` prints the
-same in the terminal. *Reads* lists [fields of the row](interface.md#fields); a row that lacks a required one is an error.
+same in the terminal. *Reads* lists [fields of the row](interface.md#fields), where they do not depend on a required
+setting. A row that lacks one is an error.
 
 **References.** A scorer with a `reference` setting takes an expectation's name, such as `correct_answers`, or a path,
 such as `inputs.source`, `tags.label` or `expectations.gold.text`. A list holds alternatives, and the best one counts,
@@ -25,8 +26,10 @@ Each retriever span is scored by itself, and a row with an empty list is skipped
 """
 
 
-def anchor(entry):
-    return f"[`{entry['name']}`](#{entry['name']})"
+def link(entry, entries):
+    """A heading that an earlier entry has too gets a numbered anchor."""
+    earlier = [other["name"] for other in entries[: entries.index(entry)]].count(entry["name"])
+    return f"[`{entry['name']}`](#{entry['name']}{f'-{earlier}' if earlier else ''})"
 
 
 def cell(text):
@@ -41,7 +44,7 @@ def type_of(schema):
         return " or ".join(filter(None, map(type_of, choices)))
     kinds = schema.get("type", "any")
     kinds = [kind for kind in ([kinds] if isinstance(kinds, str) else kinds) if kind != "null"]
-    names = {"object": "table", "array": f"list of {type_of(schema['items'])}" if schema.get("items") else "list"}
+    names = {"object": "table", "array": f"list (each {type_of(schema['items'])})" if schema.get("items") else "list"}
     return " or ".join(names.get(kind, kind) for kind in kinds)
 
 
@@ -75,11 +78,13 @@ def group_of(entry):
 def render():
     printed = subprocess.run([BINARY, "scorers", "--json"], capture_output=True, text=True, check=True).stdout
     groups = {"Checks": [], "Judges": [], "Adapters": []}
-    for plugin in json.loads(printed):
+    for plugin in sorted(json.loads(printed), key=lambda plugin: plugin["name"]):
         for entry in plugin["entries"]:
             groups[group_of(entry)].append(entry)
     lines = [INTRODUCTION]
-    lines += [f"- **{title}:** {', '.join(map(anchor, entries))}" for title, entries in groups.items()]
+    everything = [entry for entries in groups.values() for entry in entries]
+    for title, entries in groups.items():
+        lines.append(f"- **{title}:** {', '.join(link(entry, everything) for entry in entries)}")
     for title, entries in groups.items():
         lines += ["", f"## {title}", *(line for entry in entries for line in section(entry))]
     return "\n".join(lines) + "\n"

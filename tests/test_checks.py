@@ -10,7 +10,7 @@ from collections import Counter
 import pytest
 import sacrebleu
 import scorers_page
-from conftest import public_data
+from conftest import ROOT, public_data
 from rouge_score.rouge_scorer import RougeScorer
 
 ROUGES = ["rouge1", "rouge2", "rougeL"]
@@ -181,3 +181,10 @@ def test_json_schema_checks_the_answer_or_the_object_that_it_describes(scorebox)
 def test_a_bad_config_refuses_the_run(scorebox, spec, complaint):
     data = scorebox.write("rows.jsonl", [{"outputs": "a", "expected_response": "a"}])
     assert complaint in scorebox("run", data, "-s", spec, exit=2).stderr
+
+
+def test_no_built_in_names_a_folder_of_its_builder():
+    components = list((ROOT / "host/engine/builtins").glob("*.wasm"))
+    assert components
+    for component in components:
+        assert not re.search(rb"\.cargo[/\\]|/(home|root|tmp|Users)/", component.read_bytes()), component.name

@@ -92,16 +92,18 @@ def test_a_chat_replys_time_is_no_phone_number_but_its_text_is_read(scorebox):
 
 
 PATTERNS = [
-    *r"a$ ^$ (?m)^b$ a\Z \Aa a{,2}b a{b a{1,2 {} [[] []a] [^]a] [a&&b] [a-] [+--] [\w-] [\b] \<a\> \101 \0 \x41 \u00e9".split(),
+    *r"a$ ^$ (?m)^b$ a\Z \Aa a{,2}b a{b a{1,2 {} [[] []a] [^]a] [a&&b] [a-] [+--] [\w-] [\b] \<a\>".split(),
     *r"(?P<x>a)(b)\2(?P=x) (a)?(?(1)b|1) (?i:a)b (?i)(a)\1 (?s)a.b (?a)^\w+$ (?a)\bé \bé \s \W\B (?#[)a a*+a".split(),
-    *r"(?>a|ab)b (?<!a)b (?<=a)$ (?m:a$)|b$ ^(?!.*b) (a|b)*?1 \d\D".split(),
+    *r"(?>a|ab)b (?<!a)b (?<=a)$ (?m:a$)|b$ ^(?!.*b) (a|b)*?1 \d\D \101 \0 \x41 \u00e9".split(),
     "(?x) a [ ] b # comment\n | \\ 1",
 ]
 
 
 def random_pattern(chance):
-    atoms = r"a b A é . \d \w \s \n [ab] [^a] (a|b) (?:ab|a) (?=a) (?!b) (?<=a) \1 ^ $ \b { ]".split()
-    return "".join(chance.choice(atoms) + chance.choice(["", "", "", "*", "+?", "?", "{,2}"]) for _ in range(3))
+    atoms = r"a b A é . \d \w \s \n [ab] [^a] (a|b) (?:ab|a) \1 { ]".split()
+    repeated = [atom + repeat for atom in atoms for repeat in ["*", "+?", "?", "{,2}"]]
+    assertions = r"(?=a) (?!b) (?<=a) ^ $ \b".split()
+    return "".join(chance.choice(chance.choice([atoms, repeated, assertions])) for _ in range(3))
 
 
 def test_regex_match_agrees_with_python(scorebox):

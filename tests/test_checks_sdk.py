@@ -7,6 +7,8 @@ import subprocess
 import pytest
 from conftest import BINARY, ROOT, TOOLS, public_data
 
+pytest_plugins = ["mock_model"]
+
 EXAMPLE = ROOT / "examples" / "rust-scorer"
 
 # What the guide's listings leave out.
@@ -100,6 +102,10 @@ def test_typed_traces_give_a_corpus_metric_and_conversations(scorebox, guide):
     assert summary["feedback"]["user_turns"]["scored"] < summary["rows"]
 
 
-def test_a_capability_needs_a_grant(scorebox, guide):
-    data = scorebox.write("rows.jsonl", [{"outputs": "Thank you"}])
-    assert "llm" in scorebox("run", data, "-s", f"{guide}#polite", exit=2).stderr
+def test_a_scorer_reaches_the_model_once_it_is_granted(scorebox, model, guide):
+    data = scorebox.write("rows.jsonl", [{"outputs": "Thank you"}, {"outputs": "Go away"}])
+    model.answer = lambda request: "Yes." if request.last == "Thank you" else "Hard to say"
+    assert "llm" in scorebox("run", data, "--model=openai:/m", "-s", f"{guide}#polite", exit=2).stderr
+    scorebox("run", data, "--model=openai:/m", "-s", f"{guide}#polite(allow={{llm=true}})", exit=3)
+    thanked, dismissed = scorebox.rows()
+    assert (thanked["polite/value"], dismissed["polite/error_code"]) == (True, "JUDGE_REPLY")

@@ -27,7 +27,7 @@ pub struct RegexConfig {
 
 /// `yes` when the output matches a pattern, as MLflow's `RegexMatch`. A row with no output gets `no`.
 ///
-/// As in Python, `$` also matches before a final line break. `\N{…}` is not supported.
+/// As in Python, `$` also matches before a final line break. `\N{…}` and a repeated look-around are refused.
 #[scorer]
 pub fn regex_match(config: RegexConfig) -> Result<impl Scorer> {
     // Python's `$` takes a look-ahead, and so the slower engine, but only for a text that ends in a line break.

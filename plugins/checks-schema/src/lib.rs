@@ -42,8 +42,9 @@ fn json_schema(config: SchemaConfig) -> Result<impl Scorer> {
     if config.check_formats {
         compiler.enable_format_assertions();
     }
-    let compiled = compiler.add_resource(ADDRESS, schema).and_then(|()| compiler.compile(ADDRESS, &mut schemas));
-    let index = compiled.map_err(|error| invalid(format!("{error:#}")))?;
+    let unusable = |error: boon::CompileError| invalid(format!("{error:#}"));
+    compiler.add_resource(ADDRESS, schema).map_err(unusable)?;
+    let index = compiler.compile(ADDRESS, &mut schemas).map_err(unusable)?;
 
     Ok(Plan::new().needs("output_text").needs("outputs").scorer(move |row| {
         let whole = match row.value("outputs")? {
@@ -54,11 +55,11 @@ fn json_schema(config: SchemaConfig) -> Result<impl Scorer> {
             Some(whole) => Ok(whole),
             None => serde_json::from_str(row.text("output_text")?),
         };
-        Ok(match instance.as_ref().map(|instance| schemas.validate(instance, index)) {
-            Ok(Ok(())) => Feedback::new(true),
-            Ok(Err(error)) => Feedback::new(false).rationale(first_cause(&error)),
-            Err(error) => Feedback::new(false).rationale(format!("The answer is not JSON: {error}.")),
-        })
+        let problem = match instance {
+            Ok(instance) => schemas.validate(&instance, index).err().map(|error| first_cause(&error)),
+            Err(error) => Some(format!("The answer is not JSON: {error}.")),
+        };
+        Ok(problem.map_or(Feedback::new(true), |problem| Feedback::new(false).rationale(problem)))
     }))
 }
 

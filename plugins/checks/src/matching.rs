@@ -36,8 +36,12 @@ pub fn exact_match(config: ExactConfig) -> Result<impl Scorer> {
 
 /// Settles most mismatches without lower-casing either text.
 fn start_differently(left: &str, right: &str) -> bool {
-    let pairs = left.bytes().zip(right.bytes()).take(32);
-    pairs.take_while(|(left, right)| (left | right).is_ascii()).any(|(left, right)| !left.eq_ignore_ascii_case(&right))
+    let mut pairs = left.chars().zip(right.chars()).take(32);
+    match pairs.find(|(left, right)| !left.eq_ignore_ascii_case(right)) {
+        // A sigma's lower case depends on what follows.
+        None | Some(('Σ', _) | (_, 'Σ')) => false,
+        Some((left, right)) => left.to_lowercase().next() != right.to_lowercase().next(),
+    }
 }
 
 fn fold<'a>(text: &'a str, case_sensitive: bool, buffer: &'a mut Vec<u8>) -> &'a [u8] {

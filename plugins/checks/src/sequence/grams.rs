@@ -63,8 +63,10 @@ impl Grams {
     /// Whether an n-gram is new, or shared, cannot be predicted. So these loops branch only on a collision.
     fn next_order(&mut self) -> usize {
         self.slots.clear();
-        self.slots.resize((self.in_answer.len() * 6).next_power_of_two().max(2), NONE);
-        self.grams.resize(self.grams.len().max(self.in_answer.len() + 1), Gram::default());
+        // A sparse table has few collisions, but a large one must not outgrow the cache or the memory limit.
+        let places = self.in_answer.len();
+        self.slots.resize((places * 6).min(places * 3 / 2 + 4096).next_power_of_two().max(2), NONE);
+        self.grams.resize(self.grams.len().max(places + 1), Gram::default());
         let (tokens, slots, grams) = (&self.tokens[..], &mut self.slots[..], &mut self.grams[..]);
         let key_after = |place: &Place| u64::from(place.gram) << 32 | u64::from(tokens[place.next as usize]);
 

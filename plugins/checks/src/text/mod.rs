@@ -2,11 +2,13 @@
 //!
 //! Fuel is counted per instruction and WebAssembly has no fast `memcmp`, so byte loops cost twice over.
 
+mod rewrite;
 pub mod spell;
 mod words;
 
 use wide::u8x16;
 
+use self::rewrite::{rewrite_lower, small_or_caseless};
 pub use self::words::Words;
 
 const SPACES: u8x16 = u8x16::splat(b' ');
@@ -35,7 +37,7 @@ pub fn excerpt(text: &str) -> String {
 
 /// Appends `text` in lower case.
 pub fn lower(text: &str, out: &mut Vec<u8>) {
-    rewrite_lower(text, out, |block| block, push);
+    rewrite_lower(text, out, |block| block, small_or_caseless, push);
 }
 
 pub fn same_bytes(left: &[u8], right: &[u8]) -> bool {
@@ -55,60 +57,4 @@ fn push(character: char, out: &mut Vec<u8>) {
     // A copy of fixed size is one store, where any other is a call.
     out.extend_from_slice(&encoded);
     out.truncate(end);
-}
-
-#[inline]
-fn within(block: u8x16, first: u8, last: u8) -> u8x16 {
-    (block - u8x16::splat(first)).simd_le(u8x16::splat(last - first))
-}
-
-/// Appends `text`, with its ASCII bytes mapped by `ascii` and its other characters written by `other`.
-#[inline]
-fn rewrite(text: &str, out: &mut Vec<u8>, ascii: impl Fn(u8x16) -> u8x16, mut other: impl FnMut(char, &mut Vec<u8>)) {
-    let mut rest = text.as_bytes();
-    while !rest.is_empty() {
-        while let Some((block, later)) = rest.split_first_chunk()
-            && u8x16::from_array(*block).to_bitmask() == 0
-        {
-            out.extend_from_slice(&ascii(u8x16::from_array(*block)).to_array());
-            rest = later;
-        }
-        // The padding is not ASCII, so it ends the run of ASCII as a wider character would.
-        let block = u8x16::from_array(rest.first_chunk().copied().unwrap_or_else(|| {
-            let mut padded = [0xff; 16];
-            padded[..rest.len()].copy_from_slice(rest);
-            padded
-        }));
-        let run = block.to_bitmask().trailing_zeros() as usize;
-        let end = out.len() + run;
-        out.extend_from_slice(&ascii(block).to_array());
-        out.truncate(end);
-        rest = &rest[run..];
-
-        for character in text[text.len() - rest.len()..].chars().take_while(|character| !character.is_ascii()) {
-            other(character, out);
-            rest = &rest[character.len_utf8()..];
-        }
-    }
-}
-
-/// [`rewrite`] of the text in lower case.
-#[inline]
-fn rewrite_lower(text: &str, out: &mut Vec<u8>, ascii: impl Fn(u8x16) -> u8x16, other: impl Fn(char, &mut Vec<u8>)) {
-    let start = out.len();
-    let mut has_sigma = false;
-    let lower_ascii = |block| ascii(block | (within(block, b'A', b'Z') & SPACES));
-    rewrite(text, out, lower_ascii, |character, out| match character {
-        // The scripts of Asia and the Middle East, and punctuation, have no case to look up.
-        '\u{590}'..='\u{109f}' | '\u{2000}'..='\u{2125}' | '\u{2e00}'..='\u{a63f}' | '\u{ac00}'..='\u{ff20}' => {
-            other(character, out);
-        }
-        'Σ' => has_sigma = true,
-        _ => character.to_lowercase().for_each(|lower| other(lower, out)),
-    });
-    // Only this letter's lower case depends on its neighbours.
-    if has_sigma {
-        out.truncate(start);
-        rewrite_lower(&text.to_lowercase(), out, ascii, other);
-    }
 }

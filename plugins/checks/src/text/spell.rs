@@ -4,28 +4,35 @@ use std::borrow::Cow;
 
 use wide::u8x16;
 
-use super::{SPACES, is_space, push, rewrite_lower, within};
+use super::rewrite::{rewrite_lower, small_letters, small_or_caseless, within};
+use super::{SPACES, is_space, push};
 
 /// Python's `lower().split()`.
 pub fn lower_case(text: &str, out: &mut Vec<u8>) {
     let plain_spaces = |block| (within(block, b'\t', b'\r') | within(block, 0x1c, 0x1f)).select(SPACES, block);
-    rewrite_lower(text, out, plain_spaces, |character, out| {
+    rewrite_lower(text, out, plain_spaces, small_or_caseless, |character, out| {
         push(if is_space(character) { ' ' } else { character }, out)
     });
 }
 
 /// Runs of letters and digits of any script, in lower case.
 pub fn alphanumeric(text: &str, out: &mut Vec<u8>) {
-    rewrite_lower(text, out, only_alphanumeric, |character, out| {
+    rewrite_lower(text, out, only_alphanumeric, small_letters, |character, out| {
         push_word_part(if is_word_part(character) { character } else { ' ' }, out);
     });
 }
 
 /// Runs of ASCII letters and digits, in lower case.
 pub fn ascii_alphanumeric(text: &str, out: &mut Vec<u8>) {
-    rewrite_lower(text, out, only_alphanumeric, |character, out| {
-        push(if character.is_ascii() { character } else { ' ' }, out);
-    });
+    rewrite_lower(
+        text,
+        out,
+        only_alphanumeric,
+        |_, _| u8x16::splat(0),
+        |character, out| {
+            push(if character.is_ascii() { character } else { ' ' }, out);
+        },
+    );
 }
 
 /// As [`alphanumeric`], but `-5`, `3.5` and `C++` stay whole, and there is exactly one space around each word.

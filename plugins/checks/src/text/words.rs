@@ -79,7 +79,8 @@ impl Words {
     }
 
     fn number(&mut self, count: usize) {
-        let size = (count * 3).next_power_of_two().max(2);
+        // A sparse table has few collisions, but a large one must not outgrow the cache or the memory limit.
+        let size = (count * 3).min(count * 5 / 4 + 2048).next_power_of_two().max(2);
         self.slots.clear();
         self.slots.resize(size, Slot::default());
         self.ids.resize(count, 0);

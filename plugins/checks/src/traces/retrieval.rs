@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::num::NonZeroUsize;
 
 use scorebox_sdk::trace::{Document, Retrieval};
-use scorebox_sdk::{Failure, Feedback, Result, Scorer, config, scorer};
+use scorebox_sdk::{Feedback, Result, Scorer, config, scorer};
 use serde_json::Value;
 
 use crate::reference::Reference;
@@ -80,9 +80,6 @@ fn ranked(config: RetrievalConfig, measure: fn(&Ranking) -> f64) -> impl Scorer 
             return Ok(Vec::new());
         }
         let retrievals: Vec<Retrieval> = row.get("retrievals")?;
-        if retrievals.is_empty() {
-            return Err(Failure::missing("the trace has no RETRIEVER span"));
-        }
         let score = |retrieval: &Retrieval| {
             let hits = retrieval.documents.iter().take(k).map(|document| relevant.find(document)).collect();
             Feedback::new(measure(&Ranking { k, grades: &relevant.grades, hits })).span_id(&retrieval.span_id)

@@ -127,8 +127,8 @@ pub fn tool_sequence(config: SequenceConfig) -> Result<impl Scorer> {
             Some(tools) => tools.iter().cloned().map(Call::named).collect(),
             None => expected_calls(&config.reference, row)?.into_iter().map(|call| Call::named(call.name)).collect(),
         };
-        let rationale = mismatch(&made, &expected, config.mode);
-        Ok(Feedback { outcome: rationale.is_none().into(), rationale, name: None, extra: None })
+        let problem = mismatch(&made, &expected, config.mode);
+        Ok(problem.map_or(Feedback::new(true), |problem| Feedback::new(false).rationale(problem)))
     }))
 }
 

@@ -12,7 +12,7 @@ fn is_space(character: char) -> bool {
 
 /// Pieces that fall across vector boundaries, change length in lower case, or are white space to Python alone.
 fn awkward_text(random: &mut Rng) -> String {
-    const PIECES: [&str; 22] = [
+    const PIECES: [&str; 28] = [
         " ",
         " ",
         " ",
@@ -32,6 +32,12 @@ fn awkward_text(random: &mut Rng) -> String {
         "Σ",
         "\u{212a}",
         "今",
+        "я",
+        "Я",
+        "ω",
+        "あ",
+        "\u{3000}",
+        "한",
         "📚",
         "fifteen-letters",
         "SIXTEEN-LETTERS!",
@@ -105,6 +111,15 @@ fn lower_case_and_splitting_follow_their_definitions() {
 fn every_character_is_lower_cased() {
     let text: String = ('!'..'\u{20000}').filter(|&character| character != 'Σ').collect();
     assert_eq!(value("exact_match", &text, text.to_lowercase()), 1.0);
+}
+
+#[test]
+fn exactly_the_white_space_divides_words() {
+    let text = String::from_iter('\0'..'\u{10000}');
+    let words =
+        |between: &str| String::from_iter(text.chars().map(|character| format!("{between}{character}{between} ")));
+    let (joined, apart) = (words("x"), words(" x "));
+    assert_eq!(value("token_overlap", &joined, apart.as_str()), jaccard(&joined, &apart));
 }
 
 #[test]
