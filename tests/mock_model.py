@@ -80,7 +80,7 @@ def example_of(schema):
     if kind == "object":
         return {name: example_of(part) for name, part in schema.get("properties", {}).items()}
     if kind == "array":
-        return [example_of(schema.get("items", {}))] * schema.get("minItems", 1)
+        return [example_of(schema.get("items", {}))]
     return {"string": "Because.", "boolean": True, "integer": 1, "number": 1.0, "null": None}[kind]
 
 

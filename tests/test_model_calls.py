@@ -265,7 +265,16 @@ def test_a_plugin_cannot_pass_its_rows_cap(scorebox, model):
     judge = ["delegate", {"use": "retrieval_relevance", "row": {"inputs": {"q": "Why?"}, "trace": many_documents()}}]
     replies = relayed(scorebox, "with_llm", [["chat", long], ["chat", long], judge], *GRANT, config="limits={calls=4}")
     assert replies[1]["code"] == "BUDGET_EXHAUSTED"
-    assert len(model.requests) == 32 + 4
+    assert len(model.requests) == 32 + 3
+
+
+def test_waiting_for_the_model_is_free_and_running_is_not(scorebox, model):
+    model.delay = 2.5
+    rows = [{"outputs": [["chat", HELLO], ending]} for ending in [["spin", {}], ["pester", HELLO], ["chat", HELLO]]]
+    spec = f'{RELAY}#with_llm(limits={{timeout="2s", calls=1, fuel=1_000_000_000_000}})'
+    scorebox("run", scorebox.write("calls.jsonl", rows), "-s", spec, *GRANT, exit=3, timeout=120)
+    spinning, pestering, honest = outcomes(scorebox, "with_llm")
+    assert (spinning, pestering, honest["replies"][0]["content"]) == ("TIMEOUT", "TIMEOUT", "echo: Hello")
 
 
 def many_documents():

@@ -179,7 +179,7 @@ def test_azure_by_the_token_of_az_login(scorebox, model):
     assert_kept_secret(scorebox, token, done)
 
     az.write_text("#!/bin/sh\necho 'ERROR: Not signed in.' >&2; exit 1")
-    assert "Not signed in" in judge(scorebox, "azure:/other", exit=3).stderr
+    assert "Not signed in" in judge(scorebox, "azure:/other", exit=2).stderr
 
 
 def test_databricks_by_token_and_by_service_principal(scorebox, model):

@@ -10,6 +10,8 @@ use url::{Host, Url};
 use crate::SetupError;
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
+/// A `fetch` is not sent twice, so it must not pick a connection just as the server closes it. Gunicorn's last 2 s.
+const GUARDED_IDLE_TIME: Duration = Duration::from_secs(1);
 /// No one can register a name below these, so granting one is granting a machine on the user's own network.
 const PRIVATE_SUFFIXES: [&str; 4] = [".local", ".internal", ".home.arpa", ".svc"];
 
@@ -162,7 +164,7 @@ impl Connections {
                 builder = builder.tls_certs_only([]);
             }
             if let Some(guard) = &self.guard {
-                builder = builder.dns_resolver(guard.clone());
+                builder = builder.dns_resolver(guard.clone()).pool_idle_timeout(GUARDED_IDLE_TIME);
             }
             builder.build()
         };

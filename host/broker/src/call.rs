@@ -100,10 +100,11 @@ impl Call {
         request: &str,
     ) -> Result<String, Failure> {
         let model = self.model(model)?;
+        self.count_call()?;
         let prompt = Prompt::new(request, params, &self.reach.params)?;
         let request = Json::of(&prompt);
         let bytes = request.get().len() as u64;
-        self.admit(bytes)?;
+        self.count_bytes(bytes)?;
 
         let (shared, started) = (&*self.reach.shared, Instant::now());
         let cache = self.cache(true, || cache::key([&model.identity, request.get().as_bytes()]));
@@ -129,8 +130,9 @@ impl Call {
 
     /// Sends one HTTP request to a granted origin.
     pub async fn fetch(&self, request: &str) -> Result<String, Failure> {
+        self.count_call()?;
         let checked = fetch::Request::new(request, &self.reach.origins)?;
-        self.admit(request.len() as u64)?;
+        self.count_bytes(request.len() as u64)?;
         let cache = self.cache(false, || checked.identity());
         let send = || checked.send(&self.reach.shared.redactor);
         Ok(self.obtain(cache, &checked.origin.line, send).await?.0.reply)
@@ -158,21 +160,25 @@ impl Call {
         Err(Failure::new(code::DENIED, message))
     }
 
-    /// Counts a request against the row's cap. Cached ones count too, so that results do not depend on the cache.
-    fn admit(&self, bytes: u64) -> Result<(), Failure> {
-        let max_calls = self.context.max_calls;
-        let max_bytes = BASE_BYTES + BYTES_PER_CALL * u64::from(max_calls);
+    /// Counts a request against the row's cap. Cached ones count, so that results do not depend on the cache. So do
+    /// refused ones, as reading them is work for the host that no limit of the sandbox covers.
+    fn count_call(&self) -> Result<(), Failure> {
+        let (max_calls, mut state) = (self.context.max_calls, lock(&self.state));
+        if state.calls == max_calls {
+            return Err(row_spent(format!("has made its {}", counted(max_calls.into(), "call"))));
+        }
+        state.calls += 1;
+        Ok(())
+    }
+
+    fn count_bytes(&self, bytes: u64) -> Result<(), Failure> {
+        let max_bytes = BASE_BYTES + BYTES_PER_CALL * u64::from(self.context.max_calls);
         let mut state = lock(&self.state);
-        let spent = if state.calls >= max_calls {
-            format!("has made its {}", counted(max_calls.into(), "call"))
-        } else if state.bytes + bytes > max_bytes {
-            format!("may send no more than {} KiB", max_bytes >> 10)
-        } else {
-            state.calls += 1;
-            state.bytes += bytes;
-            return Ok(());
-        };
-        Err(Failure::new(code::BUDGET_EXHAUSTED, format!("the row {spent}; raise `limits.calls`")))
+        if state.bytes + bytes > max_bytes {
+            return Err(row_spent(format!("may send no more than {} KiB", max_bytes >> 10)));
+        }
+        state.bytes += bytes;
+        Ok(())
     }
 
     /// Where the reply to a request is cached, if it is. The same request again is a retry or another sample, so it
@@ -229,6 +235,10 @@ impl Call {
         });
         Usage { calls: 1, cached_calls: cached.into(), input_tokens, output_tokens, cost }
     }
+}
+
+fn row_spent(how: String) -> Failure {
+    Failure::new(code::BUDGET_EXHAUSTED, format!("the row {how}; raise `limits.calls`"))
 }
 
 #[cfg(test)]

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use reqwest::header::{HeaderMap, HeaderName, HeaderValue};
+use reqwest::header::{HeaderMap, HeaderName};
 use scorebox_model::{Access, Object, Secret, Variable};
 use url::Url;
 
@@ -11,7 +11,7 @@ use crate::call::{Call, CallContext};
 use crate::credential::sensitive;
 use crate::fetch::Origin;
 use crate::model::Model;
-use crate::{SetupError, Shared, prompt, provider};
+use crate::{SetupError, Shared, cache, prompt, provider};
 
 /// What one step can call.
 #[derive(Clone)]
@@ -67,6 +67,15 @@ impl Client {
         Ok(Self(Arc::new(Reach { shared: shared.clone(), models, params, origins, cache: access.cache })))
     }
 
+    /// Fetches the tokens that its models need, as after `az login`, so that a run without them is refused before it
+    /// starts. With fixed keys it does nothing.
+    pub async fn sign_in(&self) -> Result<(), SetupError> {
+        for model in &self.0.models {
+            model.sign_in(&self.0.shared).await?;
+        }
+        Ok(())
+    }
+
     /// Checks, free of charge, that its models can be reached.
     pub async fn probe(&self) -> Result<(), SetupError> {
         for model in &self.0.models {
@@ -85,7 +94,12 @@ fn open_origin(shared: &Shared, url: &Url, granted: &[Url]) -> Result<Origin, Se
     let name = url.origin().ascii_serialization();
     let same_port = granted.iter().filter(|other| other.port_or_known_default() == url.port_or_known_default());
     let connections = Connections::guarded(url, same_port.filter_map(address::literal).collect());
-    Ok(Origin { line: shared.line(&name, "")?, name, secrets: HeaderMap::new(), connections })
+    Ok(Origin {
+        line: shared.line(&name, cache::key([name.as_bytes()]))?,
+        name,
+        secrets: HeaderMap::new(),
+        connections,
+    })
 }
 
 fn model_headers(
@@ -97,7 +111,7 @@ fn model_headers(
     let mut headers = HeaderMap::new();
     for (name, text) in &access.extra_headers {
         let setting = format!("`extra_headers.{name}`");
-        let value: HeaderValue = sensitive(&setting, text)?;
+        let value = sensitive(&setting, text)?;
         if ["auth", "key", "token", "secret"].iter().any(|word| name.to_lowercase().contains(word)) {
             shared.redactor.learn(text.rsplit(' ').next().unwrap_or(text));
         }

@@ -22,7 +22,7 @@ pub enum SetupError {
         /// The variable, or the choice of variables.
         variable: String,
     },
-    /// The model did not answer a probe.
+    /// The model did not answer a probe, or no token was issued for it.
     #[error("{0}")]
     Unreachable(String),
     /// A setting has a value that cannot be used.

@@ -35,7 +35,7 @@ pub use error::SetupError;
 pub use prompt::plugin_params;
 
 use budget::Budget;
-use cache::Cache;
+use cache::{Cache, Key};
 use line::Line;
 use redact::Redactor;
 use throttle::Traffic;
@@ -87,7 +87,7 @@ struct Shared {
     redactor: Redactor,
     traffic: Arc<Traffic>,
     /// One per model or origin, so that steps back off together.
-    lines: Mutex<HashMap<String, Arc<Line>>>,
+    lines: Mutex<HashMap<Key, Arc<Line>>>,
 }
 
 impl Broker {
@@ -110,11 +110,11 @@ impl Broker {
 }
 
 impl Shared {
-    /// The line to `address`, which messages call `name`.
-    fn line(&self, name: &str, address: &str) -> Result<Arc<Line>, SetupError> {
+    /// The line to the endpoint with this `identity`, which messages call `name`.
+    fn line(&self, name: &str, identity: Key) -> Result<Arc<Line>, SetupError> {
         let timeout = line::timeout(&self.settings.environment)?;
         let open = || Arc::new(Line::new(name, timeout, self.traffic.clone(), self.settings.notify.clone()));
-        Ok(lock(&self.lines).entry(format!("{name} {address}")).or_insert_with(open).clone())
+        Ok(lock(&self.lines).entry(identity).or_insert_with(open).clone())
     }
 }
 

@@ -44,10 +44,11 @@ impl Model {
             headers.entry("anthropic-version").or_insert(HeaderValue::from_static("2023-06-01"));
         }
         let header_parts = headers.iter().flat_map(|(name, value)| [name.as_ref(), value.as_bytes()]);
+        let identity = cache::key([uri.as_bytes(), url.as_str().as_bytes()].into_iter().chain(header_parts));
         Ok(Self {
             uri: uri.to_owned(),
-            line: shared.line(uri, url.as_str())?,
-            identity: cache::key([uri.as_bytes(), url.as_str().as_bytes()].into_iter().chain(header_parts)),
+            line: shared.line(uri, identity)?,
+            identity,
             name: name.to_owned(),
             connections: Connections::trusted(&url),
             url,
@@ -154,6 +155,14 @@ impl Model {
             _ => String::new(),
         };
         self.line.trouble(setback, format!("answered {}: {}{advice}", response.status.as_u16(), quote(shared, said)))
+    }
+
+    pub async fn sign_in(&self, shared: &Shared) -> Result<(), SetupError> {
+        if matches!(self.credential, Credential::Token { .. }) {
+            let request = self.request(shared, Method::POST, self.url.clone()).await;
+            drop(request.map_err(|trouble| SetupError::Unreachable(trouble.failure.message))?);
+        }
+        Ok(())
     }
 
     /// Whether anything serves the model, found without a paid call. A rejected key is left to fail the run.

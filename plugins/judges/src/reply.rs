@@ -102,7 +102,7 @@ mod tests {
     use serde_json::json;
 
     use super::*;
-    use crate::rubric::one_of;
+    use crate::schema::one_of;
 
     fn label(reply: &str, labels: &str, material: &str) -> Option<String> {
         Some(spelling(&read(reply, &one_of(labels.split(' ')), material).ok()?.result))

@@ -2,9 +2,10 @@
 
 use scorebox_sdk::serde::de::{DeserializeOwned, IntoDeserializer, value};
 use scorebox_sdk::{Result, config};
-use serde_json::{Value, json};
+use serde_json::Value;
 
 use crate::material::Part;
+use crate::schema::one_of;
 
 /// What one question to the model is about.
 #[config]
@@ -49,11 +50,6 @@ pub struct Rubric {
 /// The value of the header line `key: value`.
 pub fn header<'a>(file: &'a str, key: &str) -> Option<&'a str> {
     file.lines().take_while(|line| !line.is_empty()).find_map(|line| line.strip_prefix(key)?.strip_prefix(": "))
-}
-
-/// The schema of one of `labels`.
-pub fn one_of<'a>(labels: impl IntoIterator<Item = &'a str>) -> Value {
-    json!({ "type": "string", "enum": Value::from_iter(labels) })
 }
 
 impl Rubric {

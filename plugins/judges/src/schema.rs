@@ -1,10 +1,22 @@
 //! The part of JSON Schema that a verdict's type may use. Other keywords are refused rather than left unchecked.
 
-use serde_json::Value;
+use serde_json::{Map, Value, json};
 
 const TYPES: [&str; 7] = ["boolean", "integer", "number", "string", "array", "object", "null"];
 const KEYWORDS: &str = "type, enum, const, anyOf, minimum, maximum, items, minItems, maxItems, properties, required, \
                         additionalProperties, title, description";
+
+/// The schema of one of `labels`.
+pub fn one_of<'a>(labels: impl IntoIterator<Item = &'a str>) -> Value {
+    json!({ "type": "string", "enum": Value::from_iter(labels) })
+}
+
+/// The schema of an object with exactly `members`, in their order, as providers' strict modes want it.
+pub fn record<'a>(members: impl IntoIterator<Item = (&'a str, Value)>) -> Value {
+    let properties = Map::from_iter(members.into_iter().map(|(key, schema)| (key.to_owned(), schema)));
+    let required = Value::from_iter(properties.keys().cloned());
+    json!({ "type": "object", "properties": properties, "required": required, "additionalProperties": false })
+}
 
 /// Checks that [`conform`] can enforce all of `schema`.
 pub fn check(schema: &Value) -> Result<(), String> {
@@ -98,8 +110,6 @@ fn as_type(value: &Value, name: &str) -> Option<Value> {
 
 #[cfg(test)]
 mod tests {
-    use serde_json::json;
-
     use super::*;
 
     #[test]

@@ -5,7 +5,8 @@ use scorebox_sdk::{Failure, Feedback, FeedbackPlan, Plan, Result, Row, Scorer};
 use serde_json::{Value, json};
 
 use crate::material::{self, EXPECTED_FACTS, EXPECTED_RESPONSE, Part, Subject};
-use crate::rubric::{Each, Gives, Rubric, one_of};
+use crate::rubric::{Each, Gives, Rubric};
+use crate::schema::{one_of, record};
 use crate::verdict::{Verdict, ask};
 
 const PRECISION: &str = "retrieval_relevance/precision";
@@ -80,22 +81,7 @@ impl Rubric {
     }
 
     fn judge_claims(&self, subject: Subject) -> Result<Vec<Feedback>> {
-        let mut schema = json!({ "type": "array", "items": {
-            "type": "object",
-            "properties": { "claim": { "type": "string" }, "evidence": { "type": "string" }, "supported": { "type": "boolean" } },
-            "required": ["claim", "evidence", "supported"],
-            "additionalProperties": false,
-        }});
-        // The judge may not raise recall by leaving claims of the ground truth out.
-        if self.shows.contains(&Part::GroundTruth) {
-            let facts = material::items(subject.row, EXPECTED_FACTS)?.len();
-            schema["minItems"] = facts.max(1).into();
-            if facts > 0 {
-                schema["maxItems"] = facts.into();
-            }
-        }
-        let claims = ask(self, subject, &schema)?.result;
-        let claims = claims.as_array().map_or(&[][..], Vec::as_slice);
+        let claims = self.check_claims(subject)?;
         let unsupported: Vec<&Value> = claims.iter().filter(|claim| claim["supported"] == false).collect();
         let (supported, all) = (claims.len() - unsupported.len(), claims.len());
         let lines =
@@ -104,6 +90,24 @@ impl Rubric {
         let share =
             Feedback::new(supported as f64 / all as f64).rationale(rationale).metadata(json!({ "claims": claims }));
         Ok(Vec::from_iter((all > 0).then_some(share)))
+    }
+
+    /// Each claim as `{ claim, evidence, supported }`. Where the row lists the claims, the model gets one slot for
+    /// each, so that it can neither leave one out nor put another in its place.
+    fn check_claims(&self, subject: Subject) -> Result<Vec<Value>> {
+        let of_truth = self.shows.contains(&Part::GroundTruth);
+        let facts = if of_truth { material::items(subject.row, EXPECTED_FACTS)? } else { Vec::new() };
+        let text = json!({ "type": "string" });
+        let finding = [("evidence", text.clone()), ("supported", json!({ "type": "boolean" }))];
+        if facts.is_empty() {
+            let claim = record([("claim", text)].into_iter().chain(finding));
+            let schema = json!({ "type": "array", "items": claim, "minItems": u8::from(of_truth) });
+            return Ok(serde_json::from_value(ask(self, subject, &schema)?.result)?);
+        }
+        let slots: Vec<String> = (1..=facts.len()).map(|number| format!("fact_{number}")).collect();
+        let found = ask(self, subject, &record(slots.iter().map(|slot| (&**slot, record(finding.clone())))))?.result;
+        let claim = |(fact, slot): (&String, &String)| json!({ "claim": fact, "evidence": found[slot]["evidence"], "supported": found[slot]["supported"] });
+        Ok(facts.iter().zip(&slots).map(claim).collect())
     }
 
     fn judge_documents(&self, subject: Subject) -> Vec<Feedback> {

@@ -82,7 +82,16 @@ fn a_share_counts_claims_and_recall_counts_every_fact() {
         [0.75.into()]
     );
     assert_eq!(outcomes("faithfulness", &row, json!([[]])), []);
-    assert_eq!(outcomes("context_recall", &row, json!([[claim(true)], [claim(true), claim(false)]])), [0.5.into()]);
+
+    let [found, absent] = [true, false].map(|supported| json!({ "evidence": "e", "supported": supported }));
+    let replies = json!([{ "fact_1": found }, { "fact_1": found, "fact_2": absent }]);
+    let recall = judged("context_recall", json!({}), &row, replies).0.unwrap().remove(0);
+    assert_eq!(
+        (recall.outcome, &*recall.rationale.unwrap()),
+        (0.5.into(), "Claims supported: 1 of 2.\nUnsupported: y")
+    );
+    let row = retrieved(&["a"]).with("expectations.expected_response", "x");
+    assert_eq!(outcomes("context_recall", &row, json!([[], [claim(true)]])), [1.0.into()]);
 }
 
 #[test]

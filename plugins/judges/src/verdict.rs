@@ -2,11 +2,12 @@
 
 use scorebox_sdk::host::{self, Chat, Message};
 use scorebox_sdk::{Failure, Result};
-use serde_json::{Map, Value, json};
+use serde_json::{Value, json};
 
 use crate::material::{self, Subject};
 use crate::reply;
 use crate::rubric::Rubric;
+use crate::schema::record;
 
 const FRAME: &str = include_str!("../prompts/_frame.txt");
 
@@ -28,16 +29,13 @@ pub fn ask(rubric: &Rubric, subject: Subject, result: &Value) -> Result<Verdict>
     }
     let explained = keys.each_ref().map(|(key, _, meaning)| format!("\"{key}\": {meaning}")).join("\n");
     let instructions = FRAME.trim_end().replace("{keys}", &explained).replacen("{task}", &rubric.task, 1);
-    let required = keys.each_ref().map(|(key, ..)| *key);
-    let properties = Map::from_iter(keys.map(|(key, schema, _)| (key.to_owned(), schema)));
-    let schema =
-        json!({ "type": "object", "properties": properties, "required": required, "additionalProperties": false });
+    let schema = record(keys.map(|(key, schema, _)| (key, schema)));
 
     let attempt = |instructions: &str| {
         let chat = Chat::new([Message::system(instructions), Message::user(&material)]);
         let reply = host::chat(&Chat { response_schema: Some(schema.clone()), ..chat })?;
         let verdict = match reply.finish_reason.as_str() {
-            "length" => Err("it was cut off at its token limit".to_owned()),
+            "length" => Err("it was cut off by `inference_params.max_tokens` or the model's own limit".to_owned()),
             "filtered" => Err("the provider withheld it, or the model refused".to_owned()),
             _ => reply::read(&reply.content, result, &material),
         };

@@ -1,5 +1,6 @@
 """A plugin that sends the host whatever its row says, and reports all that it gets back."""
 
+import contextlib
 import os
 
 from scorebox import Feedback, HostError, host, scorer, uses
@@ -8,6 +9,11 @@ from scorebox import Feedback, HostError, host, scorer, uses
 def relay(calls):
     seen = []
     for function, request in calls:
+        while function == "spin":
+            pass
+        while function == "pester":
+            with contextlib.suppress(HostError):
+                host.call("chat", request)
         try:
             seen.append(host.call(function, request))
         except HostError as error:
