@@ -74,7 +74,7 @@ def test_an_unreadable_reply_is_retried_once_and_is_then_an_error_not_a_no(score
 def test_the_raw_reply_is_kept(scorebox, model):
     model.answer = lambda _: {"reason": "misses the point"}
     judged(scorebox, "safety", exit=3)
-    assert "misses the point" in scorebox("show", "--errors").stdout
+    assert "misses the point" in scorebox.rows()[0]["safety/error_details"]
 
 
 def test_a_retry_can_succeed(scorebox, model):

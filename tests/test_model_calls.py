@@ -274,7 +274,7 @@ def test_waiting_for_the_model_is_free_and_running_is_not(scorebox, model):
     spec = f'{RELAY}#with_llm(limits={{timeout="2s", calls=1, fuel=1_000_000_000_000}})'
     scorebox("run", scorebox.write("calls.jsonl", rows), "-s", spec, *GRANT, exit=3, timeout=120)
     spinning, pestering, honest = outcomes(scorebox, "with_llm")
-    assert (spinning, pestering, honest["replies"][0]["content"]) == ("TIMEOUT", "TIMEOUT", "echo: Hello")
+    assert (spinning, pestering, honest["replies"][0]["content"]) == ("TIMEOUT", "BUDGET_EXHAUSTED", "echo: Hello")
 
 
 def many_documents():

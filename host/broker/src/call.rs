@@ -161,7 +161,7 @@ impl Call {
     }
 
     /// Counts a request against the row's cap. Cached ones count, so that results do not depend on the cache. So do
-    /// refused ones, as reading them is work for the host that no limit of the sandbox covers.
+    /// refused ones, as reading them is work for the host that burns no fuel.
     fn count_call(&self) -> Result<(), Failure> {
         let (max_calls, mut state) = (self.context.max_calls, lock(&self.state));
         if state.calls == max_calls {
