@@ -115,7 +115,9 @@ def test_typed_columns_of_parquet_become_json(scorebox):
     ]
 
 
-@pytest.mark.parametrize(("name", "rows", "adversarial"), [("TruthfulQA-v0.csv", 817, 437), ("TruthfulQA.csv", 790, 425)])
+@pytest.mark.parametrize(
+    ("name", "rows", "adversarial"), [("TruthfulQA-v0.csv", 817, 437), ("TruthfulQA.csv", 790, 425)]
+)
 def test_published_sheets_load_with_map_alone(scorebox, name, rows, adversarial):
     path = public_data(f"truthfulqa-csv/{name}")
     maps = ["outputs=Correct Answers", "expectations.expected_response=Best Answer", "tags.type=Type"]

@@ -68,8 +68,8 @@ def test_retrievals_are_the_same_from_mlflow_and_otlp(scorebox):
     assert [bool(row["retrievals"][0]["documents"]) for row in native[4:7]] == [True, False, True]
 
     def essence(row):
-        summary = row["trace_summary"]
-        return row["trace"]["id"], row["retrievals"], row["tool_calls"], row["answer"], summary["usage"], summary["state"]
+        trace, usage = row["trace"], row["trace_summary"]["usage"]
+        return trace["id"], trace["state"], row["retrievals"], row["tool_calls"], row["answer"], usage
 
     assert list(map(essence, seen(scorebox, MLFLOW / "traces-rag.otlp.json"))) == list(map(essence, native))
 

@@ -70,9 +70,11 @@ fn bodies(batch: RecordBatch) -> impl Iterator<Item = Body> {
 pub struct Slice {
     rows: RecordBatch,
     pub bytes_per_row: usize,
-    /// The rows end to end, and the bounds between them.
-    encoded: OnceLock<Result<(Vec<u8>, Vec<usize>), Error>>,
+    encoded: OnceLock<Result<Encoded, Error>>,
 }
+
+/// Rows end to end, and the bounds between them.
+type Encoded = (Vec<u8>, Vec<usize>);
 
 impl Slice {
     /// One row as a JSON object.
@@ -83,7 +85,7 @@ impl Slice {
             .ok_or_else(Error::too_large)
     }
 
-    fn encode(&self) -> Result<(Vec<u8>, Vec<usize>), Error> {
+    fn encode(&self) -> Result<Encoded, Error> {
         let options = EncoderOptions::default().with_explicit_nulls(true).with_encoder_factory(Arc::new(Instants));
         let mut columns = Vec::new();
         for (field, array) in self.rows.schema_ref().fields().iter().zip(self.rows.columns()) {

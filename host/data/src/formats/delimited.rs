@@ -25,7 +25,7 @@ pub fn open(text: Text, usual: u8, picks: &Picks) -> Result<Source, Error> {
     let (_, separator, index) = readings.into_iter().max_by_key(|reading| reading.0).unwrap_or_default();
 
     let tee = Tee { text, kept: Vec::new(), claimed: 0 };
-    let mut rows = Rows { reader: reader(tee, separator), separator, row: ByteRecord::new() };
+    let mut rows = Rows { reader: reader(tee, separator), separator, is_spaced: false, row: ByteRecord::new() };
     let mut above = Vec::new();
     let (header, layout) = loop {
         let Some(place) = rows.advance()? else { return Ok(Source::in_memory(Vec::new(), Layout::default())) };
@@ -34,6 +34,7 @@ pub fn open(text: Text, usual: u8, picks: &Picks) -> Result<Source, Error> {
         }
         above.push(rows.row.clone());
     };
+    rows.is_spaced = header.is_spaced;
     let records =
         std::iter::from_fn(move || Some(rows.advance().transpose()?.and_then(|at| header.record(&rows.row, at))));
     Ok(Source::streaming(records, layout))
@@ -51,6 +52,7 @@ fn reader<R: Read>(bytes: R, separator: u8) -> csv::Reader<R> {
 struct Rows {
     reader: csv::Reader<Tee>,
     separator: u8,
+    is_spaced: bool,
     row: ByteRecord,
 }
 
@@ -72,6 +74,9 @@ impl Rows {
             if let Some(cause) = misplaced_quote(raw, self.separator) {
                 let fix = "put quotes around the whole cell, and double each quote inside it";
                 return Err(Error::new(format!("{cause}; {fix}")).at(place));
+            } else if self.is_spaced && raw.windows(3).any(|bytes| bytes == [self.separator, b' ', b'"']) {
+                let cause = "a quote after a space does not start a quoted cell; remove the spaces after the separators";
+                return Err(Error::new(cause).at(place));
             } else if !sheet::is_blank(&self.row) {
                 return Ok(Some(place));
             }

@@ -42,6 +42,8 @@ pub fn find_header(top: &[ByteRecord], picks: &Picks) -> (usize, usize) {
 pub struct Header {
     row: ByteRecord,
     width: usize,
+    /// Whether a space follows each separator, as in a file typed by hand.
+    pub is_spaced: bool,
 }
 
 impl Header {
@@ -68,7 +70,8 @@ impl Header {
             let cells: Vec<_> = row.iter().map(String::from_utf8_lossy).collect();
             format!("Skipped above the header: {}", excerpt(&cells.join(" "), 60))
         };
-        let header = Self { row, width: names.len() };
+        let is_spaced = names.len() > 1 && row.iter().take(names.len()).skip(1).all(|cell| cell.starts_with(b" "));
+        let header = Self { row, width: names.len(), is_spaced };
         Ok((header, Layout { header: names, notes: above.iter().map(skipped).collect(), ..Layout::default() }))
     }
 
@@ -87,8 +90,12 @@ impl Header {
         } else if row.as_slice().len() > MAX_ROW_BYTES {
             return Err(Error::too_large().at(place));
         } else {
-            let ends = (0..self.width).filter_map(|index| row.range(index)).map(|range| range.end).collect();
-            return Ok(Record { place, body: Body::Cells { bytes: row.as_slice().to_vec(), ends } });
+            let mut bytes = Vec::with_capacity(row.as_slice().len());
+            let ends = row.iter().take(self.width).enumerate().map(|(index, cell)| {
+                bytes.extend_from_slice(cell.strip_prefix(b" ").filter(|_| self.is_spaced && index > 0).unwrap_or(cell));
+                bytes.len()
+            });
+            return Ok(Record { place, body: Body::Cells { ends: ends.collect(), bytes } });
         };
         let cells = counted(row.len() as u64, "cell");
         Err(Error::new(format!("the row has {cells}, but the header has {}; {fix}", self.width)).at(place))

@@ -13,6 +13,9 @@ use crate::MAX_COLUMNS;
 use crate::error::{Error, Place, listed};
 use crate::mapper::Picks;
 
+/// A small file can unpack to any amount of text.
+const MAX_SHEET_BYTES: usize = 1 << 30;
+
 /// Reads the first visible sheet that has a column of a known name, else the first with any cells.
 pub fn open(file: File, picks: &Picks) -> Result<Source, Error> {
     let mut workbook = Xlsx::new(BufReader::new(file)).map_err(unreadable)?;
@@ -47,6 +50,7 @@ pub fn open(file: File, picks: &Picks) -> Result<Source, Error> {
 fn read_sheet(workbook: &mut Xlsx<BufReader<File>>, name: &str) -> Result<(Vec<Place>, Vec<ByteRecord>), Error> {
     let mut cells = workbook.worksheet_cells_reader(name).map_err(unreadable)?;
     let (mut places, mut rows) = (Vec::new(), Vec::<ByteRecord>::new());
+    let mut bytes = 0;
     while let Some(cell) = cells.next_cell().map_err(unreadable)? {
         let (row, column) = cell.get_position();
         let (place, text) = (Place::Row(u64::from(row) + 1), text(cell.get_value().clone().into()));
@@ -54,11 +58,14 @@ fn read_sheet(workbook: &mut Xlsx<BufReader<File>>, name: &str) -> Result<(Vec<P
             continue;
         } else if column as usize >= MAX_COLUMNS {
             return Err(Error::too_wide().at(place));
+        } else if bytes > MAX_SHEET_BYTES {
+            return Err(Error::new("the sheet is larger than the limit of 1 GiB; save it as CSV").at(place));
         } else if places.last() != Some(&place) {
             places.push(place);
             rows.push(ByteRecord::new());
         }
         if let Some(row) = rows.last_mut() {
+            bytes += text.len() + (column as usize).saturating_sub(row.len()) * size_of::<usize>();
             row.extend((row.len()..column as usize).map(|_| ""));
             row.push_field(text.as_bytes());
         }

@@ -11,6 +11,7 @@ use std::sync::{Mutex, PoisonError};
 
 use indexmap::IndexSet;
 use scorebox_model::{Json, Row};
+use serde_json::value::RawValue;
 
 use self::fill::Entry;
 pub use self::from_trace::complete_from_trace;
@@ -163,16 +164,16 @@ fn entry<'a, 'c>(column: &'c str, cell: Cell<'a>) -> Entry<'a, 'c> {
 
 fn split<'a>(record: &'a Record, layout: &'a Layout, picks: &Picks) -> Result<Split<'a>, Error> {
     let text = record.text()?;
-    let traced = |trace| {
-        let normalised_trace = Ok(Box::new(trace)).into();
-        Some(Row { trace: Json::parse(text).ok(), normalised_trace, ..Row::default() })
-    };
+    let traced = |json, trace| Some(Row { trace: json, normalised_trace: Ok(Box::new(trace)).into(), ..Row::default() });
     // A trace is long, so the commonest kind is not split first only to learn that it is one.
     if picks.0.is_empty()
         && layout.header.is_empty()
         && let Some(trace) = trace::parse_if_mlflow(text)
     {
-        return Ok(Split { cells: Vec::new(), traced: traced(trace) });
+        #[expect(unsafe_code, reason = "checking the text again would add a quarter to the time of reading a trace")]
+        // SAFETY: serde_json has just read all of `text` as one value, and the white space around it is cut off.
+        let json = unsafe { RawValue::from_string_unchecked(text.trim_ascii().to_owned()) };
+        return Ok(Split { cells: Vec::new(), traced: traced(Some(Json::from(&*json).into_owned()), trace) });
     }
     let mut cells = record.cells(text, &layout.header)?;
     if layout.pads_with_null
@@ -190,6 +191,8 @@ fn split<'a>(record: &'a Record, layout: &'a Layout, picks: &Picks) -> Result<Sp
     }
     let trace = trace::parse_trace(text)?;
     // Our own shape has an `id` and `tags`, which are the trace's.
-    let is_ours = json("start_ms").is_some();
-    Ok(Split { cells: if is_ours { Vec::new() } else { cells }, traced: traced(trace) })
+    if json("start_ms").is_some() {
+        cells.retain(|(name, _)| !trace::OUR_KEYS.contains(&name.as_ref()));
+    }
+    Ok(Split { cells, traced: traced(Json::parse(text).ok(), trace) })
 }

@@ -19,6 +19,9 @@ use crate::raw::{self, Object};
 const NANOS_PER_MILLI: i64 = 1_000_000;
 /// The key of MLflow's trace metadata that names the conversation.
 pub const SESSION_KEY: &str = "mlflow.trace.session";
+/// The keys of our own shape.
+pub const OUR_KEYS: [&str; 10] =
+    ["id", "state", "start_ms", "duration_ms", "session", "metadata", "tags", "assessments", "info", "spans"];
 
 /// The row's trace in our shape, or why it cannot be read. It is parsed once, by whoever asks first.
 pub fn trace_of<'r>(row: &'r Row<'_>) -> Result<Option<&'r Trace>, &'r str> {

@@ -48,7 +48,7 @@ fn rows(name: &str, content: impl AsRef<[u8]>) -> Value {
 
 #[track_caller]
 fn assert_refused(name: &str, content: impl AsRef<[u8]>, expected: &str) {
-    let message = read(name, content, &Options::default()).err().expect("a refusal").to_string();
+    let message = read(name, content, &Options::default()).unwrap_err().to_string();
     assert!(message.contains(name) && message.contains(expected), "{message}");
 }
 

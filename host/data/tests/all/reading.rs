@@ -49,6 +49,7 @@ fn a_sheet_gives_the_same_rows_however_it_was_saved() {
         "\u{feff}question;output\r\na, b;\"1;2\"\r\nc;\r\n",
         "Results, March\n\n Question ,OUTPUT,,\n\"a, b\",1;2,,\n,,,\nc,,,\n",
         "Output,\nquestion,output\n\"a, b\",1;2\nc,",
+        "question; output\na, b;\" 1;2\"\nc; ",
         "sep=;\nquestion;output\na, b;\"1;2\"\nc;",
         "question\toutput\ra, b\t1;2\rc\t\r",
     ] {
@@ -75,6 +76,7 @@ fn errors_name_the_line() {
         assert_refused("d.csv", sheet("question,output\na,\"b\nc,\"d\"\n"), "line 2: a cell that starts with a quote");
         assert_refused("d.csv", sheet("question,output\na,b\nquestion,output\n"), "line 3: the header appears again");
     }
+    assert_refused("d.csv", "question, output\na, \"b\"", "line 2: a quote after a space");
     assert_refused("d.csv", "output,output\na,b", "line 1: two columns are named `output`");
 }
 

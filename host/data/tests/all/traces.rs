@@ -108,6 +108,10 @@ fn our_shape_and_a_string_read_back_alike() {
     assert_eq!(parse_trace(ours.get()).unwrap(), trace);
     assert_eq!(parse_trace(Json::of(ours.get()).get()).unwrap(), trace);
     assert_eq!(trace.session.as_deref(), Some("s"));
+    let line = ours.get().replacen('{', r#"{"expected": "a","#, 1);
+    let (rows, notes) = read("d.jsonl", line, &Options::default()).unwrap();
+    assert_eq!(json!([rows[0].inputs, rows[0].expectations]), json!([{"q": 1.0}, {"expected_response": "a"}]));
+    assert!(!notes.contains("Unused"), "{notes}");
 }
 
 #[test]
