@@ -16,18 +16,27 @@ use crate::wire::{Feedback, Field, Prediction, Reply, Row};
 
 // The lifetimes are placeholders: a `TypedFunc` accepts arguments that live less long than its type says.
 type Text = &'static str;
+type Bytes = &'static [u8];
+type Scored = Reply<Vec<Feedback>>;
 type Fields = &'static [Field<'static>];
 pub(crate) type Reducer = Export<(Text, &'static [f64]), Reply<f64>>;
-pub(crate) type Score = TypedFunc<(Row<'static>,), Reply<Vec<Feedback>>>;
+
+/// An instance's `score`, in the form that it exports.
+#[derive(Clone, Copy)]
+pub(crate) enum Score {
+    Typed(TypedFunc<(Row<'static>,), Scored>),
+    Packed(TypedFunc<(Bytes,), Scored>),
+}
 
 pub(crate) struct Exports {
     pub describe: Option<Export<(), (String,)>>,
     pub configure: Option<Export<(Text, Text), Reply<String>>>,
-    pub score: Option<Export<(Row<'static>,), Reply<Vec<Feedback>>>>,
+    pub score: Option<Export<(Row<'static>,), Scored>>,
+    pub packed_score: Option<Export<(Bytes,), Scored>>,
     pub total: Option<Reducer>,
     pub aggregate: Option<Reducer>,
     pub predict: Option<Export<(Fields, Fields), Reply<Prediction>>>,
-    pub load: Option<Export<(&'static [u8],), Reply<()>>>,
+    pub load: Option<Export<(Bytes,), Reply<()>>>,
 }
 
 impl Exports {
@@ -47,11 +56,19 @@ impl Exports {
             describe: Export::find(pre, "setup", "describe")?,
             configure: Export::find(pre, "setup", "configure")?,
             score: Export::find(pre, "scoring", "score")?,
+            packed_score: Export::find(pre, "packed-scoring", "score")?,
             total: Export::find(pre, "totalling", "total")?,
             aggregate: Export::find(pre, "totalling", "aggregate")?,
             predict: Export::find(pre, "predicting", "predict")?,
             load: Export::find(pre, "loading", "load")?,
         })
+    }
+
+    pub fn score_of(&self, instance: Instance, store: &mut Store<State>) -> Option<Score> {
+        match &self.packed_score {
+            Some(packed) => Some(Score::Packed(packed.of(instance, store))),
+            None => self.score.as_ref().map(|typed| Score::Typed(typed.of(instance, store))),
+        }
     }
 }
 

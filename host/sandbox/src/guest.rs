@@ -43,6 +43,8 @@ pub(crate) struct Guest {
     is_direct: bool,
     /// Looked up once, as it is called for every row.
     score: Option<Score>,
+    /// Kept from row to row for its capacity.
+    packed_row: Vec<u8>,
     pub is_spent: bool,
 }
 
@@ -58,7 +60,8 @@ impl Guest {
         let instance = instance.map_err(|error| failure::stopped(&error, store.data()))?;
         Ok(Self {
             linked: linked.clone(),
-            score: linked.exports.score.as_ref().map(|score| score.of(instance, &mut store)),
+            score: linked.exports.score_of(instance, &mut store),
+            packed_row: Vec::new(),
             store,
             instance,
             limits: options.limits,
@@ -86,10 +89,17 @@ impl Guest {
     }
 
     pub async fn score(&mut self, arguments: &Arguments<'_>) -> Result<Vec<Feedback>, Failure> {
-        let score = self.score.ok_or_else(|| not_exported("scoring"))?;
-        let mut fields = FieldBuffer::new();
-        let row = Row::new(arguments, &mut fields);
-        let reply = self.call(score, (row,), Allowance::for_row(&self.limits, arguments.size())).await?;
+        let allowance = Allowance::for_row(&self.limits, arguments.size());
+        let reply = match self.score.ok_or_else(|| not_exported("scoring"))? {
+            Score::Typed(score) => self.call(score, (Row::new(arguments, &mut FieldBuffer::new()),), allowance).await?,
+            Score::Packed(score) => {
+                let mut row = std::mem::take(&mut self.packed_row);
+                wire::pack(arguments, &mut row);
+                let reply = self.call(score, (&row,), allowance).await?;
+                self.packed_row = row;
+                reply
+            }
+        };
 
         let mut failures = 0;
         let mut on_failure = |failure| {

@@ -25,9 +25,9 @@ impl Plugin {
         Ok(Self { linked: Arc::new(linked), payload: payload.map(Arc::from), pool: pool.map(Arc::new) })
     }
 
-    /// Whether it exports `scoring`.
+    /// Whether it exports `scoring` or `packed-scoring`.
     pub fn can_score(&self) -> bool {
-        self.linked.exports.score.is_some()
+        self.linked.exports.score.is_some() || self.linked.exports.packed_score.is_some()
     }
 
     /// Whether it exports `predicting`.

@@ -91,6 +91,22 @@ impl<'a> Row<'a> {
     }
 }
 
+/// Writes a row in the layout of `packed-scoring`.
+pub(crate) fn pack(arguments: &model::Arguments<'_>, out: &mut Vec<u8>) {
+    let outputs = arguments.outputs.map(|value| model::Field { name: "", value });
+    let parts = [&arguments.inputs, outputs.as_slice(), &arguments.expectations, &arguments.context];
+    out.clear();
+    for (part, fields) in (0..).zip(parts) {
+        for field in fields {
+            let texts = [field.name, field.value.as_str()];
+            out.extend_from_slice(&[part, matches!(field.value, model::Value::Json(_)).into()]);
+            // A text too long for this is too long for any guest's memory, so the call fails before it is read.
+            out.extend_from_slice(texts.map(|text| (text.len() as u32).to_le_bytes()).as_flattened());
+            texts.iter().for_each(|text| out.extend_from_slice(text.as_bytes()));
+        }
+    }
+}
+
 impl<'a> From<model::Value<'a>> for Value<&'a str> {
     fn from(value: model::Value<'a>) -> Self {
         match value {

@@ -48,6 +48,28 @@ fn each_field_arrives_in_its_own_list() {
 }
 
 #[test]
+fn a_packed_row_has_the_documented_layout() {
+    let plugin = load(&wrap(&module(&[]), WIT, "packed-plugin", StringEncoding::UTF8)).unwrap();
+    assert!(plugin.can_score());
+    let arguments = Arguments {
+        inputs: vec![Field { name: "a", value: Value::Json("1") }, Field { name: "b", value: Value::Text("") }],
+        expectations: vec![Field { name: "gold", value: Value::Text("é") }],
+        context: vec![Field { name: "tags", value: Value::Json("{}") }],
+        ..row("yes")
+    };
+    let expected = [
+        "\0\x01\x01\0\0\0\x01\0\0\0a1",
+        "\0\0\x01\0\0\0\0\0\0\0b",
+        "\x01\0\0\0\0\0\x03\0\0\0yes",
+        "\x02\0\x04\0\0\0\x02\0\0\0goldé",
+        "\x03\x01\x04\0\0\0\x02\0\0\0tags{}",
+    ];
+    let mut instance = plugin.instantiate(&Options::default()).unwrap();
+    assert_eq!(instance.score(&arguments).map(only), Ok(Outcome::Label(expected.concat())));
+    assert_eq!(instance.score(&Arguments::default()).map(only), Ok(Outcome::Label(String::new())));
+}
+
+#[test]
 fn a_prediction_is_valid_json() {
     let plugin = plugin(&[]);
     let predict = |value| {

@@ -81,6 +81,9 @@
     (if (local.get $has_outputs) (then @score))
     (call $integer (i32.const 0)))
   (func (export "cabi_post_scorebox:eval/scoring@1.0.0#score") (param i32) @cleanup)
+  ;; Only a plugin of the world `packed-plugin` has this. It answers with the row.
+  (func (export "scorebox:eval/packed-scoring@1.0.0#score") (param i32 i32) (result i32)
+    (call $label (local.get 0) (local.get 1)))
   ;; Answers with the value of the first input.
   (func (export "scorebox:eval/predicting@1.0.0#predict") (param $inputs i32) (param i32 i32 i32) (result i32)
     @predict (memory.copy (i32.const 4) (i32.add (local.get $inputs) (i32.const 8)) (i32.const 12)) (i32.const 0))

@@ -4,9 +4,10 @@ use std::cell::RefCell;
 use std::marker::PhantomData;
 
 use crate::bindings::data;
-use crate::bindings::exports::scorebox::eval::{predicting, scoring, setup, totalling};
+use crate::bindings::exports::scorebox::eval::{packed_scoring, predicting, setup, totalling};
 use crate::entry::Instance;
-use crate::{Adapter, Failure, Plugin, Result, Row, Scorer};
+use crate::packed::{Packed, Part};
+use crate::{Adapter, Failure, Plugin, Result, Row, Scorer, Value};
 
 #[cfg(target_arch = "wasm32")]
 #[global_allocator]
@@ -61,9 +62,9 @@ impl<S: Source> setup::Guest for Component<S> {
     }
 }
 
-impl<S: Source> scoring::Guest for Component<S> {
-    fn score(row: data::Row) -> Result<Vec<data::Feedback>, data::Failure> {
-        let feedback = with_scorer(|scorer| scorer.score(&Row(row)))?;
+impl<S: Source> packed_scoring::Guest for Component<S> {
+    fn score(row: Vec<u8>) -> Result<Vec<data::Feedback>, data::Failure> {
+        let feedback = with_scorer(|scorer| scorer.score(&Row(Packed::from_host(row))))?;
         Ok(feedback.into_iter().map(Into::into).collect())
     }
 }
@@ -80,7 +81,10 @@ impl<S: Source> totalling::Guest for Component<S> {
 
 impl<S: Source> predicting::Guest for Component<S> {
     fn predict(inputs: Vec<data::Field>, context: Vec<data::Field>) -> Result<data::Prediction, data::Failure> {
-        let row = Row(data::Row { inputs, outputs: None, expectations: Vec::new(), context });
+        let mut row = Row::default();
+        for (part, fields) in [(Part::Inputs, inputs), (Part::Context, context)] {
+            fields.iter().for_each(|field| row.0.push(part, &field.name, Value::from(&field.value)));
+        }
         with_adapter(|adapter| adapter.predict(&row)).map(Into::into)
     }
 }

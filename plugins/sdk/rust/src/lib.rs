@@ -37,6 +37,7 @@ mod entry;
 mod failure;
 mod feedback;
 pub mod host;
+mod packed;
 #[cfg(all(target_arch = "wasm32", target_os = "unknown"))]
 mod panic;
 mod plan;

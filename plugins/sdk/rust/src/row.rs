@@ -2,27 +2,20 @@ use serde::Deserialize;
 use serde::de::value::MapDeserializer;
 
 use crate::bindings::data;
+use crate::packed::{Packed, Part};
 use crate::{Failure, Result, Value};
 
 /// The fields of one row that the [`Plan`](crate::Plan) asked for, under the same names: `answer`, `outputs`,
 /// `inputs.question`, `expectations.expected_response`, `tool_calls` and so on.
-#[derive(Clone, Debug)]
-pub struct Row(pub(crate) data::Row);
+#[derive(Clone, Debug, Default)]
+pub struct Row(pub(crate) Packed);
 
 impl Row {
     /// The field as it came, if the row has it.
     #[inline]
     pub fn find(&self, field: &str) -> Option<Value<'_>> {
-        let (fields, name) = if let Some(name) = field.strip_prefix("expectations.") {
-            (&self.0.expectations, name)
-        } else if let Some(name) = field.strip_prefix("inputs.") {
-            (&self.0.inputs, name)
-        } else if field == "outputs" {
-            return self.0.outputs.as_ref().map(Value::from);
-        } else {
-            (&self.0.context, field)
-        };
-        fields.iter().find(|field| field.name == name).map(|field| Value::from(&field.value))
+        let (part, name) = locate(field);
+        self.0.fields(part).find(|(found, _)| *found == name).map(|(_, value)| value)
     }
 
     /// The field as it came, or `MISSING_FIELD`.
@@ -47,8 +40,8 @@ impl Row {
     #[inline]
     pub fn optional<'a, T: Deserialize<'a>>(&'a self, field: &str) -> Result<Option<T>> {
         let parsed = match field {
-            "inputs" => parse_object(&self.0.inputs),
-            "expectations" => parse_object(&self.0.expectations),
+            "inputs" => parse_object(self.inputs()),
+            "expectations" => parse_object(self.expectations()),
             _ => self.find(field).map_or(Ok(None), Option::deserialize),
         };
         parsed.map_err(|error| Failure::new(format!("cannot read `{field}`: {error}")))
@@ -56,41 +49,40 @@ impl Row {
 
     /// The inputs, by name.
     pub fn inputs(&self) -> impl Iterator<Item = (&str, Value<'_>)> {
-        pairs(&self.0.inputs)
+        self.0.fields(Part::Inputs)
     }
 
     /// The expectations, by name.
     pub fn expectations(&self) -> impl Iterator<Item = (&str, Value<'_>)> {
-        pairs(&self.0.expectations)
+        self.0.fields(Part::Expectations)
     }
 
     /// Adds a field, for tests: `Row::default().with("answer", "Paris").with("expectations.cities", json!(["Paris"]))`.
     pub fn with(mut self, field: &str, value: impl Into<serde_json::Value>) -> Self {
-        let value = value.into().into();
-        let (fields, name) = match field.split_once('.') {
-            Some(("inputs", name)) => (&mut self.0.inputs, name),
-            Some(("expectations", name)) => (&mut self.0.expectations, name),
-            _ if field == "outputs" => return Self(data::Row { outputs: Some(value), ..self.0 }),
-            _ => (&mut self.0.context, field),
-        };
-        fields.push(data::Field { name: name.to_owned(), value });
+        let (part, name) = locate(field);
+        self.0.push(part, name, Value::from(&data::Value::from(value.into())));
         self
     }
 }
 
-impl Default for Row {
-    fn default() -> Self {
-        Self(data::Row { inputs: Vec::new(), outputs: None, expectations: Vec::new(), context: Vec::new() })
+#[inline]
+fn locate(field: &str) -> (Part, &str) {
+    if let Some(name) = field.strip_prefix("expectations.") {
+        (Part::Expectations, name)
+    } else if let Some(name) = field.strip_prefix("inputs.") {
+        (Part::Inputs, name)
+    } else if field == "outputs" {
+        (Part::Outputs, "")
+    } else {
+        (Part::Context, field)
     }
 }
 
-fn pairs(fields: &[data::Field]) -> impl Iterator<Item = (&str, Value<'_>)> {
-    fields.iter().map(|field| (field.name.as_str(), Value::from(&field.value)))
-}
-
-fn parse_object<'a, T: Deserialize<'a>>(fields: &'a [data::Field]) -> serde_json::Result<Option<T>> {
-    let entries = pairs(fields).map(|(name, value)| (Value::Text(name), value));
-    (!fields.is_empty()).then(|| T::deserialize(MapDeserializer::new(entries))).transpose()
+fn parse_object<'a, T: Deserialize<'a>>(
+    fields: impl Iterator<Item = (&'a str, Value<'a>)>,
+) -> serde_json::Result<Option<T>> {
+    let mut entries = fields.map(|(name, value)| (Value::Text(name), value)).peekable();
+    entries.peek().is_some().then(|| T::deserialize(MapDeserializer::new(entries))).transpose()
 }
 
 #[cold]
