@@ -186,3 +186,19 @@ def test_a_damaged_baseline_costs_the_gate_but_not_the_summary(scorebox):
     summary = scorebox.json("show")
     assert (summary["metrics"], summary["verdict"]) == ({"exact_match/mean": 1}, "incomplete")
     assert "damaged" in summary["notes"][0]
+
+
+def test_an_unfinished_run_passes_no_gate(scorebox):
+    run = graded(scorebox, [True], *gates("exact_match >= 0"))["run_id"]
+    manifest = scorebox.folder / ".scorebox" / "runs" / run / "manifest.json"
+    manifest.write_text(manifest.read_text().replace('"finished"', '"running"'))
+    summary = scorebox.json("show")
+    assert (summary["status"], summary["verdict"], outcomes(summary)) == ("interrupted", "incomplete", [False])
+    assert f"scorebox resume {run}" in summary["incomplete"]
+
+
+def test_an_unavailable_judge_is_left_out_unless_a_gate_needs_it(scorebox):
+    flags = ["-s", "safety", "--skip-unavailable"]
+    assert list(graded(scorebox, [True], *flags, *gates("exact_match >= 1"))["skipped_scorers"]) == ["safety"]
+    assert "`safety` was skipped" in scorebox("show").stdout
+    assert "OPENAI_API_KEY" in scorebox("run", "graded.jsonl", *flags, *gates("safety >= 1"), exit=2).stderr

@@ -83,6 +83,10 @@ impl Rating {
         }
     }
 
+    pub fn is_whole(&self) -> bool {
+        self.number().is_some_and(|number| number.fract() == 0.0)
+    }
+
     /// A verdict, or the 1 or 0 that stands for one.
     pub fn verdict(&self) -> Option<bool> {
         self.number().filter(|number| [0.0, 1.0].contains(number)).map(|number| number == 1.0)

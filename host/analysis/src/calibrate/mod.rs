@@ -200,61 +200,49 @@ impl Calibration {
 
     /// Fills in the confusion matrix, and agreement and kappa if the two sides have one set of labels.
     fn tabulate(&mut self, rated: &[Rated]) {
-        let sorted = |mut labels: IndexSet<String>| {
-            labels.sort_by(|left, right| label_order(left, right));
-            labels
-        };
-        let humans = sorted(rated.iter().map(|rated| rated.human.text()).collect());
-        let scorers = sorted(rated.iter().map(|rated| rated.scorer.text()).collect());
-        let labels = sorted(&humans | &scorers);
-        let ratings = rated.iter().flat_map(|rated| [&rated.human, &rated.scorer]);
-        let are_verdicts = ratings.clone().all(|rating| matches!(rating, Rating::Verdict(_)));
-        let are_numbers = ratings.clone().all(|rating| matches!(rating, Rating::Number(_)));
+        let sorted = |labels: IndexSet<String>| labels.sorted_by(|left, right| label_order(left, right)).collect();
+        let humans: IndexSet<String> = sorted(rated.iter().map(|rated| rated.human.text()).collect());
+        let scorers: IndexSet<String> = sorted(rated.iter().map(|rated| rated.scorer.text()).collect());
+        let labels: IndexSet<String> = sorted(&humans | &scorers);
+        let all = |test: fn(&Rating) -> bool| rated.iter().all(|rated| test(&rated.human) && test(&rated.scorer));
         // A scorer may shun a label, and people a point on a scale. Anything else is a different set.
-        let is_one_set = are_verdicts
-            || scorers.is_subset(&humans)
-            || (are_numbers && humans.is_subset(&scorers) && ratings.clone().all(|rating| !is_fraction(rating)));
-
-        if !is_one_set || labels.len() > MAX_LABELS {
-            let is_measured = labels.len() > MAX_LABELS || ratings.clone().any(is_fraction);
-            if self.pearson.is_some() && is_measured {
-                return self.notes.push(
-                    "Measurements have no kappa. For one, give the scorer a `pass_if` and label rows yes or no."
-                        .to_owned(),
-                );
-            }
-            self.label_sets_differ = true;
+        let is_one_set = scorers.is_subset(&humans)
+            || all(|rating| matches!(rating, Rating::Verdict(_)))
+            || (humans.is_subset(&scorers) && all(|rating| matches!(rating, Rating::Number(_)) && rating.is_whole()));
+        let are_too_many = labels.len() > MAX_LABELS;
+        if self.pearson.is_some() && (are_too_many || !(is_one_set || all(Rating::is_whole))) {
+            return self.note("Measurements have no kappa. For one, give the scorer a `pass_if` and label yes or no.");
         }
+
+        self.label_sets_differ = !is_one_set || are_too_many;
         if humans != scorers {
-            let lead = if self.label_sets_differ {
-                "The label sets differ, so there is no kappa"
-            } else {
-                "Not every label is used by both"
-            };
-            self.notes.push(format!("{lead}. People gave {}; the scorer gave {}.", quoted(&humans), quoted(&scorers)));
+            let lead =
+                if is_one_set { "Some labels are unused" } else { "The label sets differ, so there is no kappa" };
+            self.note(format!("{lead}. People gave {}; the scorer gave {}.", quoted(&humans), quoted(&scorers)));
         }
-        if labels.len() > MAX_LABELS {
-            return self
-                .notes
-                .push(format!("Kappa takes at most {MAX_LABELS} different labels, and these are {}.", labels.len()));
+        if are_too_many {
+            return self.note(format!("Kappa takes at most {MAX_LABELS} labels, and these are {}.", labels.len()));
         }
-
         let mut counts = vec![vec![0; labels.len()]; labels.len()];
         let place = |rating: &Rating| labels.get_index_of(&rating.text()).expect("every label was collected");
         rated.iter().for_each(|rated| counts[place(&rated.human)][place(&rated.scorer)] += 1);
         let line = |counts: &Vec<u64>| labels.iter().cloned().zip(counts.iter().copied()).collect();
         self.confusion = labels.iter().cloned().zip(counts.iter().map(line)).collect();
-        if !self.label_sets_differ {
-            let agreement = (0..labels.len()).map(|label| counts[label][label]).sum::<u64>() as f64 / self.rows as f64;
-            (self.agreement, self.agreement_ci95) = (Some(agreement), Some(wilson(agreement, self.rows as f64)));
-            (self.kappa, self.kappa_ci95) = kappa(&counts).unzip();
-            self.notes.extend(
-                self.kappa.is_none().then(|| "There is no kappa when every row has the same label.".to_owned()),
-            );
+        if is_one_set {
+            self.measure_agreement(&counts);
         }
     }
-}
 
-fn is_fraction(rating: &Rating) -> bool {
-    rating.number().is_some_and(|number| number.fract() != 0.0)
+    fn measure_agreement(&mut self, counts: &[Vec<u64>]) {
+        let agreement = (0..counts.len()).map(|label| counts[label][label]).sum::<u64>() as f64 / self.rows as f64;
+        (self.agreement, self.agreement_ci95) = (Some(agreement), Some(wilson(agreement, self.rows as f64)));
+        (self.kappa, self.kappa_ci95) = kappa(counts).unzip();
+        if self.kappa.is_none() {
+            self.note("There is no kappa when every row has the same label.");
+        }
+    }
+
+    fn note(&mut self, sentence: impl Into<String>) {
+        self.notes.push(sentence.into());
+    }
 }

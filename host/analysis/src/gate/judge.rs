@@ -176,7 +176,8 @@ impl Evidence<'_> {
         }
         let (rows, labels) = (counted(rows.len() as u64, "row"), quoted(&column.labels));
         Err(format!(
-            "`{name}` has labels that cannot be averaged on {rows} ({labels}); gate on `{name}/share/LABEL`, or allow them with `--max-errors`"
+            "`{name}` has labels that cannot be averaged on {rows} ({labels}); \
+             gate on `{name}/share/LABEL`, or allow them with `--max-errors`"
         ))
     }
 

@@ -52,14 +52,14 @@ pub fn write_html_report(run: &Run, baseline: Option<&Run>, out: &mut dyn Write)
     // Without their imports, which are a line each, the modules run as one.
     let lines = MODULES.iter().flat_map(|module| module.lines()).filter(|line| !line.starts_with("import "));
     let script = Vec::from_iter(lines).join("\n");
-    let (style_hash, script_hash) = (hash(STYLE), hash(&script));
+    let own = format!("style-src '{}'; script-src '{}'", hash(STYLE), hash(&script));
     write!(
         out,
         r#"<!doctype html>
 <html lang="en">
 <meta charset="utf-8">
 <meta name="viewport" content="width=device-width, initial-scale=1">
-<meta http-equiv="Content-Security-Policy" content="default-src 'none'; style-src '{style_hash}'; script-src '{script_hash}'; connect-src data:; base-uri 'none'">
+<meta http-equiv="Content-Security-Policy" content="default-src 'none'; base-uri 'none'; connect-src data:; {own}">
 <title>scorebox report</title>
 <style>{STYLE}</style>
 {MARKUP}"#

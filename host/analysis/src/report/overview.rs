@@ -21,13 +21,14 @@ pub fn build(side: Side<'_>, baseline: Option<&Run>, summary: &Summary, omission
         |gate| json!({ "gate": gate.gate, "verdict": badge(gate.verdict.word(), gate.verdict), "reason": gate.reason }),
     );
     let columns = side.scores.columns.iter().filter(|column| summary.feedback.contains_key(&column.name));
+    let cards = columns.clone().map(|column| card(summary, column, &manifest.scorers[column.scorer].name));
     json!({
         "title": manifest.name.as_ref().unwrap_or(&manifest.id),
         "verdict": badge(summary.outcome(), summary.verdict()),
         "facts": facts(manifest, baseline, summary),
         "notes": Vec::from_iter(notes),
         "gates": Vec::from_iter(gates),
-        "cards": Vec::from_iter(columns.clone().map(|column| card(summary, column, &manifest.scorers[column.scorer].name))),
+        "cards": Vec::from_iter(cards),
         "changes": summary.baseline.as_ref().map(|comparison| Vec::from_iter(&comparison.feedback)),
         "slices": slices(summary, &Vec::from_iter(columns)),
         "errors": summary.errors,
@@ -136,7 +137,8 @@ fn slices(summary: &Summary, columns: &[&Column]) -> Vec<Value> {
             let changes = summary.baseline.as_ref().map(|comparison| &comparison.slices[tag][value].feedback);
             let estimates = columns.iter().map(|Column { name, .. }| {
                 let FeedbackSummary { mean, ci95, errors, .. } = slice.feedback[name];
-                json!({ "mean": mean, "ci95": ci95, "errors": errors, "change": changes.and_then(|changes| changes.get(name)) })
+                let change = changes.and_then(|changes| changes.get(name));
+                json!({ "mean": mean, "ci95": ci95, "errors": errors, "change": change })
             });
             json!({ "value": value, "rows": slice.rows, "estimates": Vec::from_iter(estimates) })
         });

@@ -133,9 +133,10 @@ fn results(manifest: &Manifest, evaluation: &Evaluation<'_>) -> Value {
         }),
     });
     let structured = evaluation.row.outputs.as_ref().filter(|outputs| outputs.get().starts_with(['{', '[']));
+    let answer = structured.and_then(|outputs| answer_text(outputs, manifest.answer.as_deref()));
     json!({
         "output": evaluation.row.outputs.as_ref().map(text),
-        "answer": structured.and_then(|outputs| answer_text(outputs, manifest.answer.as_deref())).map(|answer| short(&answer)),
+        "answer": answer.as_deref().map(short),
         "scores": Vec::from_iter(scores),
         "spans": trace_of(&evaluation.row).ok().flatten().map(spans).unwrap_or_default(),
     })

@@ -24,7 +24,7 @@ struct Seen {
 }
 
 impl Rows<'_> {
-    /// Writes what [`Rows::write_jsonl`] does as a table, which takes one pass to learn the columns and one to fill them.
+    /// Writes what [`Rows::write_jsonl`] does as a table: one pass learns the columns, and one fills them.
     pub fn write_table(&self, format: Format, traces: bool, out: impl Write + Send) -> Result<(), Error> {
         let first = ["row", "repeat", "id", "inputs", "outputs", "expectations", "tags", "trace"];
         let unseen =

@@ -185,7 +185,8 @@ impl Summary {
             Status::Interrupted => Some(format!("The run was interrupted. Finish it with `scorebox resume {id}`.")),
             _ if manifest.max_errors.allows(self.error_rows, self.rows) => None,
             _ => Some(format!(
-                "Errors on {} of {} are more than `--max-errors` allows. Retry them with `scorebox resume {id} --errors`.",
+                "Errors on {} of {} are more than `--max-errors` allows. \
+                 Retry them with `scorebox resume {id} --errors`.",
                 grouped(self.error_rows),
                 counted(self.rows, "row"),
             )),
