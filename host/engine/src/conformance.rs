@@ -13,7 +13,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use crate::resolve::Resolver;
-use crate::run::{Settings, connect};
+use crate::run::Settings;
 use crate::runner::{Attempt, Runner};
 use crate::{Engine, Spec, Suite};
 
@@ -106,7 +106,7 @@ impl Engine {
                 let mut runner = resolver
                     .steps(&Spec { entry: Some(entry.name.clone()), config, ..spec.clone() }, &offer, Kind::Scorer)?
                     .remove(0);
-                connect(&broker, &mut runner)?;
+                self.connect(&broker, &mut runner)??;
                 Ok(runner)
             };
             let mut trial = Trial { engine: self, report: &mut report, scorer: &entry.name };

@@ -42,7 +42,7 @@ impl Allowance {
     /// Whether this is about the step `name` from `spec`.
     pub(crate) fn covers(&self, spec: &Spec, name: &str) -> bool {
         let target = Path::new(&self.target);
-        let is_local = !spec.source.contains("://");
+        let is_local = !scorebox_registry::is_address(&spec.source);
         [name, &spec.source, &spec.label()].contains(&self.target.as_str())
             || (is_local && spec.folder.join(&spec.source).ends_with(target.strip_prefix(".").unwrap_or(target)))
                 && !self.target.is_empty()

@@ -8,7 +8,7 @@ use scorebox_store::{Run, Status, Writer};
 
 use crate::finish::Job;
 use crate::resolve::Resolver;
-use crate::run::{Settings, connect};
+use crate::run::Settings;
 use crate::runner::{Backend, Runner};
 use crate::scoring::Runners;
 use crate::source::Source;
@@ -67,7 +67,7 @@ impl Engine {
         );
         let ready = |step: &Step| -> Result<Runner> {
             let mut runner = self.stored_runner(&run, step)?;
-            connect(&broker, &mut runner).with_context(|| format!("cannot run `{}`", step.name))?;
+            self.connect(&broker, &mut runner)?.with_context(|| format!("cannot run `{}`", step.name))?;
             Ok(runner)
         };
         let runners = Runners {

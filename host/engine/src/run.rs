@@ -102,13 +102,16 @@ impl Settings {
     }
 }
 
-/// Gives `runner` its line to the broker, if it calls out.
-pub fn connect(broker: &Broker, runner: &mut Runner) -> Result<(), SetupError> {
-    runner.client = runner.step.access.calls_out().then(|| broker.connect(&runner.step.access)).transpose()?;
-    Ok(())
-}
-
 impl Engine {
+    /// Gives `runner` its line to the broker, if it calls out. The inner error is about its settings or credentials.
+    pub(crate) fn connect(&self, broker: &Broker, runner: &mut Runner) -> Result<Result<(), SetupError>> {
+        if !runner.step.access.calls_out() {
+            return Ok(Ok(()));
+        }
+        Ok(self.runtime()?.block_on(async { runner.client.insert(broker.connect(&runner.step.access)?).sign_in().await }))
+    }
+
+
     /// Runs `suite`. An error means that it was refused, or that its data turned out to be malformed.
     pub fn run(&self, suite: &Suite, caller: Caller) -> Result<Finished> {
         let mut settings = Settings::of(suite)?;
@@ -117,7 +120,7 @@ impl Engine {
         let (source, dataset) = Source::open(self, suite, caller.data)?;
         manifest.dataset = dataset;
 
-        let resolver = Resolver { programs: caller.programs, ..Resolver::new(self, suite) };
+        let resolver = Resolver { programs: caller.programs, pins_plugins: true, ..Resolver::new(self, suite) };
         let mut adapter = None;
         if let Some(mut spec) = suite.predict.clone() {
             manifest.prompt = self.resolve_prompt(&mut spec)?;
@@ -144,7 +147,7 @@ impl Engine {
 
         let broker = settings.broker(self, pace, Usage::default());
         if let Some(adapter) = &mut adapter {
-            connect(&broker, adapter).with_context(|| format!("cannot run `{}`", adapter.step.name))?;
+            self.connect(&broker, adapter)?.with_context(|| format!("cannot run `{}`", adapter.step.name))?;
         }
         let scorers = self.connect_scorers(&broker, scorers, &mut manifest, suite.skip_unavailable)?;
         let runners = Runners { adapter, scorers };
@@ -200,8 +203,8 @@ impl Engine {
     ) -> Result<Vec<Arc<Runner>>> {
         let mut connected = Vec::new();
         for mut runner in scorers {
-            let mut outcome = connect(broker, &mut runner);
-            if let Some(client) = runner.client.as_ref().filter(|_| skips) {
+            let mut outcome = self.connect(broker, &mut runner)?;
+            if let Some(client) = runner.client.as_ref().filter(|_| skips && outcome.is_ok()) {
                 outcome = self.runtime()?.block_on(client.probe());
             }
             let name = runner.step.name.clone();

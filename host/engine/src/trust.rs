@@ -69,25 +69,30 @@ pub fn recall(cache_dir: &Path, run: &Run, is_vouched_for: bool) -> Result<Manif
 
 /// `manifest` without the places where users put keys: header values, and the credentials and query of an address.
 pub fn without_secrets(mut manifest: Manifest) -> Manifest {
-    for step in manifest.predict.iter_mut().chain(&mut manifest.scorers).filter(|step| step.access.calls_out()) {
+    for step in manifest.predict.iter_mut().chain(&mut manifest.scorers) {
+        step.source = without_credentials(&step.source);
+        // The config of a pure step is all that `resume` and `verify` have of it, and it can send nothing anywhere.
+        if !step.access.calls_out() {
+            continue;
+        }
         step.access.extra_headers.values_mut().for_each(|value| *value = HIDDEN.into());
-        step.access.base_url.iter_mut().for_each(hide_in_address);
+        step.access.base_url = step.access.base_url.as_deref().map(without_credentials);
         if let Some(Value::Object(headers)) = step.config.get_mut("headers") {
             headers.values_mut().for_each(|value| *value = HIDDEN.into());
         }
         if let Some(Value::String(address)) = step.config.get_mut("url") {
-            hide_in_address(address);
+            *address = without_credentials(address);
         }
     }
     manifest
 }
 
-fn hide_in_address(address: &mut String) {
-    if let Some(query) = address.find('?') {
-        address.replace_range(query + 1.., HIDDEN);
-    }
-    let start = address.find("://").map_or(0, |scheme| scheme + 3);
-    if let Some(end) = address[start..].split('/').next().and_then(|authority| authority.rfind('@')) {
-        address.replace_range(start..start + end, HIDDEN);
+/// `address` without its user, password and query.
+pub fn without_credentials(address: &str) -> String {
+    let Some((scheme, rest)) = address.split_once("://") else { return address.to_owned() };
+    let (rest, query) = rest.split_once('?').map_or((rest, String::new()), |(rest, _)| (rest, format!("?{HIDDEN}")));
+    match rest.split('/').next().and_then(|authority| authority.rfind('@')) {
+        Some(at) => format!("{scheme}://{HIDDEN}{}{query}", &rest[at..]),
+        None => format!("{scheme}://{rest}{query}"),
     }
 }

@@ -1,1 +1,80 @@
-//! Pushes, pulls and pins scorebox plugins.
+//! Plugins that live elsewhere: in an OCI registry or at an `https://` address.
+//!
+//! A [`Remote`] fetches them through a content-addressed cache, and pushes them. A [`Lock`] pins each address to a digest.
+
+mod error;
+mod http;
+mod lock;
+mod oci;
+
+use std::collections::BTreeMap;
+use std::io::Write;
+use std::path::{Path, PathBuf};
+
+pub use error::Error;
+pub use lock::Lock;
+use oci::Repository;
+use scorebox_model::digest;
+
+/// Whether `source` is an address rather than a name or a path.
+pub fn is_address(source: &str) -> bool {
+    source.contains("://")
+}
+
+/// The way to remote plugins.
+pub struct Remote {
+    /// The user's private cache folder.
+    pub cache_dir: PathBuf,
+    /// The largest plugin to accept.
+    pub max_bytes: usize,
+    /// Use the cache alone.
+    pub offline: bool,
+}
+
+impl Remote {
+    /// The bytes that have the SHA-256 `pinned`, even if `address` has moved on. Without a pin, those that it has now.
+    pub async fn fetch(&self, address: &str, pinned: Option<&str>) -> Result<Vec<u8>, Error> {
+        let folder = self.cache_dir.join("plugins-v1");
+        let pinned = pinned.map(parse_digest).transpose()?;
+        let cached = pinned.as_ref().and_then(|pinned| fs_err::read(folder.join(pinned)).ok().filter(|bytes| digest(bytes) == *pinned));
+        if let Some(bytes) = cached {
+            return Ok(bytes);
+        }
+        if self.offline {
+            return Err(Error::Offline);
+        }
+        let (bytes, expected) = match address.strip_prefix("oci://") {
+            Some(reference) => Repository::open(reference, oci_client::RegistryOperation::Pull).await?.pull(pinned, self.max_bytes).await?,
+            None => (http::Http::new(None)?.get(address.parse()?, "*/*", self.max_bytes).await?, pinned),
+        };
+        let actual = digest(&bytes);
+        if let Some(expected) = expected.filter(|expected| *expected != actual) {
+            return Err(Error::WrongDigest { expected, actual });
+        }
+        // The cache only saves a download, so a run goes on without it.
+        let _ = write_whole(&folder.join(actual), &bytes);
+        Ok(bytes)
+    }
+
+    /// Publishes a plugin at `oci://…`, with `annotations` on its manifest.
+    pub async fn push(&self, address: &str, bytes: Vec<u8>, annotations: BTreeMap<String, String>) -> Result<(), Error> {
+        let reference = address.strip_prefix("oci://").ok_or(Error::NotOci)?;
+        Repository::open(reference, oci_client::RegistryOperation::Push).await?.push(bytes, annotations).await
+    }
+}
+
+/// The hexadecimal digits of a SHA-256, with or without `sha256:` in front.
+pub fn parse_digest(text: &str) -> Result<String, Error> {
+    let digits = text.trim_start_matches("sha256:");
+    let is_digest = digits.len() == 64 && digits.bytes().all(|digit| digit.is_ascii_hexdigit());
+    is_digest.then(|| digits.to_ascii_lowercase()).ok_or_else(|| Error::NotADigest(scorebox_model::text::excerpt(text, 80)))
+}
+
+/// Replaces `path` in one step, so that no reader sees half of it.
+fn write_whole(path: &Path, bytes: &[u8]) -> std::io::Result<()> {
+    let folder = path.parent().expect("a file is in a folder");
+    fs_err::create_dir_all(folder)?;
+    let mut draft = tempfile::Builder::new().make_in(folder, |path| std::fs::File::create_new(path))?;
+    draft.write_all(bytes)?;
+    Ok(draft.persist(path).map(drop)?)
+}

@@ -1,8 +1,16 @@
-use crate::Exit;
+use crate::{Exit, context, terminal};
 
 #[derive(clap::Args)]
-pub struct Args {}
+pub struct Args {
+    /// A .wasm file, or a script to build
+    file: String,
+    /// Where to publish it, as in oci://ghcr.io/acme/scorers:1.0
+    address: String,
+}
 
-pub fn execute(_args: Args) -> anyhow::Result<Exit> {
-    anyhow::bail!("`push` is not built yet")
+pub fn execute(args: Args) -> anyhow::Result<Exit> {
+    let digest = context::engine()?.push(&args.file.parse()?, &args.address)?;
+    terminal::note(&format!("Pushed {} to {}", args.file, args.address));
+    terminal::print(&format!("sha256:{digest}"))?;
+    Ok(Exit::Success)
 }

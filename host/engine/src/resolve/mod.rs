@@ -25,11 +25,13 @@ pub struct Resolver<'a> {
     pub programs: HashMap<String, Arc<dyn Program>>,
     /// Whether a project folder may go through its compiler, whose build scripts run outside the sandbox.
     pub compiles_projects: bool,
+    /// Whether a remote plugin goes into the lock file on first use. Merely looking at one does not pin it.
+    pub pins_plugins: bool,
 }
 
 impl<'a> Resolver<'a> {
     pub fn new(engine: &'a Engine, suite: &'a Suite) -> Self {
-        Self { engine, suite, programs: HashMap::new(), compiles_projects: false }
+        Self { engine, suite, programs: HashMap::new(), compiles_projects: false, pins_plugins: false }
     }
 
     /// The suite's scorers, with names that do not clash.

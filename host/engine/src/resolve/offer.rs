@@ -5,13 +5,15 @@ use std::sync::Arc;
 
 use anyhow::{Context, Result, bail, ensure};
 use scorebox_model::text::did_you_mean;
-use scorebox_model::{Entry, Kind, Limits, Object, Plan, Runtime};
+use scorebox_model::{Entry, Kind, Limits, Object, Plan, Runtime, digest};
+use scorebox_registry::{Lock, is_address, parse_digest};
 use scorebox_sandbox::MAX_PLUGIN_BYTES;
 
 use super::{Resolver, config};
 use crate::Spec;
 use crate::plugins::{PluginFile, builtin_entries, refusal};
 use crate::runner::{Backend, Command, Program};
+use crate::trust::without_credentials;
 
 /// What a source offers.
 pub struct Offer {
@@ -51,18 +53,34 @@ impl Resolver<'_> {
     }
 
     fn load(&self, spec: &Spec) -> Result<Arc<PluginFile>> {
-        let bytes = self.plugin_bytes(spec)?;
-        if let Some(pinned) = &spec.sha256 {
-            let actual = scorebox_model::digest(&bytes);
-            ensure!(
-                pinned.trim_start_matches("sha256:").eq_ignore_ascii_case(&actual),
-                "{} has the digest {actual}, not the pinned {pinned}; if you expected it to change, update `sha256`",
-                spec.source
-            );
+        let pinned = spec.sha256.as_deref().map(parse_digest).transpose().context("`sha256`")?;
+        if is_address(&spec.source) {
+            return self.load_remote(spec, pinned);
         }
-        let compiling = || self.engine.monitor.note(&format!("Compiling {}, which happens once", spec.source));
+        let bytes = self.plugin_bytes(spec)?;
+        if let Some((pinned, actual)) = pinned.map(|pinned| (pinned, digest(&bytes))).filter(|(pinned, actual)| pinned != actual) {
+            bail!("{} has the digest {actual}, not the pinned {pinned}; if it was meant to change, update `sha256`", spec.source);
+        }
+        self.load_bytes(spec, bytes)
+    }
+
+    fn load_remote(&self, spec: &Spec, own_pin: Option<String>) -> Result<Arc<PluginFile>> {
+        let (lock, shown) = (Lock::in_folder(&self.suite.folder), without_credentials(&spec.source));
+        let pinned = own_pin.or(lock.pins()?.remove(&spec.source));
+        ensure!(pinned.is_some() || !self.suite.locked, "{} does not pin {shown}; run once without --locked, and commit that file", lock.path.display());
+        let file = self.load_bytes(spec, self.engine.pull(&spec.source, pinned.as_deref(), self.suite.offline)?)?;
+        if pinned.is_none() && self.pins_plugins {
+            lock.pin(&spec.source, &file.digest)?;
+            self.engine.monitor.note(&format!("Pinned {shown} to sha256:{} in {}", file.digest, lock.path.display()));
+        }
+        Ok(file)
+    }
+
+    fn load_bytes(&self, spec: &Spec, bytes: Vec<u8>) -> Result<Arc<PluginFile>> {
+        let shown = without_credentials(&spec.source);
+        let compiling = || self.engine.monitor.note(&format!("Compiling {shown}, which happens once"));
         let file = self.engine.plugins()?.load(bytes, &self.limits(spec, Limits::default()), compiling);
-        file.with_context(|| format!("cannot load {}", spec.source))
+        file.with_context(|| format!("cannot load {shown}"))
     }
 
     fn plugin_bytes(&self, spec: &Spec) -> Result<Vec<u8>> {

@@ -1,0 +1,77 @@
+//! Plugins by address: publishing them, and moving their pins.
+
+use std::collections::BTreeMap;
+
+use anyhow::{Context, Result, bail, ensure};
+use scorebox_model::{Kind, digest};
+use scorebox_registry::{Lock, Remote, is_address, parse_digest};
+use serde::Serialize;
+
+use crate::resolve::Resolver;
+use crate::runner::Backend;
+use crate::trust::without_credentials;
+use crate::{Engine, PluginReport, Spec, Suite};
+
+/// What an address has now, beside what it was pinned to.
+#[derive(Debug, Serialize)]
+pub struct Update {
+    /// The address.
+    pub address: String,
+    /// The digest that it was pinned to, if it was.
+    pub pinned: Option<String>,
+    /// The pinned plugin, unless that can no longer be had.
+    pub before: Option<PluginReport>,
+    /// The plugin that is there now.
+    pub after: PluginReport,
+}
+
+impl Engine {
+    fn remote(&self, offline: bool) -> Remote {
+        Remote { cache_dir: self.setup.cache_dir.clone(), max_bytes: scorebox_sandbox::MAX_PLUGIN_BYTES, offline }
+    }
+
+    /// The plugin at `address`: the bytes that are `pinned`, or else those that it has now.
+    pub fn pull(&self, address: &str, pinned: Option<&str>, offline: bool) -> Result<Vec<u8>> {
+        let fetched = self.runtime()?.block_on(self.remote(offline).fetch(address, pinned));
+        fetched.with_context(|| format!("cannot get {}", without_credentials(address)))
+    }
+
+    /// Publishes the plugin or script that `spec` names, once it has been seen to load. Returns its digest.
+    pub fn push(&self, spec: &Spec, address: &str) -> Result<String> {
+        let offer = Resolver::new(self, &Suite::default()).offer(spec, Kind::Scorer)?;
+        let (Backend::Sandbox(file), false) = (&offer.backend, offer.is_builtin) else {
+            bail!("`{}` comes with scorebox; push a plugin's file", spec.source);
+        };
+        let about = file.description.clone();
+        let notes = [("title", Some(about.name)), ("version", about.version), ("description", about.description), ("licenses", about.license)];
+        let annotations = notes.into_iter().filter_map(|(key, text)| Some((format!("org.opencontainers.image.{key}"), text?)));
+        let pushed = self.runtime()?.block_on(self.remote(false).push(address, file.parts().concat(), annotations.collect()));
+        pushed.with_context(|| format!("cannot push to {}", without_credentials(address)))?;
+        Ok(file.digest.clone())
+    }
+
+    /// Looks at the suite's addresses, or without any at those in its lock file, and unless `is_dry_run` pins each to what it has now.
+    pub fn update(&self, suite: &Suite, only: &[String], is_dry_run: bool) -> Result<Vec<Update>> {
+        let lock = Lock::in_folder(&suite.folder);
+        let pins = lock.pins()?;
+        let in_suite = suite.predict.iter().chain(&suite.scorers).filter(|spec| is_address(&spec.source) && spec.sha256.is_none());
+        let mut specs: BTreeMap<String, Spec> = in_suite.map(|spec| (spec.source.clone(), spec.clone())).collect();
+        if suite.scorers.is_empty() {
+            specs.extend(pins.keys().map(|address| (address.clone(), Spec { source: address.clone(), ..Spec::default() })));
+        }
+        specs.retain(|address, _| is_address(address) && (only.is_empty() || only.contains(address)));
+        ensure!(!specs.is_empty() && specs.len() >= only.len(), "{} pins no such plugin; name the suite that uses it", lock.path.display());
+
+        let look_at = |(address, spec): (String, Spec)| {
+            let inspect = |digest: &str| self.inspect(&Spec { sha256: Some(digest.to_owned()), entry: None, ..spec.clone() }, suite);
+            let pinned = pins.get(&address).map(|pin| parse_digest(pin)).transpose()?;
+            let after = inspect(&digest(&self.pull(&address, None, false)?))?;
+            Ok(Update { before: pinned.as_deref().and_then(|pinned| inspect(pinned).ok()), address, pinned, after })
+        };
+        let updates = specs.into_iter().map(look_at).collect::<Result<Vec<_>>>()?;
+        for update in updates.iter().filter(|update| !is_dry_run && update.pinned != update.after.digest) {
+            lock.pin(&update.address, update.after.digest.as_deref().unwrap_or_default())?;
+        }
+        Ok(updates)
+    }
+}
