@@ -12,6 +12,7 @@ usage: cargo xtask COMMAND
   test [STAGE…]     install what is missing, then run the stages lint, unit and e2e
   plugins [NAME…]   rebuild the built-in plugins
   bench [ARG…]      run the benchmarks; --help lists them
+  stress [NAME…]    kill, starve and fuzz scorebox
   release-check     install from git and from the packages, and use the result";
 
 fn main() -> Result<()> {
@@ -20,6 +21,7 @@ fn main() -> Result<()> {
         Some(("test", stages)) => test::run_stages(stages),
         Some(("plugins", names)) => plugins::build(names),
         Some(("bench", arguments)) => test::python_script("benches/run.py", arguments),
+        Some(("stress", arguments)) => test::python_script("stress/run.py", arguments),
         Some(("release-check", arguments)) => test::python_script("release/check.py", arguments),
         _ => bail!(USAGE),
     }

@@ -40,12 +40,18 @@ fn command_with_tools(line: &str) -> Result<Command> {
 }
 
 fn lint() -> Result<()> {
-    for manifest in ["Cargo.toml", "plugins/Cargo.toml"] {
-        run(&mut command(&format!("cargo fmt --all --check --manifest-path {manifest}")))?;
-        let clippy = "cargo clippy --release --locked --workspace --all-targets";
-        run(&mut command(&format!("{clippy} --manifest-path {manifest} -- -D warnings")))?;
+    for workspace in [".", "plugins", "examples/rust-scorer", "examples/languages/rust"] {
+        let manifest = format!("--manifest-path {workspace}/Cargo.toml");
+        run(&mut command(&format!("cargo fmt --all --check {manifest}")))?;
+        // The host's build scripts are the slow part, and the other stages have use for them in this profile.
+        let options = if workspace == "." { "--release --locked" } else { "--target-dir plugins/target" };
+        run(&mut command(&format!("cargo clippy {options} --workspace --all-targets {manifest} -- -D warnings")))?;
     }
-    for line in ["ruff check", "ruff format --check", "mypy", "npm ci --ignore-scripts", "npm run lint"] {
+    // Each of these has its own meaning for `mlflow` or `scorebox`.
+    for folder in [".", "host/python", "plugins/sdk/python"] {
+        run(command_with_tools("mypy")?.current_dir(root().join(folder)))?;
+    }
+    for line in ["ruff check", "ruff format --check", "npm ci --ignore-scripts --no-audit --no-fund", "npm run lint"] {
         run(&mut command_with_tools(line)?)?;
     }
     Ok(())
@@ -53,12 +59,25 @@ fn lint() -> Result<()> {
 
 fn unit() -> Result<()> {
     crate::plugins::check_fresh()?;
-    run(&mut command("cargo test --release --locked --workspace"))?;
-    run(&mut command("cargo test --locked --workspace --manifest-path plugins/Cargo.toml"))
+    // Our own crates get overflow checks and build quickly, while the dependencies stay those of the release build.
+    let mut test = command("cargo test --release --locked --workspace");
+    for entry in fs_err::read_dir(root().join("host"))? {
+        let package = format!("scorebox-{}", entry?.file_name().display()).replace("-cli", "");
+        for setting in ["opt-level=0", "debug-assertions=true", "overflow-checks=true"] {
+            test.arg(format!("--config=profile.release.package.{package}.{setting}"));
+        }
+    }
+    run(&mut test)?;
+    run(&mut command("cargo test --locked --workspace --manifest-path plugins/Cargo.toml"))?;
+    run(&mut command("cargo test --target-dir plugins/target --manifest-path examples/rust-scorer/Cargo.toml"))
 }
 
+/// Builds the binary and the wheel.
 fn build() -> Result<()> {
-    run(&mut command("cargo build --release --locked --workspace"))
+    run(&mut command("cargo build --release --locked"))?;
+    let maturin = tools::python()?.join("maturin");
+    let arguments = "build --release --locked --manifest-path host/python/Cargo.toml --out target/wheels";
+    run(Command::new(maturin).args(arguments.split(' ')).current_dir(root()))
 }
 
 fn end_to_end() -> Result<()> {
@@ -68,6 +87,7 @@ fn end_to_end() -> Result<()> {
 
 /// Builds scorebox, and runs a Python script of the repository with the test tools at hand.
 pub fn python_script(script: &str, arguments: &[String]) -> Result<()> {
+    tools::system_programs()?;
     build()?;
     run(command_with_tools("python")?.arg(script).args(arguments))
 }
