@@ -93,7 +93,7 @@ fn source_digest(name: &str) -> Result<String> {
     let mut add = |text: &str| hasher.update([&text.replace("\r\n", "\n"), "\0"].concat());
     let is_source = |entry: &walkdir::DirEntry| {
         let name = entry.file_name().to_string_lossy();
-        !name.starts_with('.') && !["tests", "tests.rs", "target", "README.md"].contains(&&*name)
+        !name.starts_with('.') && !["tests", "tests.rs", "target", "README.md", "LICENSE"].contains(&&*name)
     };
     for folder in [name, "sdk/rust"] {
         let walk = walkdir::WalkDir::new(workspace().join(folder)).follow_links(true).sort_by_file_name();

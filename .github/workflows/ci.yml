@@ -1,0 +1,27 @@
+name: ci
+
+on:
+  push:
+    branches: [main]
+  pull_request:
+
+permissions:
+  contents: read
+
+jobs:
+  test:
+    runs-on: ubuntu-latest
+    # The tests install Debian's packages, such as its Chromium.
+    container: rust:1.95-bookworm
+    steps:
+      - uses: actions/checkout@v4
+      - uses: actions/setup-go@v5
+        with: { go-version: stable, cache: false }
+      - uses: actions/setup-node@v4
+        with: { node-version: 22 }
+      - run: |
+          apt-get -qq update && apt-get -qq install -y python3-pip python3-venv
+          rustup component add clippy rustfmt
+          git config --global --add safe.directory "$GITHUB_WORKSPACE"
+      - uses: Swatinem/rust-cache@v2
+      - run: .ci/run

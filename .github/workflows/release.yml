@@ -1,0 +1,92 @@
+# Builds everything that we ship. For a tag, it is attached to a draft release; no registry is published to.
+name: release
+
+on:
+  push:
+    tags: ["v*"]
+  workflow_dispatch:
+
+permissions:
+  contents: read
+
+defaults:
+  run:
+    shell: bash
+
+jobs:
+  platform:
+    strategy:
+      fail-fast: false
+      matrix:
+        include:
+          - { runner: ubuntu-22.04, target: x86_64-unknown-linux-gnu }
+          - { runner: ubuntu-22.04-arm, target: aarch64-unknown-linux-gnu }
+          - { runner: macos-latest, target: aarch64-apple-darwin }
+          - { runner: windows-latest, target: x86_64-pc-windows-msvc, suffix: .exe }
+    runs-on: ${{ matrix.runner }}
+    steps:
+      - name: Turn on symbolic links, through which the crates embed the SDKs
+        run: git config --global core.symlinks true
+      - uses: actions/checkout@v4
+      - uses: actions/setup-python@v5
+        with: { python-version: "3.12" }
+      - run: rustup toolchain install 1.95 --profile minimal && rustup default 1.95
+      - name: Build and try the binary
+        env:
+          NAME: scorebox-${{ matrix.target }}
+          BINARY: target/release/scorebox${{ matrix.suffix }}
+        run: |
+          cargo build --release --locked
+          "$BINARY" run examples/quickstart/suite.toml
+          mkdir -p dist "$NAME/completions"
+          cp "$BINARY" LICENSE README.md "$NAME"
+          for shell in bash zsh fish powershell; do "$BINARY" completions "$shell" > "$NAME/completions/$shell"; done
+          tar -czf "dist/$NAME.tar.gz" "$NAME"
+      - name: Build the wheel
+        uses: PyO3/maturin-action@v1
+        with:
+          rust-toolchain: "1.95"
+          target: ${{ matrix.target }}
+          manylinux: "2_28"
+          args: --release --locked -m host/python/Cargo.toml --target-dir target/wheel -o dist
+      - name: Try the wheel
+        run: |
+          python -m pip install dist/*.whl
+          python -c 'from scorebox import evaluate'
+          scorebox run examples/quickstart/suite.toml
+      - uses: actions/upload-artifact@v4
+        with: { name: "${{ matrix.target }}", path: dist }
+
+  packages:
+    runs-on: ubuntu-latest
+    steps:
+      - uses: actions/checkout@v4
+      - run: rustup toolchain install 1.95 --profile minimal && rustup default 1.95
+      - name: Pack the crates and the SDKs
+        run: |
+          cargo package --locked --workspace --exclude scorebox-python --exclude xtask
+          cargo package --locked --manifest-path plugins/Cargo.toml -p scorebox-sdk -p scorebox-sdk-macros
+          mkdir dist
+          cp target/package/*.crate plugins/target/package/*.crate dist
+          # npm leaves out symbolic links, so its licence is a copy.
+          cp LICENSE plugins/sdk/js
+          npm pack ./plugins/sdk/js --pack-destination dist
+      - uses: actions/upload-artifact@v4
+        with: { name: packages, path: dist }
+
+  draft:
+    if: github.ref_type == 'tag'
+    needs: [platform, packages]
+    runs-on: ubuntu-latest
+    permissions:
+      contents: write
+    steps:
+      - uses: actions/download-artifact@v4
+        with: { merge-multiple: true }
+      - env:
+          GH_TOKEN: ${{ github.token }}
+          GH_REPO: ${{ github.repository }}
+        run: |
+          files=(*)
+          sha256sum -- "${files[@]}" > SHA256SUMS
+          gh release create "$GITHUB_REF_NAME" --draft --verify-tag --generate-notes "${files[@]}" SHA256SUMS
