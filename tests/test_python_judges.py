@@ -87,13 +87,27 @@ def test_judges_called_inside_a_scorer(scorebox, model):
     assert "openai:/inner" in run(scorebox, source, exit=2).stderr
     scorebox("run", "data.jsonl", "-s", "s.py#plain")
 
-    run(scorebox, source, *ALLOW, "--model", "openai:/mock")
+    run(scorebox, source, *ALLOW)
     names = "correctness harmless groundedness relevance_to_context context_sufficiency tool_call_correctness"
     names += " tool_call_efficiency guidelines fluency"
     assert values(scorebox.rows()[0]) == dict.fromkeys(names.split(), "yes") | {"custom": 1, "plain": True}
     asked = "\n".join(request.text for request in model.requests)
     assert all(f"needle-{part}" in asked for part in "fact document context call rule key variable".split())
     assert [request.body["model"] for request in model.requests].count("inner") == 1
+
+
+def test_judges_that_all_name_their_model_need_no_default(scorebox, model):
+    scorebox.env["MLFLOW_GENAI_JUDGE_DEFAULT_MODEL"] = "anthropic:/no-key-for-this"
+    source = """
+        from mlflow.genai.judges import is_safe
+        from mlflow.genai.scorers import Fluency, scorer
+        @scorer
+        def both(outputs, fluency=Fluency(model="openai:/one")):
+            return [fluency(outputs=outputs), is_safe(content=outputs, model="openai:/two")]
+    """
+    run(scorebox, source, *ALLOW)
+    assert [request.body["model"] for request in model.requests] == ["one", "two"]
+    assert "ANTHROPIC_API_KEY" in run(scorebox, source.replace(', model="openai:/two"', ""), *ALLOW, exit=2).stderr
 
 
 def test_a_judge_that_fails_inside_a_scorer_is_no_verdict(scorebox, model):

@@ -13,33 +13,44 @@ from collections.abc import Iterator
 from types import CodeType, FunctionType, MethodType, ModuleType
 from typing import Any
 
+from mlflow.genai import judges
 from mlflow.genai.scorers.builtin_scorers import BuiltInScorer
 from scorebox_runtime import files
 
 _MODEL_URI = re.compile(r"(?!(?:file|models|prompts|runs):)[a-z][a-z_]+:/[^/\s]\S*")
+_JUDGE_WITH_MODEL = object()
 _IMPORTS_SDK = re.compile(rb"(?:from|import) (?:mlflow|scorebox)")
 
 
 def of(entry: object) -> dict[str, Any]:
-    """The `capabilities` of the entry."""
-    llm, read = False, False
+    """The `capabilities` of the entry. Where every judge names its model, `llm` is false: no default is needed."""
+    llm, read, names_models = False, False, False
     models: set[str] = set()
     origins: set[str] = set()
     for value in _reachable(entry):
         if isinstance(value, str):
             models.update([value] if _MODEL_URI.fullmatch(value) else [])
-        elif isinstance(value, BuiltInScorer) or (isinstance(value, type) and issubclass(value, BuiltInScorer)):
-            llm |= value._calls_model
+        elif value is _JUDGE_WITH_MODEL or (isinstance(value, BuiltInScorer) and value._calls_model and value.model):
+            names_models = True
+        elif isinstance(value, BuiltInScorer) or _makes_judge(value):
+            llm |= getattr(value, "_calls_model", True)
         if declared := _attributes(value).get("__scorebox_uses__"):
             llm |= declared["llm"]
             read |= declared["read"]
             origins.update(declared["http"])
     return {
-        "llm": llm,
-        "models": sorted(models) if llm else [],
+        "llm": llm or (names_models and not models),
+        "models": sorted(models) if llm or names_models else [],
         "http": sorted(origins - {"*"} or origins),
         "read": read,
     }
+
+
+def _makes_judge(value: object) -> bool:
+    """Whether this is one of MLflow's classes or functions that take a `model`."""
+    if isinstance(value, type):
+        return issubclass(value, BuiltInScorer) and value._calls_model
+    return isinstance(value, FunctionType) and vars(judges).get(value.__name__) is value
 
 
 def _attributes(value: object) -> dict[str, Any]:
@@ -92,16 +103,23 @@ def _is_followed(path: str) -> bool:
 
 
 def _references_of_function(function: FunctionType) -> Iterator[object]:
-    values: list[object] = [function.__defaults__, function.__kwdefaults__, vars(function)]
+    values: list[Any] = [function.__defaults__, function.__kwdefaults__, vars(function)]
     for cell in function.__closure__ or ():
         with contextlib.suppress(ValueError):
             values.append(cell.cell_contents)
     names: set[str] = set()
+    loaded: list[Any] = []
+    keywords: list[Any] = []
     if _is_followed(function.__code__.co_filename):
         for code in _nested(function.__code__):
             names.update(code.co_names)
             values.extend(code.co_consts)
             for step in dis.get_instructions(code):
+                if step.opname == "LOAD_CONST":
+                    # The keywords of a call are one constant.
+                    keywords.extend(step.argval if isinstance(step.argval, tuple) else ())
+                elif step.opname.startswith("LOAD_"):
+                    loaded.extend(step.argval if isinstance(step.argval, tuple) else [step.argval])
                 if step.opname in ("LOAD_GLOBAL", "LOAD_NAME"):
                     values.append(function.__globals__.get(step.argval))
                 elif step.opname in ("IMPORT_NAME", "IMPORT_FROM"):
@@ -112,7 +130,9 @@ def _references_of_function(function: FunctionType) -> Iterator[object]:
         if isinstance(value, ModuleType) and value not in modules:
             modules.add(value)
             values.extend(vars(value).get(name) for name in names)
-    yield from values
+    uses = [loaded.count(name) for name in {value.__name__ for value in values if _makes_judge(value)}]
+    all_named = all(uses) and sum(uses) <= keywords.count("model")
+    yield from (_JUDGE_WITH_MODEL if all_named and _makes_judge(value) else value for value in values)
 
 
 def _nested(code: CodeType) -> Iterator[CodeType]:

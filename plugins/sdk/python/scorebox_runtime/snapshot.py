@@ -20,6 +20,8 @@ _PREIMPORTED = """
 """.split()
 _LEFT_OUT = {"__pycache__", "ensurepip", "idlelib", "pydoc_data", "site-packages", "test", "tkinter", "turtledemo"}
 
+_filler: list[object] = [None] * 100_000
+
 
 def prepare() -> None:
     """Imports the common modules, keeps the rest of the standard library as code, and adapts it to the sandbox."""
@@ -35,6 +37,16 @@ def prepare() -> None:
     # The collector must keep off the snapshot's objects: each page that it touched would be copied in each instance.
     gc.collect()
     gc.freeze()
+    _fill_heap_gaps()
+
+
+def _fill_heap_gaps() -> None:
+    """Takes the heap's free gaps out of use, so that an instance allocates on few pages and not one page an object."""
+    top = id(bytes(8 << 20))
+    slots = iter(range(len(_filler)))
+    for size in (1 << 16, 1 << 12, 1 << 10, 256, 128, 64, 32, 16, 2):
+        while id(block := bytes(size)) < top and (slot := next(slots, None)) is not None:
+            _filler[slot] = block
 
 
 def _keep_standard_library() -> None:
