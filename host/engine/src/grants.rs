@@ -168,8 +168,15 @@ mod tests {
     fn settle(asked: Capabilities, flags: &[&str]) -> Result<Access> {
         let spec: Spec = "plugins/team.wasm".parse().unwrap();
         let flags: Vec<Allowance> = flags.iter().map(|flag| flag.parse().unwrap()).collect();
-        Request { name: "tone", spec: &spec, asked: &asked, plugin_models: Vec::new(), is_trusted: false, model: Some("openai:/m".into()) }
-            .settle(&flags)
+        Request {
+            name: "tone",
+            spec: &spec,
+            asked: &asked,
+            plugin_models: Vec::new(),
+            is_trusted: false,
+            model: Some("openai:/m".into()),
+        }
+        .settle(&flags)
     }
 
     #[test]

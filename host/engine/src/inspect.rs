@@ -6,7 +6,7 @@ use serde::Serialize;
 
 use crate::plugins::PluginFile;
 use crate::resolve::{Resolver, configure};
-use crate::runner::{Backend, Command};
+use crate::runner::{Backend, Command, Python};
 use crate::{Engine, Spec, Suite};
 
 /// One plugin.
@@ -107,7 +107,9 @@ fn programs() -> PluginReport {
         name: "programs".into(),
         description: Some("Your own code as a scorer or adapter, unsandboxed.".into()),
         runtime: Runtime::Command,
-        entries: vec![EntryReport { entry: Command::entry(Kind::Scorer), ..EntryReport::default() }],
+        entries: [Command::entry, Python::entry]
+            .map(|entry| EntryReport { entry: entry(Kind::Scorer), ..EntryReport::default() })
+            .into(),
         ..PluginReport::default()
     }
 }

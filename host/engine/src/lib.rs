@@ -4,6 +4,7 @@
 //! what it [`Finished`] with. A [`Monitor`] shows the progress and can stop it; [`Engine::resume`] goes on from there.
 
 mod conformance;
+mod embedding;
 mod finish;
 mod grants;
 mod inspect;
@@ -30,6 +31,7 @@ use std::sync::{Arc, OnceLock};
 
 use anyhow::Result;
 pub use conformance::{Check, Peak, TestReport};
+pub use embedding::Scorer;
 pub use finish::Finished;
 pub use grants::Allowance;
 pub use inspect::{EntryReport, PluginReport};

@@ -10,7 +10,7 @@ use crate::finish::Job;
 use crate::run::Settings;
 use crate::runner::{Backend, Runner, Stored};
 use crate::scoring::Runners;
-use crate::{Engine, Finished};
+use crate::{Caller, Engine, Finished, Suite};
 
 const CHUNK_BYTES: usize = 1 << 20;
 
@@ -25,12 +25,53 @@ impl Engine {
         let Manifest { id, started_ms, .. } = Manifest::starting_now();
         let manifest = Manifest { id, started_ms, name, status: Status::Running, dataset, ..first.clone() };
         let settings = Settings { no_mlflow, ..serde_json::from_value(first.settings.clone().into())? };
+        let rows = shards.iter().filter_map(|run| run.manifest().dataset.rows).sum::<u64>() as usize;
+        let places = (0..rows).map(|row| (row % shards.len(), row / shards.len()));
+        self.combine(&shards, places, manifest, settings, Caller::default())
+    }
+
+    /// Makes one run of `parts`, which ran `suite` on consecutive parts of a dataset, without its gates.
+    pub fn concatenate(&self, parts: &[Run], suite: &Suite, caller: Caller) -> Result<Finished> {
+        let first = parts.first().context("the dataset is empty; it needs at least one row")?.manifest().clone();
+        let Manifest { scorers, predict, prompt, plugins, left_out, .. } = first;
+        ensure!(
+            parts.iter().all(|part| part
+                .manifest()
+                .scorers
+                .iter()
+                .map(|step| &step.name)
+                .eq(scorers.iter().map(|step| &step.name))),
+            "the parts ran different scorers; give every machine the same credentials"
+        );
+        let (dataset, settings) = (Dataset { rows: None, digest: None, ..first.dataset }, Settings::of(suite)?);
+        let mut manifest =
+            Manifest { dataset, scorers, predict, prompt, plugins, left_out, ..self.start_manifest(suite)? };
+        manifest.settings = settings.to_object()?;
+        scorebox_analysis::check_gates(&mut manifest)?;
+        let rows = |part: usize| 0..parts[part].manifest().dataset.rows.unwrap_or(0) as usize;
+        let places = (0..parts.len()).flat_map(|part| rows(part).map(move |row| (part, row)));
+        self.combine(parts, places, manifest, settings, caller)
+    }
+
+    /// `places` gives, for each row of the whole, the shard that has it and its row there.
+    fn combine(
+        &self,
+        shards: &[Run],
+        places: impl Iterator<Item = (usize, usize)>,
+        manifest: Manifest,
+        settings: Settings,
+        caller: Caller,
+    ) -> Result<Finished> {
+        let first = shards[0].manifest();
         let tracker = self.tracker(&settings, &manifest)?;
 
         // The scorers are needed for corpus metrics only, so nothing that a shard says about grants is acted on.
         let runner = |step: &Step| match step.digest {
             Some(_) => self.stored_runner(&shards[0], &Step { access: Access::default(), ..step.clone() }),
-            None => Runner::new(step.clone(), Backend::Program(Arc::new(Stored)), self.plugins()?.clone()),
+            None => {
+                let program = caller.programs.get(&step.source).cloned().unwrap_or_else(|| Arc::new(Stored));
+                Runner::new(step.clone(), Backend::Program(program), self.plugins()?.clone())
+            }
         };
         let scorers = first.scorers.iter().map(|step| runner(step).map(Arc::new)).collect::<Result<_>>()?;
         let plugins = first
@@ -40,14 +81,14 @@ impl Engine {
             .collect::<Result<Vec<_>>>()?;
         let parts: Vec<_> = plugins.iter().map(|(digest, bytes)| (*digest, crate::plugins::parts_of(bytes))).collect();
         let mut writer = self.store.create(manifest, &parts)?;
-        if let Err(cause) = interleave(&shards, &mut writer) {
+        if let Err(cause) = copy_rows(shards, places, &mut writer) {
             let folder = writer.run().folder().to_owned();
             drop(writer);
             fs_err::remove_dir_all(folder)?;
             return Err(cause);
         }
         let (runners, pace) = (Runners { adapter: None, scorers }, settings.pace(None, false)?);
-        self.complete(Job { writer, runners, pace, settings, tracker, owns_mlflow_run: false }, None)
+        self.complete(Job { writer, runners, pace, settings, tracker, owns_mlflow_run: caller.owns_mlflow_run }, None)
     }
 }
 
@@ -103,13 +144,12 @@ fn check(shards: &[Run]) -> Result<()> {
     }
 }
 
-fn interleave(shards: &[Run], writer: &mut Writer) -> Result<()> {
+fn copy_rows(shards: &[Run], places: impl Iterator<Item = (usize, usize)>, writer: &mut Writer) -> Result<()> {
     let indexes = shards.iter().map(Run::index).collect::<Result<Vec<_>, _>>()?;
     let mut readers = indexes.iter().map(scorebox_store::Index::reader).collect::<Result<Vec<_>, _>>()?;
     let (first, rows) = (shards[0].manifest(), indexes.iter().map(scorebox_store::Index::rows).sum::<usize>());
     let (mut chunk, mut records) = (Chunk::default(), Records::default());
-    for row in 0..rows {
-        let (shard, own_row) = (row % shards.len(), row / shards.len());
+    for (row, (shard, own_row)) in places.enumerate() {
         let incomplete = || format!("run {} lacks rows or results; run that shard again", shards[shard].manifest().id);
         ensure!(own_row < indexes[shard].rows(), incomplete());
         let reader = &mut readers[shard];
@@ -129,7 +169,8 @@ fn interleave(shards: &[Run], writer: &mut Writer) -> Result<()> {
         }
     }
     writer.end_rows()?;
-    let is_whole = writer.run().manifest().dataset.digest == first.dataset.unsharded_digest;
+    let is_whole =
+        first.dataset.shard.is_none() || writer.run().manifest().dataset.digest == first.dataset.unsharded_digest;
     ensure!(is_whole, "the shards' rows do not add up to their dataset; one was changed after it ran");
     Ok(())
 }

@@ -158,7 +158,7 @@ impl Engine {
         self.complete(job, Some(source))
     }
 
-    fn start_manifest(&self, suite: &Suite) -> Result<Manifest> {
+    pub(crate) fn start_manifest(&self, suite: &Suite) -> Result<Manifest> {
         let repeat = suite.repeat.unwrap_or(1);
         ensure!((1..=MAX_REPEAT).contains(&repeat), "`repeat` must be from 1 to {MAX_REPEAT}");
         ensure!(suite.name.as_deref() != Some("latest"), "`latest` already means the newest run; pick another name");

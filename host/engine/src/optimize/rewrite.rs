@@ -54,7 +54,8 @@ pub fn request(best: &Trial, run: &Run, metric: &str, direction: Direction, trie
 fn weak_cases(run: &Run, metric: &str, direction: Direction) -> Result<Vec<Value>> {
     let scores = run.scores()?;
     let column = scores.column(metric).context("the metric has no values")?;
-    let goodness = |entry: &Entry| entry.number().unwrap_or(0.0) * if direction == Direction::Lower { -1.0 } else { 1.0 };
+    let goodness =
+        |entry: &Entry| entry.number().unwrap_or(0.0) * if direction == Direction::Lower { -1.0 } else { 1.0 };
     let mut weak: Vec<&Entry> = column.entries.iter().filter(|entry| entry.passed != Some(true)).collect();
     weak.sort_by(|left, right| goodness(left).total_cmp(&goodness(right)));
     let index = run.index()?;
@@ -63,7 +64,8 @@ fn weak_cases(run: &Run, metric: &str, direction: Direction) -> Result<Vec<Value
     let describe = |entry: &&Entry| {
         let evaluation = reader.evaluation(Slot::at(entry.slot as usize, scores.repeat))?;
         let feedback = evaluation.calls[column.scorer].iter().flat_map(|call| call.feedback());
-        let rationales: Vec<String> = feedback.flat_map(|one| &one.rationale).map(|text| excerpt(text, SHOWN_CHARS)).collect();
+        let rationales: Vec<String> =
+            feedback.flat_map(|one| &one.rationale).map(|text| excerpt(text, SHOWN_CHARS)).collect();
         Ok(json!({
             "inputs": shown(Json::of(&evaluation.row.inputs)),
             "expectations": shown(Json::of(&evaluation.row.expectations)),

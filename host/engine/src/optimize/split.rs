@@ -27,7 +27,11 @@ pub fn split(source: &Source, folder: &Path, held_out_share: f64, seed: u64) -> 
         }
     }
     let groups: BTreeSet<u64> = rows.iter().map(|(group, _)| *group).collect();
-    ensure!(groups.len() >= 4, "the data has {} different inputs; `optimize` needs at least 4, and 50 or more to show a gain", groups.len());
+    ensure!(
+        groups.len() >= 4,
+        "the data has {} different inputs; `optimize` needs at least 4, and 50 or more to show a gain",
+        groups.len()
+    );
     let held_out_count = ((groups.len() as f64 * held_out_share).round() as usize).clamp(1, groups.len() - 1);
     let held_out: BTreeSet<u64> = groups.into_iter().take(held_out_count).collect();
 

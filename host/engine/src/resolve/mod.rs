@@ -15,7 +15,7 @@ use scorebox_model::{Entry, Kind, Limits, Runtime};
 use scorebox_store::MAX_SCORERS;
 pub use step::configure;
 
-use crate::runner::{Command, Program, Runner};
+use crate::runner::{Program, Runner};
 use crate::{Engine, Spec, Suite};
 
 pub struct Resolver<'a> {
@@ -74,7 +74,7 @@ impl<'a> Resolver<'a> {
             (None, 2..) if spec.name.is_some() => {
                 bail!("`name` fits one {noun}, but {} has {}; pick one with #NAME", spec.source, listed())
             }
-            (None, _) if !offer.is_builtin && spec.source != Command::NAME => {
+            (None, _) if !offer.is_builtin && offer.runtime == Runtime::Sandbox => {
                 self.engine.monitor.note(&format!("{}: found {}", spec.source, listed()));
             }
             _ => {}

@@ -12,8 +12,8 @@ use scorebox_sandbox::MAX_PLUGIN_BYTES;
 use super::{Resolver, config};
 use crate::Spec;
 use crate::plugins::{PluginFile, builtin_entries, refusal};
-use crate::runner::{Backend, Command, Program};
 use crate::trust::without_credentials;
+use crate::runner::{Backend, Command, Program, Python};
 
 /// What a source offers.
 pub struct Offer {
@@ -48,6 +48,7 @@ impl Resolver<'_> {
     pub fn program(&self, source: &str, config: &Object) -> Result<Option<(Arc<dyn Program>, Runtime)>> {
         Ok(match source {
             Command::NAME => Some((Arc::new(Command::new(config.clone()).context("in `command`")?), Runtime::Command)),
+            Python::NAME => Some((Arc::new(Python::new(config.clone()).context("in `python`")?), Runtime::Command)),
             _ => self.programs.get(source).map(|program| (program.clone(), Runtime::Caller)),
         })
     }
@@ -86,7 +87,7 @@ impl Resolver<'_> {
     fn plugin_bytes(&self, spec: &Spec) -> Result<Vec<u8>> {
         let path = spec.folder.join(&spec.source);
         if !path.exists() && !spec.source.contains(['.', '/', '\\']) {
-            let names = builtin_entries().map(|(name, _)| name).chain([Command::NAME]);
+            let names = builtin_entries().map(|(name, _)| name).chain([Command::NAME, Python::NAME]);
             let hint = did_you_mean(&spec.source, names);
             bail!("`{}` is neither a built-in (`scorebox scorers` lists them) nor a file{hint}", spec.source);
         }

@@ -1,6 +1,6 @@
 //! `command(run=[…])`: long-lived subprocesses that answer one line of JSON with another.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::Stdio;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
@@ -65,7 +65,7 @@ impl Command {
 impl Program for Command {
     async fn entries(&self, kind: Kind) -> Result<Vec<(Entry, Plan)>, Failure> {
         // Starting it now refuses a misspelt program before the run.
-        lock(&self.idle).push(Process::start(&self.config)?);
+        lock(&self.idle).push(Process::start(&self.config.run, &self.config.cwd)?);
         let whole_row = ["inputs", "tags", "outputs", "expectations", "answer", "trace"];
         let whole_row = if kind == Kind::Adapter { &whole_row[..2] } else { &whole_row };
         let needs: Vec<Need> = match &self.config.needs {
@@ -80,7 +80,7 @@ impl Program for Command {
     async fn exchange(&self, _entry: &str, request: String, timeout: Duration) -> Result<String, Failure> {
         let _turn = self.turns.acquire().await;
         let idle = lock(&self.idle).pop().and_then(Process::still_running);
-        let mut process = idle.map_or_else(|| Process::start(&self.config), Ok)?;
+        let mut process = idle.map_or_else(|| Process::start(&self.config.run, &self.config.cwd), Ok)?;
         let failure = match tokio::time::timeout(timeout, process.exchange(request)).await {
             Ok(Ok(reply)) => {
                 lock(&self.idle).push(process);
@@ -99,19 +99,19 @@ impl Program for Command {
     }
 }
 
-struct Process {
+pub struct Process {
     child: Child,
-    stdin: ChildStdin,
-    stdout: BufReader<ChildStdout>,
+    pub stdin: ChildStdin,
+    pub stdout: BufReader<ChildStdout>,
     stderr: Arc<Mutex<Vec<u8>>>,
     stderr_reader: tokio::task::JoinHandle<()>,
 }
 
 impl Process {
-    fn start(config: &Config) -> Result<Self, Failure> {
-        let program = &config.run[0];
+    pub fn start(run: &[String], cwd: &Path) -> Result<Self, Failure> {
+        let program = &run[0];
         let mut command = tokio::process::Command::new(program);
-        command.args(&config.run[1..]).current_dir(&config.cwd).kill_on_drop(true);
+        command.args(&run[1..]).current_dir(cwd).kill_on_drop(true);
         command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
         // In a group of its own, it does not get the terminal's Ctrl-C, which would turn rows into errors.
         #[cfg(unix)]
@@ -176,7 +176,7 @@ impl Process {
         }
     }
 
-    async fn stderr_tail(&mut self) -> Option<String> {
+    pub async fn stderr_tail(&mut self) -> Option<String> {
         self.kill_group();
         let _ = tokio::time::timeout(Duration::from_millis(200), &mut self.stderr_reader).await;
         Some(String::from_utf8_lossy(&lock(&self.stderr)).into_owned()).filter(|text| !text.is_empty())

@@ -129,7 +129,7 @@ fn malformed(cause: impl std::fmt::Display) -> Failure {
     Failure::new(code::SCORER_ERROR, format!("cannot delegate: {cause}"))
 }
 
-fn select(request: &str, plan: &Plan) -> Result<OwnedArguments, Failure> {
+pub fn select(request: &str, plan: &Plan) -> Result<OwnedArguments, Failure> {
     let Subject { mut row, session } = serde_json::from_str(request).map_err(malformed)?;
     let selector = Selector::new(&plan.needs).map_err(malformed)?;
     if plan.scope == Scope::Row {
@@ -142,7 +142,7 @@ fn select(request: &str, plan: &Plan) -> Result<OwnedArguments, Failure> {
     Ok(OwnedArguments::from(&SessionView::new(&turns, None).arguments(&selector)?))
 }
 
-fn reply(builtin: &BuiltinUse, feedback: &[Feedback]) -> String {
+pub fn reply(builtin: &BuiltinUse, feedback: &[Feedback]) -> String {
     let describe = |feedback: &Feedback| {
         json!({
             "name": feedback.name.as_ref().unwrap_or(&builtin.source),

@@ -108,7 +108,10 @@ impl FeedbackReply {
             (None, Some(serde_json::Value::Null)) => return None,
             (None, Some(value)) => value.into(),
             (None, None) => {
-                return Some(Err(Failure::new(code::INVALID_SCORER_VALUE, "its reply has neither `value` nor `error`")));
+                return Some(Err(Failure::new(
+                    code::INVALID_SCORER_VALUE,
+                    "its reply has neither `value` nor `error`",
+                )));
             }
         };
         let extra = (self.extra != Extra::default()).then(|| Json::of(&self.extra).get().to_owned());

@@ -1,0 +1,28 @@
+"""What scorebox raises. An error on a row is no exception: it is in the result."""
+
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from scorebox._results import EvaluationResult
+
+
+class ScoreboxError(Exception):
+    """The base of all the others."""
+
+
+class UsageError(ScoreboxError):
+    """An option, scorer, plugin or run was refused."""
+
+
+class DataError(UsageError):
+    """The data cannot be read, or lacks what a scorer needs."""
+
+
+class IncompleteError(ScoreboxError):
+    """The run stopped early. `result` has what was stored."""
+
+    result: "EvaluationResult"
+
+
+class UploadError(IncompleteError):
+    """The run finished and is stored, but has not all reached MLflow."""

@@ -1,0 +1,1 @@
+../../../../plugins/sdk/python/scorebox/recording.py

@@ -1,0 +1,95 @@
+//! The caller's own scorers and `predict_fn`, as a program of the engine.
+//!
+//! Passing the interpreter between threads costs more than a quick scorer does. So one thread answers all the requests
+//! that are waiting, and another joins it only when they have waited for a while.
+
+use std::collections::VecDeque;
+use std::sync::{Arc, Mutex, MutexGuard};
+use std::time::Duration;
+
+use async_trait::async_trait;
+use pyo3::prelude::*;
+use scorebox_engine::Program;
+use scorebox_model::{Entry, Failure, Kind, Plan, code};
+use tokio::sync::oneshot;
+use tokio::time::timeout;
+
+const PATIENCE: Duration = Duration::from_millis(3);
+
+pub struct Callbacks {
+    entries: Vec<(Entry, Plan)>,
+    shared: Arc<Shared>,
+}
+
+struct Shared {
+    /// For each entry, the function from a request to its reply.
+    functions: Vec<Py<PyAny>>,
+    queue: Mutex<Queue>,
+}
+
+#[derive(Default)]
+struct Queue {
+    requests: VecDeque<(usize, String, oneshot::Sender<PyResult<String>>)>,
+    /// The threads that will look here again.
+    threads: usize,
+}
+
+impl Callbacks {
+    pub fn new(entries: Vec<(Entry, Plan)>, functions: Vec<Py<PyAny>>) -> Self {
+        Self { entries, shared: Arc::new(Shared { functions, queue: Mutex::default() }) }
+    }
+
+    fn add_thread_if(&self, is_needed: impl FnOnce(&mut Queue) -> bool) {
+        let mut queue = self.shared.queue();
+        if is_needed(&mut queue) {
+            queue.threads += 1;
+            drop(queue);
+            let shared = self.shared.clone();
+            tokio::task::spawn_blocking(move || Python::try_attach(|py| shared.answer_all(py)));
+        }
+    }
+}
+
+impl Shared {
+    fn queue(&self) -> MutexGuard<'_, Queue> {
+        self.queue.lock().expect("no thread panicked")
+    }
+
+    fn answer_all(&self, py: Python<'_>) {
+        let next = || {
+            let mut queue = self.queue();
+            let next = queue.requests.pop_front();
+            queue.threads -= usize::from(next.is_none());
+            next
+        };
+        // Nobody waits for the requests of a run that was stopped.
+        for (entry, request, reply) in std::iter::from_fn(next).filter(|(_, _, reply)| !reply.is_closed()) {
+            let _ = reply.send(self.functions[entry].bind(py).call1((request,)).and_then(|text| text.extract()));
+        }
+    }
+}
+
+#[async_trait]
+impl Program for Callbacks {
+    async fn entries(&self, _kind: Kind) -> Result<Vec<(Entry, Plan)>, Failure> {
+        Ok(self.entries.clone())
+    }
+
+    async fn exchange(&self, entry: &str, request: String, limit: Duration) -> Result<String, Failure> {
+        let failed = |cause: String| Failure::new(code::SCORER_ERROR, cause);
+        let position = self.entries.iter().position(|(known, _)| known.name == entry);
+        let position = position.ok_or_else(|| failed(format!("there is no callback `{entry}`")))?;
+        let (reply, mut replied) = oneshot::channel();
+        self.add_thread_if(|queue| {
+            queue.requests.push_back((position, request, reply));
+            queue.threads == 0
+        });
+        let mut outcome = timeout(PATIENCE, &mut replied).await;
+        if outcome.is_err() {
+            self.add_thread_if(|queue| !queue.requests.is_empty());
+            outcome = timeout(limit, replied).await;
+        }
+        let late = |_| Failure::new(code::TIMEOUT, format!("no result within {limit:?}; raise its `timeout`"));
+        outcome.map_err(late)?.map_err(|cause| failed(cause.to_string()))?.map_err(|cause| failed(cause.to_string()))
+    }
+}
