@@ -49,7 +49,7 @@ def example(tmp_path_factory):
 def guide(tmp_path_factory):
     """Every listing of the guide, as one plugin."""
     project = tmp_path_factory.mktemp("guide")
-    source = "".join(re.findall(r"```rust\n(.*?)```", (ROOT / "docs/guides/rust.md").read_text(), re.S))
+    source = "".join(re.findall(r"```rust(?: \S+)?\n(.*?)```", (ROOT / "docs/guides/rust.md").read_text(), re.S))
     # Each listing imports what it uses, so that together they would repeat names.
     names = {name for names in re.findall(r"^use scorebox_sdk::\{(.*)\};", source, re.M) for name in names.split(", ")}
     source = re.sub(r"^use scorebox_sdk::\{.*\n", "", source, flags=re.M) + EXTRA_SCORERS

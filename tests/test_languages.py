@@ -182,7 +182,8 @@ def test_the_sdk_calls_models_and_servers(scorebox, probe, model):
 @pytest.mark.parametrize(("guide", "language"), [("javascript", "ts"), ("c", "c"), ("go", "go")])
 def test_the_code_in_a_guide_works(scorebox, guide, language):
     scorebox("new", "--lang", language, "house")
-    first, *others = re.findall(rf"```{language}\n(.*?)```", (ROOT / f"docs/guides/{guide}.md").read_text(), re.DOTALL)
+    page = (ROOT / f"docs/guides/{guide}.md").read_text()
+    first, *others = re.findall(rf"```{language}(?: \S+)?\n(.*?)```", page, re.DOTALL)
     for code in [*others, first]:
         scorebox.write(f"house/scorer.{language}", code)
         scorebox("build", "house", "-o", "house.wasm")
