@@ -22,7 +22,9 @@ def command(scorebox, body, extra="", name="program.py"):
 
 @pytest.fixture
 def data(scorebox):
-    return scorebox.write("data.jsonl", [{"inputs": {"n": n}, "outputs": "x" * n, "expected_response": "xx"} for n in range(6)])
+    return scorebox.write(
+        "data.jsonl", [{"inputs": {"n": n}, "outputs": "x" * n, "expected_response": "xx"} for n in range(6)]
+    )
 
 
 def test_one_process_scores_every_row_and_is_labelled_unsandboxed(scorebox, data):
@@ -60,19 +62,27 @@ def test_a_bad_reply_costs_only_its_row(scorebox, data, misdeed, code, evidence)
 
 
 def test_a_missing_program_is_refused(scorebox, data):
-    assert "cannot start `no-such-program`" in scorebox("run", data, "-s", 'command(run=["no-such-program"])', exit=2).stderr
+    assert (
+        "cannot start `no-such-program`"
+        in scorebox("run", data, "-s", 'command(run=["no-such-program"])', exit=2).stderr
+    )
 
 
 def test_an_app_sees_no_expectations_and_its_spans_are_scored(scorebox, data):
     body = """assert row["expectations"] == {} and row["outputs"] is None
 reply = {"outputs": "x" * 2 * n, "spans": [{"name": "lookup", "type": "TOOL", "error": "gone" if n else None}]}"""
-    summary = scorebox.json("run", data, "--predict", command(scorebox, body), "-s", "exact_match", "-s", "no_span_errors")
+    summary = scorebox.json(
+        "run", data, "--predict", command(scorebox, body), "-s", "exact_match", "-s", "no_span_errors"
+    )
     assert [row["exact_match/value"] for row in scorebox.rows()] == [False, True, False, False, False, False]
     assert summary["metrics"]["no_span_errors/mean"] == 1 / 6
 
 
 def test_an_app_that_fails_at_once_is_not_called_for_every_row(scorebox, data):
-    spec = command(scorebox, "print(n, file=open('calls', 'a'), flush=True)\nif not os.path.exists('fixed'): sys.exit(1)\nreply = 'fine'")
+    spec = command(
+        scorebox,
+        "print(n, file=open('calls', 'a'), flush=True)\nif not os.path.exists('fixed'): sys.exit(1)\nreply = 'fine'",
+    )
     summary = scorebox.json("run", data, "--predict", spec, "-s", "non_empty", exit=3)
     assert summary["metrics"] == {"predict_error_count": 6}
     assert {row["non_empty/error_code"] for row in scorebox.rows()} == {"PREDICT_ERROR"}

@@ -19,7 +19,11 @@ def problems(scorebox, body, cases, exit):
 
 
 def test_a_good_scorer_passes_and_its_fuel_and_memory_are_reported(scorebox):
-    cases = [{"outputs": "abc", "expect": 3}, {"outputs": "", "expect": {"mine": 0}}, {"outputs": 5, "expect_error": "SCORER_ERROR"}]
+    cases = [
+        {"outputs": "abc", "expect": 3},
+        {"outputs": "", "expect": {"mine": 0}},
+        {"outputs": 5, "expect_error": "SCORER_ERROR"},
+    ]
     report, _ = problems(scorebox, "return len(outputs)", cases, exit=0)
     peak = report["usage"]["mine"]
     assert 0 < peak["fuel"] < peak["fuel_limit"] and 0 < peak["memory"] < peak["memory_limit"]

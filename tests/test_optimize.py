@@ -32,21 +32,34 @@ def asked(model, name):
 
 @pytest.fixture(autouse=True)
 def suite(scorebox):
-    scorebox.write("sums.jsonl", [{"inputs": {"question": f"{n} + {n}?"}, "expected_response": str(2 * n)} for n in range(40)])
+    scorebox.write(
+        "sums.jsonl", [{"inputs": {"question": f"{n} + {n}?"}, "expected_response": str(2 * n)} for n in range(40)]
+    )
     scorebox.write("suite.toml", SUITE)
 
 
 def test_a_better_prompt_is_chosen_on_one_split_and_reported_on_the_other(scorebox, model):
-    script(model, ["Forgot the variable. Digits only.", "Please work out {{question}}", BETTER], lambda text, _: "digits only" in text)
+    script(
+        model,
+        ["Forgot the variable. Digits only.", "Please work out {{question}}", BETTER],
+        lambda text, _: "digits only" in text,
+    )
     found = scorebox.json("optimize", "suite.toml", "--trials", 3, "-o", "best.txt")
     assert (found["gain"], found["held_out"]["candidate"], found["held_out"]["regressed"]) == ("significant", 1, 0)
     assert (scorebox.folder / "best.txt").read_text().strip() == BETTER
     assert "variables" in found["trials"][1]["problem"]
     assert found["calls"] == len(model.requests)
 
-    selection, held_out = ({row["inputs"]["question"] for row in scorebox.rows(run)} for run in [found["trials"][3]["run_id"], found["held_out_runs"][1]])
+    selection, held_out = (
+        {row["inputs"]["question"] for row in scorebox.rows(run)}
+        for run in [found["trials"][3]["run_id"], found["held_out_runs"][1]]
+    )
     assert (len(selection), len(held_out), selection & held_out) == (20, 20, set())
-    shown = {json.loads(case["inputs"])["question"] for request in asked(model, "writer") for case in json.loads(request.last)["weak_cases"]}
+    shown = {
+        json.loads(case["inputs"])["question"]
+        for request in asked(model, "writer")
+        for case in json.loads(request.last)["weak_cases"]
+    }
     assert shown and shown <= selection
 
 

@@ -8,7 +8,7 @@ import subprocess
 import time
 
 import pytest
-from conftest import BINARY
+from conftest import BINARY, FIXTURES
 
 STATEFUL = """
 import random, time
@@ -54,7 +54,13 @@ def run_folder(scorebox, known=()):
 
 @pytest.fixture
 def stateful(scorebox):
-    return [scorebox.write("data.jsonl", rows(20_000)), "-s", scorebox.write("stateful.py", STATEFUL), "-s", "exact_match"]
+    return [
+        scorebox.write("data.jsonl", rows(20_000)),
+        "-s",
+        scorebox.write("stateful.py", STATEFUL),
+        "-s",
+        "exact_match",
+    ]
 
 
 def test_results_are_the_same_with_any_workers_and_after_kills(scorebox, stateful):
@@ -79,7 +85,9 @@ def test_results_are_the_same_with_any_workers_and_after_kills(scorebox, statefu
 
 
 def test_the_seed_decides_a_scorers_randomness(scorebox, stateful):
-    means = [scorebox.json("run", *stateful, "--limit", 4, "--seed", seed)["metrics"]["dice/mean"] for seed in [1, 1, 2]]
+    means = [
+        scorebox.json("run", *stateful, "--limit", 4, "--seed", seed)["metrics"]["dice/mean"] for seed in [1, 1, 2]
+    ]
     assert means[0] == means[1] != means[2]
 
 
@@ -103,7 +111,9 @@ def run_with_full_disk(scorebox, *arguments):
 
     scorebox("run", *arguments, "--limit", 1)
     command = [BINARY, "run", *arguments]
-    return subprocess.run(command, cwd=scorebox.folder, env=scorebox.env, preexec_fn=limit_files, capture_output=True, text=True)
+    return subprocess.run(
+        command, cwd=scorebox.folder, env=scorebox.env, preexec_fn=limit_files, capture_output=True, text=True
+    )
 
 
 def test_a_full_disk_loses_nothing(scorebox):
@@ -123,7 +133,13 @@ def test_resume_refuses_a_dataset_that_has_changed(scorebox):
 
 
 def test_a_scorer_is_abandoned_after_twenty_limit_errors_in_row_order(scorebox):
-    arguments = [scorebox.write("data.jsonl", rows(200)), "-s", scorebox.write("runaway.py", RUNAWAY), "-s", "non_empty"]
+    arguments = [
+        scorebox.write("data.jsonl", rows(200)),
+        "-s",
+        scorebox.write("runaway.py", RUNAWAY),
+        "-s",
+        "non_empty",
+    ]
     expected = [None] * 5 + ["FUEL_EXHAUSTED"] * 10 + [None] + ["FUEL_EXHAUSTED"] * 20 + ["ABANDONED"] * 164
     for jobs in [1, 8]:
         summary = scorebox.json("run", *arguments, "--fuel", 3_000_000, "--jobs", jobs, exit=3)
@@ -166,3 +182,13 @@ def test_verify_repeats_a_run_from_its_folder_alone(scorebox, stateful):
 
     next((copy / "plugins").iterdir()).write_bytes(b"swapped")
     assert "digest" in scorebox("verify", "sent", exit=2).stderr
+
+
+def test_a_run_in_the_first_released_format_opens_whole(scorebox):
+    stored = shutil.copytree(FIXTURES / "run-format-1", scorebox.folder / "stored")
+    expected = [json.loads(line) for line in (FIXTURES / "run-format-1.rows.jsonl").read_text().splitlines()]
+    rows_now = scorebox.rows(stored)
+    assert len(rows_now) == 8 and all(now.items() >= then.items() for now, then in zip(rows_now, expected, strict=True))
+    recorded = json.loads((stored / "manifest.json").read_text())["metrics"]
+    assert scorebox.json("show", stored)["metrics"].items() >= recorded.items()
+    assert scorebox.json("verify", stored).items() >= {"calls": 16, "different": 0}.items()

@@ -56,17 +56,23 @@ def test_json_output_has_the_documented_shape(scorebox, data):
 
 def test_flags_add_to_a_suites_lists_and_override_the_rest(scorebox):
     scorebox.write("evals/data.jsonl", answers(3, 1))
-    suite = '\ufeffdata = "data.jsonl"\r\nlimit = 2\r\ngates = ["exact_match/mean >= 0.9"]\r\nscorers = ["exact_match"]\r\n'
+    suite = (
+        '\ufeffdata = "data.jsonl"\r\nlimit = 2\r\ngates = ["exact_match/mean >= 0.9"]\r\nscorers = ["exact_match"]\r\n'
+    )
     scorebox.write("evals/suite.toml", suite)
     assert scorebox.json("run", "evals/suite.toml")["metrics"] == {"exact_match/mean": 1}
-    summary = scorebox.json("run", "evals/suite.toml", "-s", "non_empty", "--limit", 4, "--gate", "non_empty > 0", exit=1)
+    summary = scorebox.json(
+        "run", "evals/suite.toml", "-s", "non_empty", "--limit", 4, "--gate", "non_empty > 0", exit=1
+    )
     assert summary["metrics"] == {"exact_match/mean": 0.75, "non_empty/mean": 1}
     assert [gate["passed"] for gate in summary["gates"]] == [False, True]
 
 
 def test_host_keys_rename_aggregate_and_set_a_pass_mark(scorebox, data):
     overlap = 'token_overlap(name="overlap", aggregations=["min", "max"], pass_if=">= 0.7")'
-    summary = scorebox.json("run", data, "-s", overlap, "-s", "token_overlap", "-s", "contains", "--only", "overlap,token_overlap")
+    summary = scorebox.json(
+        "run", data, "-s", overlap, "-s", "token_overlap", "-s", "contains", "--only", "overlap,token_overlap"
+    )
     assert summary["metrics"] == {"overlap/min": 0, "overlap/max": 1, "token_overlap/mean": 0.75}
     assert [row["row"] for row in scorebox.rows("latest", "--failed")] == [3]
 
@@ -133,7 +139,10 @@ def test_a_run_is_found_by_id_prefix_name_and_folder(scorebox, data):
     second = scorebox.json("run", "-", "-s", "non_empty", input=(scorebox.folder / data).read_text())["run_id"]
     shutil.copytree(scorebox.folder / ".scorebox/runs" / first, scorebox.folder / "copy")
     assert {scorebox.json("show", name)["run_id"] for name in [first, first[:8], "first", "copy"]} == {first}
-    assert [(run["run_id"], run["tags"]) for run in scorebox.json("runs")] == [(second, {}), (first, {"team": "search"})]
+    assert [(run["run_id"], run["tags"]) for run in scorebox.json("runs")] == [
+        (second, {}),
+        (first, {"team": "search"}),
+    ]
     assert "exact_match/mean" in scorebox("runs").stdout
     assert "did you mean `first`?" in scorebox("show", "frist", exit=2).stderr
 
@@ -148,7 +157,9 @@ def test_a_closed_pipe_keeps_the_exit_code(scorebox, data):
 def test_runs_at_once_in_one_folder_do_not_disturb_each_other(scorebox):
     data = scorebox.write("data.jsonl", answers(3000, 1000))
     processes = [scorebox.start("run", data, "-s", "exact_match", "--json") for _ in range(4)]
-    assert [json.loads(process.communicate()[0])["metrics"] for process in processes] == [{"exact_match/mean": 0.75}] * 4
+    assert [json.loads(process.communicate()[0])["metrics"] for process in processes] == [
+        {"exact_match/mean": 0.75}
+    ] * 4
     assert len(scorebox.json("runs")) == 4
 
 

@@ -80,7 +80,10 @@ def assert_nothing_ran(scorebox):
 
 
 def test_a_plugin_built_for_interface_1_0_still_runs(scorebox):
-    assert scorebox.json("run", "data.jsonl", "-s", PLUGIN)["metrics"] == {"exact_match_c/mean": 1, "token_overlap_c/mean": 1}
+    assert scorebox.json("run", "data.jsonl", "-s", PLUGIN)["metrics"] == {
+        "exact_match_c/mean": 1,
+        "token_overlap_c/mean": 1,
+    }
 
 
 def test_a_python_scorer_is_pushed_run_from_a_clean_folder_and_run_offline(scorebox, tmp_path_factory):
@@ -93,9 +96,13 @@ def test_a_python_scorer_is_pushed_run_from_a_clean_folder_and_run_offline(score
         address = f"oci://{host}/team/size:1"
         assert scorebox("push", "size.wasm", address).stdout.strip() == f"sha256:{digest}"
         accept = {"Accept": "application/vnd.oci.image.manifest.v1+json"}
-        manifest = json.load(urllib.request.urlopen(urllib.request.Request(f"http://{host}/v2/team/size/manifests/1", headers=accept)))
+        manifest = json.load(
+            urllib.request.urlopen(urllib.request.Request(f"http://{host}/v2/team/size/manifests/1", headers=accept))
+        )
         assert manifest["config"]["mediaType"] == "application/vnd.wasm.config.v0+json"
-        assert [(layer["mediaType"], layer["digest"]) for layer in manifest["layers"]] == [("application/wasm", f"sha256:{digest}")]
+        assert [(layer["mediaType"], layer["digest"]) for layer in manifest["layers"]] == [
+            ("application/wasm", f"sha256:{digest}")
+        ]
 
         assert "--offline" in user("run", "data.jsonl", "-s", address, "--offline", exit=2).stderr
         assert "--locked" in user("run", "data.jsonl", "-s", address, "--locked", exit=2).stderr
@@ -114,7 +121,9 @@ def test_a_moved_tag_changes_nothing_until_update_shows_the_change(scorebox, tmp
         # The pinned bytes come from the registry too, when the cache has lost them.
         (scorebox.folder / scorebox.env["SCOREBOX_CACHE_DIR"] / "plugins-v1" / first.removeprefix("sha256:")).unlink()
 
-        assert "reads: outputs -> " in scorebox("update", "evals/suite.toml", "--dry-run").stdout.replace(" (if present)", "")
+        assert "reads: outputs -> " in scorebox("update", "evals/suite.toml", "--dry-run").stdout.replace(
+            " (if present)", ""
+        )
         assert scorebox.json("run", "evals/suite.toml")["metrics"] == {"size/mean": 5}
         assert "size: CHANGED" in scorebox("update", "evals/suite.toml").stdout
         assert scorebox.json("run", "evals/suite.toml", "--locked")["metrics"] == {"size/mean": 0}
@@ -155,7 +164,11 @@ def test_a_tampered_blob_and_a_wrong_digest_are_refused(scorebox, tmp_path_facto
 
 def manifest_of(size):
     config = {"mediaType": "application/vnd.wasm.config.v0+json", "digest": f"sha256:{'1' * 64}", "size": 2}
-    return {"schemaVersion": 2, "config": config, "layers": [{"mediaType": "application/wasm", "digest": f"sha256:{DIGEST}", "size": size}]}
+    return {
+        "schemaVersion": 2,
+        "config": config,
+        "layers": [{"mediaType": "application/wasm", "digest": f"sha256:{DIGEST}", "size": size}],
+    }
 
 
 def too_much():
@@ -182,19 +195,27 @@ def test_credentials_never_follow_a_redirect(scorebox):
     empty_cache(scorebox)
 
     def storage_answer(request):
-        return Reply(body=PLUGIN.read_bytes()) if request.path == "/second" else Reply(status=302, headers={"Location": "/second"}, body={})
+        return (
+            Reply(body=PLUGIN.read_bytes())
+            if request.path == "/second"
+            else Reply(status=302, headers={"Location": "/second"}, body={})
+        )
 
     def registry_answer(request):
         if "authorization" not in request.headers:
             return Reply(status=401, headers={"WWW-Authenticate": 'Basic realm="test"'}, body={})
         if "/manifests/" in request.path:
             return Reply(body=manifest_of(PLUGIN.stat().st_size))
-        return Reply(status=202 if request.method == "POST" else 307, headers={"Location": f"{storage.origin}/first"}, body={})
+        return Reply(
+            status=202 if request.method == "POST" else 307, headers={"Location": f"{storage.origin}/first"}, body={}
+        )
 
     with MockServer(storage_answer) as storage, MockServer(registry_answer) as registry:
         host = registry.origin.removeprefix("http://")
         log_in(scorebox, host)
-        assert "credentials go to the registry alone" in scorebox("push", PLUGIN, f"oci://{host}/checks:1", exit=2).stderr
+        assert (
+            "credentials go to the registry alone" in scorebox("push", PLUGIN, f"oci://{host}/checks:1", exit=2).stderr
+        )
         assert storage.requests == []
         refused = scorebox("run", "data.jsonl", "-s", f"http://author:{PASSWORD}@{host}/checks.wasm", exit=2)
         assert "holds a password" in refused.stderr and PASSWORD not in refused.stderr

@@ -114,7 +114,14 @@ pub fn python() -> Result<PathBuf> {
     let (wanted, installed) = (fs_err::read(&requirements)?, environment.join("requirements.txt"));
     if !fs_err::read(&installed).is_ok_and(|installed| installed == wanted) {
         run(Command::new("python3").args(["-m", "venv"]).arg(&environment))?;
-        run(Command::new(environment.join("bin/pip")).args(["install", "-q", "-r"]).arg(&requirements))?;
+        // uv installs these in a quarter of pip's time.
+        run(Command::new(environment.join("bin/pip")).args(["install", "-q", "uv"]))?;
+        let mut install = Command::new(environment.join("bin/uv"));
+        run(install
+            .args(["pip", "install", "-q", "--compile-bytecode", "-r"])
+            .arg(&requirements)
+            .arg("-p")
+            .arg(&environment))?;
         fs_err::write(installed, wanted)?;
     }
     Ok(environment.join("bin"))
