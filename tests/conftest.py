@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-pytest_plugins = ["mlflow_server", "mock_model"]
+pytest_plugins = ["mlflow_server", "mock_model", "package_support"]
 
 ROOT = Path(__file__).resolve().parent.parent
 TOOLS = Path(os.environ.get("SCOREBOX_TOOLS", ROOT / "target" / "tools"))

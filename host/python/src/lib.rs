@@ -15,6 +15,10 @@ use pyo3::prelude::*;
 use scorebox_model::text::printable;
 use task::Task;
 
+// Rows are allocated on one thread and freed on another, which is slow with the system allocator.
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
 pyo3::import_exception!(scorebox.errors, DataError);
 pyo3::import_exception!(scorebox.errors, UsageError);
 
