@@ -10,7 +10,7 @@ use tokio::sync::Semaphore;
 
 use crate::monitor::lock;
 use crate::resolve::Resolver;
-use crate::run::{Settings, connect};
+use crate::run::Settings;
 use crate::runner::{Attempt, Backend, Runner, reply, select};
 use crate::{Caller, Engine, Monitor, Setup, Suite};
 
@@ -44,7 +44,7 @@ impl Engine {
         let start_ms = chrono::Utc::now().timestamp_millis();
         let attempt = Attempt { seed: suite.seed.unwrap_or(0), start_ms, is_retry: false };
         let ready = |mut runner: Runner| {
-            connect(&broker, &mut runner).with_context(|| format!("cannot run `{}`", runner.step.name))?;
+            self.connect(&broker, &mut runner)?.with_context(|| format!("cannot run `{}`", runner.step.name))?;
             let (runner, turns) = (Arc::new(runner), Semaphore::new(pace.concurrency));
             Ok(Scorer { engine: self.clone(), runner, attempt, turns, idle: Mutex::default() })
         };
