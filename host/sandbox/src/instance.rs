@@ -74,16 +74,6 @@ impl AsyncInstance {
     pub fn is_spent(&self) -> bool {
         self.0.is_spent
     }
-
-    /// The fuel that the last call used.
-    pub fn fuel_used(&self) -> u64 {
-        self.0.fuel_used()
-    }
-
-    /// The most linear memory that it has held, in bytes.
-    pub fn peak_memory(&self) -> u64 {
-        self.0.peak_memory()
-    }
 }
 
 // The engine moves these between threads; a field that forbids it should fail here and not there.
