@@ -13,6 +13,7 @@ import re
 import shlex
 import shutil
 import subprocess
+from collections import Counter
 from itertools import takewhile
 
 import pytest
@@ -91,7 +92,8 @@ def test_commands_that_are_not_run_exist(page):
 def anchors(page):
     """The ids that GitHub gives to the headings."""
     headings = re.findall(r"^#+ (.+)", prose(page), re.MULTILINE)
-    return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
+    slugs = Counter(re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings)
+    return {f"{slug}-{repeat}" if repeat else slug for slug, count in slugs.items() for repeat in range(count)}
 
 
 @each(PAGES)
