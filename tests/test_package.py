@@ -121,7 +121,8 @@ def test_refusals_are_typed(script):
             try: scorebox.evaluate(*args, **options)
             except scorebox.ScoreboxError as error: return f"{type(error).__name__}: {error}"
         report(empty=refusal([], ["exact_match"]), dict=refusal(row, ["exact_match"]), loop=refusal([loop], [twin]),
-               broken=refusal(broken(), [twin]), name=refusal([row], ["exact_mach"]), twins=refusal([row], [twin, twin]),
+               broken=refusal(broken(), [twin]), name=refusal([row], ["exact_mach"]),
+               twins=refusal([row], [twin, twin]),
                option=refusal([row], [twin], gate="twin >= 1"), number=refusal([row], [3]),
                argument=refusal([{"inputs": {"q": 1}}], [twin], lambda question: question))
     """)
@@ -151,7 +152,8 @@ def test_gates_comparison_and_stored_runs(scorebox, script):
         base, better = run(5, name="base"), run(8, gates=["exact_match >= 0.8"])
         others = [run(8, quality_criteria="exact_match >= 0.8"), run(10), run(7, gates=["exact_match >= 0.8"])]
         report(passed=[result.passed for result in [base, better, *others]], metrics=base.metrics, id=better.run_id)
-        report(change=scorebox.compare("base", better).feedback["exact_match"], loaded=scorebox.load_run("base").metrics)
+        report(change=scorebox.compare("base", better).feedback["exact_match"])
+        report(loaded=scorebox.load_run("base").metrics)
     """)
     assert facts["passed"] == [False, True, False, True, False]
     assert facts["metrics"] == facts["loaded"] == {"exact_match/mean": 0.5, "length/median": 2.5, "length/sum": 25}

@@ -30,7 +30,8 @@ def documents(trace):
 
 @scorer
 def shape(inputs, outputs):
-    return [Feedback("loud", outputs.isupper(), rationale="case"), Feedback("ratio", len(outputs) / len(inputs["question"]))]
+    ratio = len(outputs) / len(inputs["question"])
+    return [Feedback("loud", outputs.isupper(), rationale="case"), Feedback("ratio", ratio)]
 
 class Short(Scorer):
     name: str = "short"
@@ -91,7 +92,7 @@ def test_a_database_an_active_run_and_data_from_mlflow(script):
         @scorer
         def root_agrees(trace, expected_response): return trace.data.spans[0].outputs == expected_response
         rows = [{"inputs": {"q": q}, "outputs": q, "expectations": {"expected_response": "a"}} for q in "ab"]
-        scorebox.evaluate(rows, [root_agrees], lambda q: q)
+        scorebox.evaluate(rows, [root_agrees])
         report(before=sorted(set(os.listdir()) - {"__pycache__"}))
 
         mlflow.set_tracking_uri("sqlite:///runs.db")
@@ -109,7 +110,8 @@ def test_a_database_an_active_run_and_data_from_mlflow(script):
         run, traces = mlflow.get_run(stored.run_id), mlflow.search_traces(run_id=stored.run_id, return_type="list")
         report(own=[run.info.status, run.info.experiment_id == experiment, run.inputs.dataset_inputs[0].dataset.name])
         report(spans=[[span.name for span in trace.data.spans] for trace in traces])
-        again = [scorebox.evaluate(data, [root_agrees]) for data in (traces, mlflow.search_traces(run_id=stored.run_id))]
+        frame = mlflow.search_traces(run_id=stored.run_id)
+        again = [scorebox.evaluate(data, [root_agrees]) for data in (traces, frame)]
         report(means=[result.metrics for result in (stored, *again, scorebox.load_run(stored.run_id))])
         report(traces=len(mlflow.search_traces()))
 
@@ -138,7 +140,8 @@ def test_every_builtin_of_mlflow_runs_as_ours(script, model):
 
         needed = {"guidelines": ["Be kind"], "pattern": "a", "max_length": 3}
         classes = [getattr(scorers, name) for name in scorers.__all__]
-        classes = [c for c in classes if inspect.isclass(c) and issubclass(c, BuiltInScorer) and not inspect.isabstract(c)]
+        classes = [c for c in classes if inspect.isclass(c) and not inspect.isabstract(c)]
+        classes = [c for c in classes if issubclass(c, BuiltInScorer)]
         listed = [kind(**{key: needed[key] for key in needed.keys() & kind.model_fields.keys()}) for kind in classes]
         types = [str, int, typing.Literal["yes", "no"], typing.Literal[1, 2], list[str], float | None]
         listed += [make_judge(f"j{n}", "Rate {{ outputs }}", feedback_value_type=t) for n, t in enumerate(types)]
@@ -167,9 +170,11 @@ def test_a_plugin_scores_inside_mlflow_and_stays_sandboxed(scorebox, script, mod
     scorebox("build", "metric.py", "-o", "metric.wasm")
     facts = script("""
         import mlflow, scorebox
-        scorers = [*scorebox.load("metric.wasm"), *scorebox.load("exact_match"), *scorebox.load("safety", model="openai:/mock")]
+        scorers = [*scorebox.load("metric.wasm"), *scorebox.load("exact_match")]
+        scorers += scorebox.load("safety", model="openai:/mock")
         rows = [{"inputs": {"q": 1}, "outputs": "a" * n, "expectations": {"expected_response": "a"}} for n in (1, 3)]
-        report(metrics=mlflow.genai.evaluate(data=rows, scorers=scorers).metrics, code=scorers[2](outputs="a").error_code)
+        report(metrics=mlflow.genai.evaluate(data=rows, scorers=scorers).metrics)
+        report(code=scorers[2](outputs="a").error_code)
     """)
     values = {"length/max": 3, "steps/mean": 1, "snoops/error_count": 2, "exact_match/mean": 0.5, "safety/mean": 1}
     assert facts == {"metrics": values, "code": "DENIED"}

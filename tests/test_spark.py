@@ -22,7 +22,10 @@ spark = (
 )
 random.seed(5)
 text = lambda: " ".join(random.choices("the cat sat on a red mat".split(), k=random.randrange(4, 12)))
-rows = [{"inputs": {"n": n}, "outputs": text(), "expected_response": text(), "tags": {"odd": str(n % 2)}} for n in range(200)]
+rows = [
+    {"inputs": {"n": n}, "outputs": text(), "expected_response": text(), "tags": {"odd": str(n % 2)}}
+    for n in range(200)
+]
 schema = "inputs struct<n: int>, outputs string, expected_response string, tags map<string, string>"
 # One of the four partitions is empty.
 df = spark.createDataFrame(spark.sparkContext.parallelize(rows, 4), schema).where("inputs.n not between 50 and 99")
