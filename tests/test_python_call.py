@@ -118,3 +118,13 @@ def make(prompt_uri):
     (run,) = tracking.runs()
     assert tracking.name in run.data.tags["mlflow.linkedPrompts"]
     assert [[span.name for span in trace.data.spans] for trace in tracking.traces()] == [["answer", "fill"]] * 6
+
+
+def test_optimize_passes_its_candidates_to_the_factory(scorebox, model):
+    scorebox.write("rows.jsonl", [{"inputs": {"n": n}, "expected_response": f"{n}!"} for n in range(40)])
+    scorebox.write("app.py", "def make(prompt):\n    return lambda n: prompt.format(n=n)")
+    adapter = '{ use = "python", factory = "app:make", prompt = "{{n}}?" }'
+    scorebox.write("suite.toml", f'data = "rows.jsonl"\nscorers = ["exact_match"]\npredict = {adapter}')
+    model.answer = lambda request: {"diagnosis": "Not sure enough.", "prompt": "{{n}}!"}
+    found = scorebox.json("optimize", "suite.toml", "--trials", 1)
+    assert (found["gain"], found["held_out"]["candidate"]) == ("significant", 1)
