@@ -43,9 +43,16 @@ impl Engine {
             bail!("`{}` comes with scorebox; push a plugin's file", spec.source);
         };
         let about = file.description.clone();
-        let notes = [("title", Some(about.name)), ("version", about.version), ("description", about.description), ("licenses", about.license)];
-        let annotations = notes.into_iter().filter_map(|(key, text)| Some((format!("org.opencontainers.image.{key}"), text?)));
-        let pushed = self.runtime()?.block_on(self.remote(false).push(address, file.parts().concat(), annotations.collect()));
+        let notes = [
+            ("title", Some(about.name)),
+            ("version", about.version),
+            ("description", about.description),
+            ("licenses", about.license),
+        ];
+        let annotations =
+            notes.into_iter().filter_map(|(key, text)| Some((format!("org.opencontainers.image.{key}"), text?)));
+        let pushed =
+            self.runtime()?.block_on(self.remote(false).push(address, file.parts().concat(), annotations.collect()));
         pushed.with_context(|| format!("cannot push to {}", without_credentials(address)))?;
         Ok(file.digest.clone())
     }
@@ -54,16 +61,25 @@ impl Engine {
     pub fn update(&self, suite: &Suite, only: &[String], is_dry_run: bool) -> Result<Vec<Update>> {
         let lock = Lock::in_folder(&suite.folder);
         let pins = lock.pins()?;
-        let in_suite = suite.predict.iter().chain(&suite.scorers).filter(|spec| is_address(&spec.source) && spec.sha256.is_none());
+        let in_suite =
+            suite.predict.iter().chain(&suite.scorers).filter(|spec| is_address(&spec.source) && spec.sha256.is_none());
         let mut specs: BTreeMap<String, Spec> = in_suite.map(|spec| (spec.source.clone(), spec.clone())).collect();
         if suite.scorers.is_empty() {
-            specs.extend(pins.keys().map(|address| (address.clone(), Spec { source: address.clone(), ..Spec::default() })));
+            specs.extend(
+                pins.keys().map(|address| (address.clone(), Spec { source: address.clone(), ..Spec::default() })),
+            );
         }
         specs.retain(|address, _| is_address(address) && (only.is_empty() || only.contains(address)));
-        ensure!(!specs.is_empty() && specs.len() >= only.len(), "{} pins no such plugin; name the suite that uses it", lock.path.display());
+        ensure!(
+            !specs.is_empty() && specs.len() >= only.len(),
+            "{} pins no such plugin; name the suite that uses it",
+            lock.path.display()
+        );
 
         let look_at = |(address, spec): (String, Spec)| {
-            let inspect = |digest: &str| self.inspect(&Spec { sha256: Some(digest.to_owned()), entry: None, ..spec.clone() }, suite);
+            let inspect = |digest: &str| {
+                self.inspect(&Spec { sha256: Some(digest.to_owned()), entry: None, ..spec.clone() }, suite)
+            };
             let pinned = pins.get(&address).map(|pin| parse_digest(pin)).transpose()?;
             let after = inspect(&digest(&self.pull(&address, None, false)?))?;
             Ok(Update { before: pinned.as_deref().and_then(|pinned| inspect(pinned).ok()), address, pinned, after })

@@ -108,9 +108,10 @@ impl Engine {
         if !runner.step.access.calls_out() {
             return Ok(Ok(()));
         }
-        Ok(self.runtime()?.block_on(async { runner.client.insert(broker.connect(&runner.step.access)?).sign_in().await }))
+        Ok(self
+            .runtime()?
+            .block_on(async { runner.client.insert(broker.connect(&runner.step.access)?).sign_in().await }))
     }
-
 
     /// Runs `suite`. An error means that it was refused, or that its data turned out to be malformed.
     pub fn run(&self, suite: &Suite, caller: Caller) -> Result<Finished> {

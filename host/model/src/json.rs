@@ -76,30 +76,56 @@ impl Json<'static> {
 fn unescape(escaped: &str) -> String {
     let mut text = String::with_capacity(escaped.len());
     let mut rest = escaped;
-    while let Some(at) = memchr::memchr(b'\\', rest.as_bytes()) {
-        text.push_str(&rest[..at]);
-        rest = &rest[at..];
-        if rest.starts_with("\\u") {
-            let units = std::iter::from_fn(|| {
-                let unit = u16::from_str_radix(rest.strip_prefix("\\u")?.get(..4)?, 16).ok()?;
-                rest = &rest[6..];
-                Some(unit)
-            });
-            text.extend(char::decode_utf16(units).map(|unit| unit.unwrap_or(char::REPLACEMENT_CHARACTER)));
-            continue;
+    while let Some(at) = next_backslash(rest.as_bytes()) {
+        if at > 0 {
+            text.push_str(&rest[..at]);
         }
-        text.push(match rest.as_bytes()[1] {
-            b'n' => '\n',
-            b't' => '\t',
-            b'r' => '\r',
-            b'b' => '\u{8}',
-            b'f' => '\u{c}',
-            literal => char::from(literal),
-        });
-        rest = &rest[2..];
+        let (character, length) = match rest.as_bytes()[at + 1] {
+            b'u' => code_point(&rest.as_bytes()[at..]),
+            b'n' => ('\n', 2),
+            b't' => ('\t', 2),
+            b'r' => ('\r', 2),
+            b'b' => ('\u{8}', 2),
+            b'f' => ('\u{c}', 2),
+            literal => (char::from(literal), 2),
+        };
+        text.push(character);
+        rest = &rest[at + length..];
     }
     text.push_str(rest);
     text
+}
+
+/// Escapes come close together in embedded JSON and in other scripts, where starting a search costs the most.
+#[inline]
+fn next_backslash(bytes: &[u8]) -> Option<usize> {
+    const NEAR: usize = 4;
+    let near = bytes.iter().take(NEAR).position(|byte| *byte == b'\\');
+    near.or_else(|| Some(NEAR + memchr::memchr(b'\\', bytes.get(NEAR..)?)?))
+}
+
+/// The character of the `\u` escape or surrogate pair that `escape` starts with, and its length.
+#[inline]
+fn code_point(escape: &[u8]) -> (char, usize) {
+    // The low bits of a digit are its value, and those of a letter are its value less nine.
+    let unit =
+        |digits: &[u8]| digits.iter().fold(0, |unit, digit| unit << 4 | u16::from((digit & 15) + 9 * (digit >> 6)));
+    let first = unit(&escape[2..6]);
+    if let Some(character) = char::from_u32(first.into()) {
+        return (character, 6);
+    }
+    let second = escape.get(6..12).and_then(|next| next.strip_prefix(b"\\u")).map_or(0, unit);
+    let pair = char::decode_utf16([first, second]).next().and_then(Result::ok);
+    pair.map_or((char::REPLACEMENT_CHARACTER, 6), |character| (character, 12))
+}
+
+impl From<Box<RawValue>> for Json<'static> {
+    fn from(raw: Box<RawValue>) -> Self {
+        match Json::from(&*raw).0 {
+            Cow::Borrowed(_) => Self(Cow::Owned(raw)),
+            Cow::Owned(one_line) => Self(Cow::Owned(one_line)),
+        }
+    }
 }
 
 impl<'a> From<&'a RawValue> for Json<'a> {
@@ -158,6 +184,8 @@ mod tests {
     #[test]
     fn half_a_surrogate_pair_is_replaced() {
         assert_eq!(Json::parse(r#""a\ud83d b""#).unwrap().as_str().unwrap(), "a\u{fffd} b");
+        let halves = Json::parse(r#""\uDE00\ud83d\uD83D\uDE00\ud83d\u00E9\ud83d""#).unwrap();
+        assert_eq!(halves.as_str().unwrap(), "\u{fffd}\u{fffd}😀\u{fffd}é\u{fffd}");
     }
 
     #[test]

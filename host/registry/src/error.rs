@@ -32,7 +32,9 @@ pub enum Error {
     NotAnArtifact(String),
     #[error("`{0}` is not a SHA-256; write its 64 hexadecimal digits")]
     NotADigest(String),
-    #[error("it has the digest {actual}, not the expected {expected}, so it was not run; if it was meant to change, use `scorebox update` or a new `sha256`")]
+    #[error(
+        "it has the digest {actual}, not the expected {expected}, so it was not run; if it was meant to change, use `scorebox update` or a new `sha256`"
+    )]
     WrongDigest { expected: String, actual: String },
     #[error("it is not pinned and cached, and --offline forbids a download; run once without it")]
     Offline,

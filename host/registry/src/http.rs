@@ -60,7 +60,13 @@ impl Http {
     }
 
     /// Sends `body`, and returns the place that the reply names.
-    pub async fn upload(&self, method: Method, url: &Url, media_type: &str, body: Vec<u8>) -> Result<Option<Url>, Error> {
+    pub async fn upload(
+        &self,
+        method: Method,
+        url: &Url,
+        media_type: &str,
+        body: Vec<u8>,
+    ) -> Result<Option<Url>, Error> {
         if self.signed_in.as_ref().is_some_and(|(origin, _)| *origin != url.origin()) {
             return Err(Error::CredentialsElsewhere(url.origin().ascii_serialization()));
         }

@@ -36,7 +36,9 @@ impl Remote {
     pub async fn fetch(&self, address: &str, pinned: Option<&str>) -> Result<Vec<u8>, Error> {
         let folder = self.cache_dir.join("plugins-v1");
         let pinned = pinned.map(parse_digest).transpose()?;
-        let cached = pinned.as_ref().and_then(|pinned| fs_err::read(folder.join(pinned)).ok().filter(|bytes| digest(bytes) == *pinned));
+        let cached = pinned
+            .as_ref()
+            .and_then(|pinned| fs_err::read(folder.join(pinned)).ok().filter(|bytes| digest(bytes) == *pinned));
         if let Some(bytes) = cached {
             return Ok(bytes);
         }
@@ -44,7 +46,12 @@ impl Remote {
             return Err(Error::Offline);
         }
         let (bytes, expected) = match address.strip_prefix("oci://") {
-            Some(reference) => Repository::open(reference, oci_client::RegistryOperation::Pull).await?.pull(pinned, self.max_bytes).await?,
+            Some(reference) => {
+                Repository::open(reference, oci_client::RegistryOperation::Pull)
+                    .await?
+                    .pull(pinned, self.max_bytes)
+                    .await?
+            }
             None => (http::Http::new(None)?.get(address.parse()?, "*/*", self.max_bytes).await?, pinned),
         };
         let actual = digest(&bytes);
@@ -57,7 +64,12 @@ impl Remote {
     }
 
     /// Publishes a plugin at `oci://…`, with `annotations` on its manifest.
-    pub async fn push(&self, address: &str, bytes: Vec<u8>, annotations: BTreeMap<String, String>) -> Result<(), Error> {
+    pub async fn push(
+        &self,
+        address: &str,
+        bytes: Vec<u8>,
+        annotations: BTreeMap<String, String>,
+    ) -> Result<(), Error> {
         let reference = address.strip_prefix("oci://").ok_or(Error::NotOci)?;
         Repository::open(reference, oci_client::RegistryOperation::Push).await?.push(bytes, annotations).await
     }
@@ -67,7 +79,9 @@ impl Remote {
 pub fn parse_digest(text: &str) -> Result<String, Error> {
     let digits = text.trim_start_matches("sha256:");
     let is_digest = digits.len() == 64 && digits.bytes().all(|digit| digit.is_ascii_hexdigit());
-    is_digest.then(|| digits.to_ascii_lowercase()).ok_or_else(|| Error::NotADigest(scorebox_model::text::excerpt(text, 80)))
+    is_digest
+        .then(|| digits.to_ascii_lowercase())
+        .ok_or_else(|| Error::NotADigest(scorebox_model::text::excerpt(text, 80)))
 }
 
 /// Replaces `path` in one step, so that no reader sees half of it.

@@ -33,7 +33,8 @@ pub struct Repository {
 
 impl Repository {
     pub async fn open(reference: &str, operation: RegistryOperation) -> Result<Self, Error> {
-        let reference: Reference = reference.parse().map_err(|cause: oci_client::ParseError| Error::Reference(cause.to_string()))?;
+        let reference: Reference =
+            reference.parse().map_err(|cause: oci_client::ParseError| Error::Reference(cause.to_string()))?;
         let registry = reference.resolve_registry();
         let mut base: Url = format!("https://{registry}/v2/{}/", reference.repository()).parse()?;
         let mut protocol = ClientProtocol::Https;
@@ -43,8 +44,16 @@ impl Repository {
         }
         let refused = |cause: String| Error::SignIn { registry: registry.to_owned(), cause: excerpt(&cause, 300) };
         let auth = stored_credential(registry).map_err(refused)?;
-        let config = ClientConfig { protocol, connect_timeout: Some(CONNECT_TIMEOUT), read_timeout: Some(READ_TIMEOUT), ..ClientConfig::default() };
-        let token = oci_client::Client::new(config).auth(&reference, &auth, operation).await.map_err(|cause| refused(cause.to_string()))?;
+        let config = ClientConfig {
+            protocol,
+            connect_timeout: Some(CONNECT_TIMEOUT),
+            read_timeout: Some(READ_TIMEOUT),
+            ..ClientConfig::default()
+        };
+        let token = oci_client::Client::new(config)
+            .auth(&reference, &auth, operation)
+            .await
+            .map_err(|cause| refused(cause.to_string()))?;
         let credential = match (token, auth) {
             (Some(token), _) => Some(Credential::Token(token)),
             (None, RegistryAuth::Basic(user, password)) => Some(Credential::Password { user, password }),
@@ -64,25 +73,33 @@ impl Repository {
 
     async fn layer_digest(&self, max_bytes: usize) -> Result<String, Error> {
         let bytes = self.http.get(self.manifest_url()?, WASM_MANIFEST_MEDIA_TYPE, MAX_MANIFEST_BYTES).await?;
-        if let Some(expected) = self.reference.digest().map(parse_digest).transpose()?.filter(|expected| *expected != digest(&bytes)) {
+        if let Some(expected) =
+            self.reference.digest().map(parse_digest).transpose()?.filter(|expected| *expected != digest(&bytes))
+        {
             return Err(Error::WrongDigest { expected, actual: digest(&bytes) });
         }
-        let manifest: OciImageManifest = serde_json::from_slice(&bytes).map_err(|cause| Error::NotAnArtifact(cause.to_string()))?;
+        let manifest: OciImageManifest =
+            serde_json::from_slice(&bytes).map_err(|cause| Error::NotAnArtifact(cause.to_string()))?;
         match &manifest.layers[..] {
             [layer] if layer.size > max_bytes as i64 => Err(Error::TooLarge(max_bytes)),
             [layer] if layer.media_type == WASM_LAYER_MEDIA_TYPE => parse_digest(&layer.digest),
-            _ => Err(Error::NotAnArtifact(format!("it does not have exactly one layer, of type {WASM_LAYER_MEDIA_TYPE}"))),
+            _ => Err(Error::NotAnArtifact(format!(
+                "it does not have exactly one layer, of type {WASM_LAYER_MEDIA_TYPE}"
+            ))),
         }
     }
 
     pub async fn push(&self, bytes: Vec<u8>, annotations: BTreeMap<String, String>) -> Result<(), Error> {
-        let described = WasmConfig::from_raw_component(bytes, None).and_then(|(config, layer)| Ok((config.to_config()?, layer)));
+        let described =
+            WasmConfig::from_raw_component(bytes, None).and_then(|(config, layer)| Ok((config.to_config()?, layer)));
         let (config, layer) = described.map_err(|cause| Error::NotAnArtifact(format!("{cause:#}")))?;
         let mut manifest = OciImageManifest::build(std::slice::from_ref(&layer), &config, Some(annotations));
         manifest.media_type = Some(WASM_MANIFEST_MEDIA_TYPE.to_owned());
         for blob in [layer.data, config.data] {
-            let started = self.http.upload(Method::POST, &self.base.join("blobs/uploads/")?, BLOB_TYPE, Vec::new()).await?;
-            let mut place = started.ok_or_else(|| Error::Reference("the registry named no place for the upload".into()))?;
+            let started =
+                self.http.upload(Method::POST, &self.base.join("blobs/uploads/")?, BLOB_TYPE, Vec::new()).await?;
+            let mut place =
+                started.ok_or_else(|| Error::Reference("the registry named no place for the upload".into()))?;
             place.query_pairs_mut().append_pair("digest", &format!("sha256:{}", digest(&blob)));
             self.http.upload(Method::PUT, &place, BLOB_TYPE, blob.into()).await?;
         }
@@ -104,7 +121,9 @@ fn stored_credential(registry: &str) -> Result<RegistryAuth, String> {
         Ok(DockerCredential::UsernamePassword(user, password)) => Ok(RegistryAuth::Basic(user, password)),
         Ok(DockerCredential::IdentityToken(token)) => Ok(RegistryAuth::Basic(IDENTITY_TOKEN_USER.into(), token)),
         // A helper also fails when it merely has nothing for this registry.
-        Err(ConfigNotFound | ConfigReadError | NoCredentialConfigured | HelperFailure { .. }) => Ok(RegistryAuth::Anonymous),
+        Err(ConfigNotFound | ConfigReadError | NoCredentialConfigured | HelperFailure { .. }) => {
+            Ok(RegistryAuth::Anonymous)
+        }
         Err(cause) => Err(format!("Docker's credential store: {cause}")),
     }
 }

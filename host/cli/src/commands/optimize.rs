@@ -12,7 +12,9 @@ use crate::{Exit, context, progress, terminal};
 const DEFAULT_BUDGET: u64 = 2000;
 
 #[derive(clap::Args)]
-#[command(after_help = "--max-calls is the budget of the whole search: predictions, judges and rewrites [default: 2000]")]
+#[command(
+    after_help = "--max-calls is the budget of the whole search: predictions, judges and rewrites [default: 2000]"
+)]
 pub struct Args {
     /// The feedback whose mean should improve [default: the first]
     #[arg(long, value_name = "NAME")]
@@ -59,7 +61,10 @@ pub fn execute(args: Args) -> Result<Exit> {
     }
     if let Some((name, mlflow)) = registry {
         let message = format!("scorebox optimize: {}", conclusion(&found));
-        terminal::note(&format!("Registered the winner as {}", mlflow.register_prompt(&name, prompt, Some(&message))?.uri()));
+        terminal::note(&format!(
+            "Registered the winner as {}",
+            mlflow.register_prompt(&name, prompt, Some(&message))?.uri()
+        ));
     }
     Ok(Exit::Success)
 }
@@ -96,5 +101,8 @@ fn conclusion(found: &Optimization) -> String {
     };
     let test = change.p_value.map(|p| format!(", p = {}", number(p))).unwrap_or_default();
     let (rows, before, after) = (counted(change.rows, "held-out row"), number(change.base), number(change.candidate));
-    format!("{verdict}: from {before} to {after} on {rows} ({} improved, {} regressed{test}).", change.improved, change.regressed)
+    format!(
+        "{verdict}: from {before} to {after} on {rows} ({} improved, {} regressed{test}).",
+        change.improved, change.regressed
+    )
 }

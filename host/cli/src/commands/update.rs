@@ -21,14 +21,18 @@ pub struct Args {
 }
 
 pub fn execute(args: Args) -> anyhow::Result<Exit> {
-    let (suites, addresses): (Vec<String>, Vec<String>) = args.targets.into_iter().partition(|target| Suite::is_suite_file(target));
+    let (suites, addresses): (Vec<String>, Vec<String>) =
+        args.targets.into_iter().partition(|target| Suite::is_suite_file(target));
     anyhow::ensure!(suites.len() <= 1, "name one suite at a time");
     let suite = suites.first().map(|path| Suite::read(Path::new(path))).transpose()?.unwrap_or_default();
     let updates = context::engine()?.update(&suite, &addresses, args.dry_run)?;
     if args.json {
         terminal::print_json(&updates)?;
     } else {
-        let lines = updates.iter().flat_map(describe).map(|(indent, line)| format!("{:indent$}{}", "", excerpt(&line, 100_000)));
+        let lines = updates
+            .iter()
+            .flat_map(describe)
+            .map(|(indent, line)| format!("{:indent$}{}", "", excerpt(&line, 100_000)));
         terminal::print(&lines.collect::<Vec<_>>().join("\n"))?;
     }
     Ok(Exit::Success)
@@ -43,19 +47,27 @@ fn describe(update: &Update) -> Vec<(usize, String)> {
     let nothing = PluginReport::default();
     let before = before.as_ref().unwrap_or(&nothing);
     let mut lines = vec![(0, format!("{address}: {}", if pinned.is_some() { "changed" } else { "new" }))];
-    let facts = [("digest", pinned, &after.digest), ("version", &before.version, &after.version), ("licence", &before.license, &after.license)];
+    let facts = [
+        ("digest", pinned, &after.digest),
+        ("version", &before.version, &after.version),
+        ("licence", &before.license, &after.license),
+    ];
     for (what, old, new) in facts.into_iter().filter(|(_, old, new)| old != new) {
-        lines.push((2, format!("{what}: {} -> {}", old.as_deref().unwrap_or("none"), new.as_deref().unwrap_or("none"))));
+        lines
+            .push((2, format!("{what}: {} -> {}", old.as_deref().unwrap_or("none"), new.as_deref().unwrap_or("none"))));
     }
 
-    let names: BTreeSet<&String> = before.entries.iter().chain(&after.entries).map(|report| &report.entry.name).collect();
-    let facts_of = |report: &EntryReport| [("reads", reads(report)), ("asks for", asks_for(&report.entry.capabilities))];
+    let names: BTreeSet<&String> =
+        before.entries.iter().chain(&after.entries).map(|report| &report.entry.name).collect();
+    let facts_of =
+        |report: &EntryReport| [("reads", reads(report)), ("asks for", asks_for(&report.entry.capabilities))];
     for name in names {
         let [old, new] = [before, after].map(|plugin| plugin.entries.iter().find(|report| report.entry.name == *name));
         let (state, details): (_, Vec<String>) = match (old, new) {
             (Some(old), Some(new)) => {
                 let changed = facts_of(old).into_iter().zip(facts_of(new)).filter(|(old, new)| old != new);
-                let mut details: Vec<_> = changed.map(|((what, old), (_, new))| format!("{what}: {old} -> {new}")).collect();
+                let mut details: Vec<_> =
+                    changed.map(|((what, old), (_, new))| format!("{what}: {old} -> {new}")).collect();
                 details.extend((old.entry.config != new.entry.config).then(|| "its config has changed".to_owned()));
                 (if details.is_empty() { "reads and asks for the same" } else { "CHANGED" }, details)
             }

@@ -75,7 +75,8 @@ impl Rows {
                 let fix = "put quotes around the whole cell, and double each quote inside it";
                 return Err(Error::new(format!("{cause}; {fix}")).at(place));
             } else if self.is_spaced && raw.windows(3).any(|bytes| bytes == [self.separator, b' ', b'"']) {
-                let cause = "a quote after a space does not start a quoted cell; remove the spaces after the separators";
+                let cause =
+                    "a quote after a space does not start a quoted cell; remove the spaces after the separators";
                 return Err(Error::new(cause).at(place));
             } else if !sheet::is_blank(&self.row) {
                 return Ok(Some(place));

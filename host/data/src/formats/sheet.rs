@@ -92,7 +92,8 @@ impl Header {
         } else {
             let mut bytes = Vec::with_capacity(row.as_slice().len());
             let ends = row.iter().take(self.width).enumerate().map(|(index, cell)| {
-                bytes.extend_from_slice(cell.strip_prefix(b" ").filter(|_| self.is_spaced && index > 0).unwrap_or(cell));
+                bytes
+                    .extend_from_slice(cell.strip_prefix(b" ").filter(|_| self.is_spaced && index > 0).unwrap_or(cell));
                 bytes.len()
             });
             return Ok(Record { place, body: Body::Cells { ends: ends.collect(), bytes } });

@@ -184,6 +184,11 @@ pub fn tidy(row: &mut Row<'_>) -> Result<(), Error> {
 
 fn is_blank(value: &Json<'_>) -> bool {
     // Most strings show at their first character that they need not be decoded.
-    let may_be = matches!(value.get().as_bytes(), [b'"', first, ..] if !first.is_ascii_alphanumeric());
+    let may_be = value.get().strip_prefix('"').is_some_and(|text| match text.strip_prefix("\\u") {
+        Some(digits) => {
+            u32::from_str_radix(&digits[..4], 16).ok().and_then(char::from_u32).is_some_and(char::is_whitespace)
+        }
+        None => text.starts_with(|first: char| first.is_whitespace() || matches!(first, '"' | '\\')),
+    });
     value.is_null() || (may_be && value.as_str().is_some_and(|text| text.trim().is_empty()))
 }

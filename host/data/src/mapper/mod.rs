@@ -164,7 +164,8 @@ fn entry<'a, 'c>(column: &'c str, cell: Cell<'a>) -> Entry<'a, 'c> {
 
 fn split<'a>(record: &'a Record, layout: &'a Layout, picks: &Picks) -> Result<Split<'a>, Error> {
     let text = record.text()?;
-    let traced = |json, trace| Some(Row { trace: json, normalised_trace: Ok(Box::new(trace)).into(), ..Row::default() });
+    let traced =
+        |json, trace| Some(Row { trace: json, normalised_trace: Ok(Box::new(trace)).into(), ..Row::default() });
     // A trace is long, so the commonest kind is not split first only to learn that it is one.
     if picks.0.is_empty()
         && layout.header.is_empty()
@@ -173,7 +174,7 @@ fn split<'a>(record: &'a Record, layout: &'a Layout, picks: &Picks) -> Result<Sp
         #[expect(unsafe_code, reason = "checking the text again would add a quarter to the time of reading a trace")]
         // SAFETY: serde_json has just read all of `text` as one value, and the white space around it is cut off.
         let json = unsafe { RawValue::from_string_unchecked(text.trim_ascii().to_owned()) };
-        return Ok(Split { cells: Vec::new(), traced: traced(Some(Json::from(&*json).into_owned()), trace) });
+        return Ok(Split { cells: Vec::new(), traced: traced(Some(json.into()), trace) });
     }
     let mut cells = record.cells(text, &layout.header)?;
     if layout.pads_with_null

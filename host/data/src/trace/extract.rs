@@ -2,7 +2,9 @@
 
 use std::borrow::Cow;
 use std::collections::HashSet;
+use std::sync::LazyLock;
 
+use memchr::memmem::Finder;
 use scorebox_model::{Json, Span, Status, Trace};
 use serde::Serialize;
 
@@ -35,7 +37,8 @@ pub fn tool_calls(trace: &Trace) -> Vec<ToolCall<'_>> {
 }
 
 fn tool_name(span: &Span) -> Cow<'_, str> {
-    let inputs = span.inputs.as_ref().map(Json::get).filter(|inputs| inputs.contains("tool_name"));
+    static KEY: LazyLock<Finder> = LazyLock::new(|| Finder::new("tool_name"));
+    let inputs = span.inputs.as_ref().map(Json::get).filter(|inputs| KEY.find(inputs.as_bytes()).is_some());
     let called = inputs.and_then(|inputs| raw::string(raw::at(inputs, "call.tool_name")?));
     let keys = ["gen_ai.tool.name", "tool.name", "traceloop.entity.name"];
     let named = || keys.iter().find_map(|key| span.attributes.get(key)?.as_str());

@@ -9,6 +9,7 @@ use scorebox_model::{Event, Fields, Json, Span, Status};
 use serde::de::value::{MapAccessDeserializer, SeqAccessDeserializer};
 use serde::de::{self, MapAccess, SeqAccess, Visitor};
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
+use serde_json::Value;
 use serde_json::value::RawValue;
 
 use super::conventions;
@@ -108,9 +109,16 @@ pub fn status_of(code: &str) -> Status {
 /// An id in hexadecimal. Ids have 8 or 16 bytes, so in base64 they always end in padding.
 pub fn hex_id(id: Option<&RawValue>) -> Option<String> {
     let id = raw::scalar(id?.get())?;
-    let bytes = id.ends_with('=').then(|| BASE64_STANDARD.decode(id.as_bytes()).ok()).flatten();
-    let hex = bytes.map_or_else(|| id.trim_start_matches("0x").to_ascii_lowercase(), hex::encode);
+    let hex = base64_as_hex(&id).unwrap_or_else(|| id.trim_start_matches("0x").to_ascii_lowercase());
     hex.contains(|digit| digit != '0').then_some(hex)
+}
+
+fn base64_as_hex(id: &str) -> Option<String> {
+    let mut bytes = [0; 32];
+    let length = id.ends_with('=').then(|| BASE64_STANDARD.decode_slice(id, &mut bytes).ok())??;
+    let mut hex = vec![0; 2 * length];
+    hex::encode_to_slice(&bytes[..length], &mut hex).ok()?;
+    String::from_utf8(hex).ok()
 }
 
 /// An epoch time, as a number or in a string. Zero stands for none.
@@ -119,9 +127,13 @@ struct Nanos(i64);
 
 impl<'de> Deserialize<'de> for Nanos {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        let digits = Option::<&RawValue>::deserialize(deserializer)?.map_or("0", |time| time.get().trim_matches('"'));
-        let nanos = digits.parse().or_else(|_| digits.parse::<f64>().map(|rounded| rounded as i64));
-        nanos.map(Self).map_err(|_| de::Error::custom("a time is not a number of nanoseconds"))
+        let nanos = match Value::deserialize(deserializer)? {
+            Value::Null => Some(0),
+            Value::Number(number) => number.as_i64().or_else(|| Some(number.as_f64()? as i64)),
+            Value::String(digits) => digits.parse().ok().or_else(|| Some(digits.parse::<f64>().ok()? as i64)),
+            _ => None,
+        };
+        nanos.map(Self).ok_or_else(|| de::Error::custom("a time is not a number of nanoseconds"))
     }
 }
 
@@ -147,12 +159,18 @@ impl Attributes<'_> {
         match self {
             Self::Object(fields) => {
                 let decode = |value: Json<'_>| inner(&value).unwrap_or_else(|| value.into_owned());
-                Fields(fields.0.into_iter().map(|(key, value)| (key.into_owned().into(), decode(value))).collect())
+                Fields(fields.0.into_iter().map(|(key, value)| (owned_key(key), decode(value))).collect())
             }
             list if encoding == Encoding::Exported => decode_mlflow(list.plain()),
             list => list.plain(),
         }
     }
+}
+
+/// Spares an allocation for the keys that every span of MLflow's has.
+fn owned_key(key: Cow<'_, str>) -> Cow<'static, str> {
+    const COMMON: [&str; 4] = ["mlflow.traceRequestId", "mlflow.spanType", "mlflow.spanInputs", "mlflow.spanOutputs"];
+    COMMON.into_iter().find(|common| *common == key).map_or_else(|| key.into_owned().into(), Cow::Borrowed)
 }
 
 /// Who wrote a list of attributes.
@@ -176,7 +194,7 @@ pub fn decode_mlflow(mut attributes: Fields<'static>) -> Fields<'static> {
 
 /// The JSON that a string holds.
 fn inner(value: &Json<'_>) -> Option<Json<'static>> {
-    Json::parse(&value.as_str()?).ok().map(Json::into_owned)
+    RawValue::from_string(value.as_str()?.into_owned()).ok().map(Json::from)
 }
 
 impl Default for Attributes<'_> {

@@ -59,8 +59,13 @@ impl Resolver<'_> {
             return self.load_remote(spec, pinned);
         }
         let bytes = self.plugin_bytes(spec)?;
-        if let Some((pinned, actual)) = pinned.map(|pinned| (pinned, digest(&bytes))).filter(|(pinned, actual)| pinned != actual) {
-            bail!("{} has the digest {actual}, not the pinned {pinned}; if it was meant to change, update `sha256`", spec.source);
+        if let Some((pinned, actual)) =
+            pinned.map(|pinned| (pinned, digest(&bytes))).filter(|(pinned, actual)| pinned != actual)
+        {
+            bail!(
+                "{} has the digest {actual}, not the pinned {pinned}; if it was meant to change, update `sha256`",
+                spec.source
+            );
         }
         self.load_bytes(spec, bytes)
     }
@@ -68,7 +73,11 @@ impl Resolver<'_> {
     fn load_remote(&self, spec: &Spec, own_pin: Option<String>) -> Result<Arc<PluginFile>> {
         let (lock, shown) = (Lock::in_folder(&self.suite.folder), without_credentials(&spec.source));
         let pinned = own_pin.or(lock.pins()?.remove(&spec.source));
-        ensure!(pinned.is_some() || !self.suite.locked, "{} does not pin {shown}; run once without --locked, and commit that file", lock.path.display());
+        ensure!(
+            pinned.is_some() || !self.suite.locked,
+            "{} does not pin {shown}; run once without --locked, and commit that file",
+            lock.path.display()
+        );
         let file = self.load_bytes(spec, self.engine.pull(&spec.source, pinned.as_deref(), self.suite.offline)?)?;
         if pinned.is_none() && self.pins_plugins {
             lock.pin(&spec.source, &file.digest)?;

@@ -49,7 +49,7 @@ impl Resolver<'_> {
         let asked = step.plan.capabilities.take().unwrap_or(target.entry.capabilities);
         let judge_model = || {
             // One that names a model for each of its judges does not need the default one's credentials.
- let named_model = self.suite.model.as_ref().or(asked.models.first().filter(|_| !asked.llm)).cloned();
+            let named_model = self.suite.model.as_ref().or(asked.models.first().filter(|_| !asked.llm)).cloned();
             named_model.unwrap_or_else(|| scorebox_broker::default_model(&self.engine.setup.environment))
         };
         let models_of = |entry: &'_ Entry| {
