@@ -1,0 +1,1 @@
+"""Each module has `measure(bench)`, which yields the lines of one table."""

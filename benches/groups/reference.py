@@ -1,0 +1,32 @@
+"""`exact_match` and `token_overlap` on rows like GSM8K's."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+import rows
+from harness import BINARY, Bench, cores, process, require_same
+from peers import plain
+from report import Line, faster
+
+NATIVE = BINARY.with_name("native-bench")
+
+
+def measure(bench: Bench) -> Iterator[Line]:
+    data = rows.write(bench, rows.reference(bench), 200_000)
+    ours = bench.run(data)
+    native = bench.median(lambda: process(NATIVE, data.path, bench.store, rows=data.rows))
+    peers = [
+        ("Python, `multiprocessing.Pool`", bench.median(lambda: plain.pool(data)), 4),
+        ("Python, a bare loop", bench.median(lambda: plain.loop(data)), None),
+        ("The same pipeline with native scorers", replace(native, metrics=native.json["metrics"]), None),
+    ]
+    for name, peer, target in peers:
+        require_same(ours, peer)
+        yield faster("All cores", ours, name, peer, target)
+
+    with cores(1):
+        on_one = bench.run(data)
+    with cores(2):
+        on_two = bench.run(data)
+    require_same(on_two, on_one)
+    yield faster("Two cores", on_two, "One core", on_one, 1.8)

@@ -1,0 +1,1 @@
+"""What scorebox is timed beside."""

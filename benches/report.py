@@ -1,0 +1,86 @@
+"""Turns timings into Markdown."""
+
+import os
+import platform
+import re
+from dataclasses import dataclass
+from datetime import date
+from pathlib import Path
+
+from harness import Timing
+
+
+@dataclass(frozen=True)
+class Line:
+    """A line of a table. `met` is None where there is no target."""
+
+    work: str
+    ours: str
+    peer: str = ""
+    theirs: str = ""
+    ratio: str = ""
+    target: str = ""
+    met: bool | None = None
+
+
+def figure(number: float) -> str:
+    """Three significant digits, without an exponent."""
+    rounded = float(f"{number:.3g}")
+    return f"{rounded:,.0f}" if abs(rounded) >= 100 else f"{rounded:g}"
+
+
+def duration(timing: Timing) -> str:
+    return f"{figure(timing.seconds)} s" if timing.seconds >= 1 else f"{figure(timing.seconds * 1000)} ms"
+
+
+def rate(timing: Timing) -> str:
+    return f"{figure(timing.rate)} rows/s"
+
+
+def faster(work: str, ours: Timing, peer: str, theirs: Timing, at_least: float | None = None) -> Line:
+    """Compares rates, so the peer may have had fewer rows."""
+    ratio = ours.rate / theirs.rate
+    peer += f", {theirs.rows:,} rows" if theirs.rows != ours.rows else ""
+    target, met = (f"≥ {at_least:g}x", ratio >= at_least) if at_least else ("", None)
+    return Line(f"{work}, {ours.rows:,} rows", rate(ours), peer, rate(theirs), f"{figure(ratio)}x", target, met)
+
+
+def sooner(work: str, ours: Timing, peer: str, theirs: Timing, at_least: float | None = None) -> Line:
+    """Compares times, where we should take less."""
+    ratio = theirs.seconds / ours.seconds
+    target, met = (f"≥ {at_least:g}x", ratio >= at_least) if at_least else ("", None)
+    return Line(work, duration(ours), peer, duration(theirs), f"{figure(ratio)}x", target, met)
+
+
+def longer(work: str, ours: Timing, peer: str, theirs: Timing, at_most: float | None = None) -> Line:
+    """Compares times, where we may take more."""
+    ratio = ours.seconds / theirs.seconds
+    target, met = (f"≤ {at_most:g}x", ratio <= at_most) if at_most else ("", None)
+    return Line(work, duration(ours), peer, duration(theirs), f"{figure(ratio)}x the time", target, met)
+
+
+def setting(data: Path | None, scale: float, repeats: int) -> str:
+    """When, on what and how the figures were taken."""
+    model = re.search(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())
+    memory_gib = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") / 2**30
+    machine = f"{len(os.sched_getaffinity(0))} cores of {model[1] if model else platform.machine()}"
+    rows = f"Rows from `{data.name}`" if data else "Made-up rows"
+    rows += f" at scale {scale:g}" if scale != 1 else ""
+    software = f"{platform.system()}, Python {platform.python_version()}"
+    return f"{date.today()}. {machine}, {memory_gib:.0f} GiB, {software}. {rows}; median of {repeats}."
+
+
+def section(title: str, lines: list[Line], caption: str) -> str:
+    table = ["| Work | scorebox | Beside | Its figure | Ratio | Target |", "|---|--:|---|--:|--:|---|"]
+    for line in lines:
+        verdict = {True: ": met", False: ": **MISSED**", None: ""}[line.met]
+        cells = [line.work, line.ours, line.peer, line.theirs, line.ratio, line.target + verdict]
+        table.append(f"| {' | '.join(cells)} |")
+    return "\n".join([f"### {title}", "", *table, "", caption, ""])
+
+
+def replace(page: Path, group: str, text: str) -> None:
+    """Puts `text` between the group's markers."""
+    opening, closing = f"<!-- {group} -->\n", f"<!-- /{group} -->"
+    before, rest = page.read_text(encoding="utf-8").split(opening)
+    page.write_text(before + opening + text + rest[rest.index(closing) :], encoding="utf-8")
