@@ -37,7 +37,8 @@ pub struct Chunk {
 impl Chunk {
     /// An empty chunk with room for `bytes` of rows.
     pub fn with_capacity(bytes: usize) -> Self {
-        Self { text: Vec::with_capacity(bytes), ..Self::default() }
+        // A trace's row repeats its inputs and outputs, and outgrowing the buffer would copy all of it.
+        Self { text: Vec::with_capacity(bytes + bytes / 4), ..Self::default() }
     }
 
     /// Adds a row.
