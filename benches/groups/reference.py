@@ -14,11 +14,9 @@ NATIVE = BINARY.with_name("native-bench")
 def measure(bench: Bench) -> Iterator[Line]:
     data = rows.write(bench, rows.reference(bench), 200_000)
     ours = bench.run(data)
-    native = bench.median(lambda: process(NATIVE, data.path, bench.store, rows=data.rows))
     peers = [
         ("Python, `multiprocessing.Pool`", bench.median(lambda: plain.pool(data)), 4),
         ("Python, a bare loop", bench.median(lambda: plain.loop(data)), None),
-        ("The same pipeline with native scorers", replace(native, metrics=native.json["metrics"]), None),
     ]
     for name, peer, target in peers:
         require_same(ours, peer)
@@ -30,3 +28,7 @@ def measure(bench: Bench) -> Iterator[Line]:
         on_two = bench.run(data)
     require_same(on_two, on_one)
     yield faster("Two cores", on_two, "One core", on_one, 1.8)
+
+    native = bench.median(lambda: process(NATIVE, data.path, bench.store, rows=data.rows))
+    require_same(ours, replace(native, metrics=native.json["metrics"]))
+    yield faster("All cores", ours, "The same pipeline with native scorers", native)
