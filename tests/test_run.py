@@ -4,10 +4,10 @@ import hashlib
 import json
 import shutil
 import subprocess
-import tomllib
 
 import jsonschema
 import pytest
+import tomllib
 from conftest import BINARY, ROOT
 
 

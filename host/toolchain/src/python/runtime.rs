@@ -24,7 +24,7 @@ pub(super) fn component(options: &Options) -> Result<Vec<u8>, Error> {
     let folder = cache::folder(options, "python-runtime", key, |folder| {
         let stage = Stage::new(options)?;
         (options.notify)("Building the Python runtime; this happens once.");
-        stage.componentize(wasm::WIT, "runtime", "scorebox_runtime.app", &folder.join("runtime.wasm"))
+        stage.componentize(wasm::WIT, "packed-runtime", "scorebox_runtime.app", &folder.join("runtime.wasm"))
     })?;
     Ok(fs_err::read(folder.join("runtime.wasm"))?)
 }

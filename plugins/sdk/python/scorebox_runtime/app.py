@@ -1,4 +1,4 @@
-"""The exports of the `runtime` world. componentize-py imports this module once, and snapshots the interpreter."""
+"""The exports of the `packed-runtime` world. componentize-py imports this module once, and snapshots the interpreter."""
 
 import json
 import os
@@ -82,8 +82,8 @@ class Setup:
             raise _failed(error) from None
 
 
-class Scoring:
-    def score(self, row: data.Row) -> list[data.Feedback]:
+class PackedScoring:
+    def score(self, row: bytes) -> list[data.Feedback]:
         try:
             return _scorer.score(row)
         except BaseException as error:

@@ -2,16 +2,21 @@
 
 import dis
 import inspect
+import struct
 from collections.abc import Callable
 from json import JSONDecoder
+from operator import itemgetter
 from typing import Any
 
-from wit_world.imports.data import Field, Row, Value_Text
+from wit_world.imports.data import Value_Text
 
 from scorebox import Trace
 from scorebox_runtime.failures import Refusal
 
+#: The inputs, the outputs under the name "", the expectations and the context.
+Row = tuple[dict[str, Any], dict[str, Any], dict[str, Any], dict[str, Any]]
 Reader = Callable[[Row], Any]
+INPUTS, OUTPUTS, EXPECTATIONS, CONTEXT = range(4)
 
 #: What the host derives from a row. Only `scorebox.scorer` offers these, as a dataset may use the same names.
 DERIVED = ("answer", "input_text", "output_text", "retrievals", "tags", "tool_calls", "tools", "trace_summary", "turns")
@@ -21,6 +26,7 @@ CONVERSATION = ("session", "expectations")
 _REQUIRED = inspect.Parameter.empty
 # The host has checked the JSON, so the checks of `json.loads` around the scanner are spared.
 _scan = JSONDecoder().scan_once  # type: ignore[attr-defined]
+_read_header, _HEADER_SIZE = struct.Struct("<BBII").unpack_from, 10
 
 
 def decode(value: Any) -> Any:
@@ -28,11 +34,18 @@ def decode(value: Any) -> Any:
     return value.value if type(value) is Value_Text else _scan(value.value, 0)[0]
 
 
-def _find(fields: list[Field], name: str) -> Any:
-    for field in fields:
-        if field.name == name:
-            return field.value
-    return None
+def unpack(packed: bytes) -> Row:
+    """Reads a packed row, which takes a fraction of the time that the generated bindings need for a record."""
+    row: Row = ({}, {}, {}, {})
+    end, size = 0, len(packed)
+    while end < size:
+        part, is_json, name_size, value_size = _read_header(packed, end)
+        name_start = end + _HEADER_SIZE
+        start = name_start + name_size
+        end = start + value_size
+        text = packed[start:end].decode()
+        row[part][packed[name_start:start].decode()] = _scan(text, 0)[0] if is_json else text
+    return row
 
 
 class Binding:
@@ -59,22 +72,22 @@ class Binding:
     def _field(self, name: str, default: Any, function: Callable[..., Any]) -> Reader:
         self.needs[name] = False
         if name == "inputs":
-            return lambda row: {field.name: decode(field.value) for field in row.inputs}
+            return itemgetter(INPUTS)
         if name == "expectations":
-            return lambda row: {field.name: decode(field.value) for field in row.expectations}
+            return itemgetter(EXPECTATIONS)
         # MLflow makes up a trace for every row, so its scorers often list one that they never read.
         self.needs[name] = default is _REQUIRED and name != "tags" and (name != "trace" or _reads(function, name))
         absent = None if default is _REQUIRED else default
         if name == "outputs":
-            return lambda row: absent if row.outputs is None else decode(row.outputs)
+            return lambda row: row[OUTPUTS].get("", absent)
 
         def read(row: Row) -> Any:
-            value = _find(row.context, name)
-            if value is None:
+            if name not in row[CONTEXT]:
                 return absent or {} if name == "tags" else absent
+            value = row[CONTEXT][name]
             if name == "session":
-                return [Trace.from_normalised(trace) for trace in decode(value)]
-            return Trace.from_normalised(decode(value)) if name == "trace" else decode(value)
+                return [Trace.from_normalised(trace) for trace in value]
+            return Trace.from_normalised(value) if name == "trace" else value
 
         return read
 
@@ -84,9 +97,9 @@ class Binding:
             self.needs[f"inputs.{name}"] = False
 
         def read(row: Row) -> Any:
-            value = _find(row.expectations, name) or _find(row.inputs, name)
-            if value is not None:
-                return decode(value)
+            for part in (EXPECTATIONS, INPUTS):
+                if name in row[part]:
+                    return row[part][name]
             if default is _REQUIRED:
                 fix = "add one with --map, or give the parameter a default"
                 raise Refusal(f"the row has neither expectations.{name} nor inputs.{name}; {fix}", "MISSING_FIELD")

@@ -12,7 +12,7 @@ from mlflow.genai.scorers.base import STANDARD_PARAMETERS, FunctionScorer, Score
 from mlflow.genai.scorers.builtin_scorers import BuiltInScorer
 from scorebox import Entry, recording
 from scorebox_runtime import capabilities
-from scorebox_runtime.arguments import DERIVED, Binding, decode, named_parameters, takes_any_keyword
+from scorebox_runtime.arguments import DERIVED, Binding, decode, named_parameters, takes_any_keyword, unpack
 from scorebox_runtime.discovery import Found
 from scorebox_runtime.failures import Refusal
 from scorebox_runtime.results import Reporter, clean, to_json
@@ -95,7 +95,8 @@ class ConfiguredScorer:
             "custom_aggregations": list(self.aggregations),
         }
 
-    def score(self, row: data.Row) -> list[data.Feedback]:
+    def score(self, packed: bytes) -> list[data.Feedback]:
+        row = unpack(packed)
         result = self._function(**{name: read(row) for name, read in self._readers})
         if type(result) is CoroutineType:
             result = asyncio.run(result)
