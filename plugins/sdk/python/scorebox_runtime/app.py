@@ -1,4 +1,4 @@
-"""The exports of the `packed-runtime` world. componentize-py imports this module once, and snapshots the interpreter."""
+"""The exports of the `packed-runtime` world. componentize-py imports this once, and snapshots the interpreter."""
 
 import json
 import os

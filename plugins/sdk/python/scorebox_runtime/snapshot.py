@@ -35,7 +35,7 @@ def prepare() -> None:
         # Each print must reach the host in the call that made it, even one that is then stopped.
         stream.reconfigure(encoding="utf-8", errors="backslashreplace", line_buffering=True)  # type: ignore[union-attr]
     # Each call evicts entries of the type cache. Freeing the snapshot's would open gaps on hundreds of its pages.
-    sys._clear_internal_caches()
+    sys._clear_internal_caches()  # type: ignore[attr-defined, unused-ignore]
     # The collector must keep off the snapshot's objects: each page that it touched would be copied in each instance.
     gc.collect()
     gc.freeze()
