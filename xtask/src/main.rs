@@ -20,7 +20,7 @@ fn main() -> Result<()> {
     match arguments.split_first().map(|(command, rest)| (command.as_str(), rest)) {
         Some(("test", stages)) => test::run_stages(stages),
         Some(("plugins", names)) => plugins::build(names),
-        Some(("bench", arguments)) => test::python_script("benches/run.py", arguments),
+        Some(("bench", arguments)) => test::bench(arguments),
         Some(("stress", arguments)) => test::python_script("stress/run.py", arguments),
         Some(("release-check", arguments)) => test::python_script("release/check.py", arguments),
         _ => bail!(USAGE),

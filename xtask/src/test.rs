@@ -91,3 +91,11 @@ pub fn python_script(script: &str, arguments: &[String]) -> Result<()> {
     build()?;
     run(command_with_tools("python")?.arg(script).args(arguments))
 }
+
+/// Builds the peer that has no sandbox, and runs the benchmarks.
+pub fn bench(arguments: &[String]) -> Result<()> {
+    // Naming scorebox too keeps the features of most dependencies as they are already compiled.
+    let packages = "-p scorebox -p scorebox-native-bench --features scorebox-native-bench/native-checks";
+    run(&mut command(&format!("cargo build --release --locked {packages} --bin native-bench")))?;
+    python_script("benches/run.py", arguments)
+}

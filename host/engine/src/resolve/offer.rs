@@ -12,8 +12,8 @@ use scorebox_sandbox::MAX_PLUGIN_BYTES;
 use super::{Resolver, config};
 use crate::Spec;
 use crate::plugins::{PluginFile, builtin_entries, refusal};
-use crate::trust::without_credentials;
 use crate::runner::{Backend, Command, Program, Python};
+use crate::trust::without_credentials;
 
 /// What a source offers.
 pub struct Offer {
