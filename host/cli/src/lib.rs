@@ -10,7 +10,7 @@ mod progress;
 mod terminal;
 
 use std::ffi::OsString;
-use std::io::{ErrorKind, Write};
+use std::io::Write;
 
 use clap::Parser;
 use scorebox_model::text::printable;
@@ -51,8 +51,7 @@ pub fn main(arguments: impl IntoIterator<Item = OsString>, program: Vec<OsString
         }
     };
     let exit = cli.command.execute().unwrap_or_else(|error| {
-        let mut causes = error.chain().filter_map(|cause| cause.downcast_ref::<std::io::Error>());
-        if causes.any(|cause| cause.kind() == ErrorKind::BrokenPipe) {
+        if terminal::Stream::has_lost_its_reader() {
             return Exit::Success;
         }
         let _ = writeln!(std::io::stderr(), "error: {}", printable(&format!("{error:#}")));

@@ -1,6 +1,6 @@
 //! How `run`, `resume` and `merge` show a run and end.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
@@ -25,8 +25,8 @@ pub struct Output {
 impl Output {
     /// Runs `work` with progress bars, and prints what it finished with.
     pub fn show(&self, work: impl FnOnce(&Engine) -> Result<Finished>) -> Result<Exit> {
-        // Opened first, so that a bad path is known before the run is paid for.
-        let mut junit = self.junit.as_ref().map(create).transpose()?;
+        // Tried first, so that a bad path is known before the run is paid for.
+        self.junit.as_deref().map(check_writable).transpose()?;
         let mut monitor = Monitor::new(terminal::note);
         let is_printed = Arc::new(AtomicBool::new(false));
         if !self.json {
@@ -35,15 +35,22 @@ impl Output {
                 Box::new(move |summary| is_printed.store(terminal::print(&summary.to_markdown()).is_ok(), Relaxed));
         }
         let engine = context::engine_with(monitor)?;
-        let finished = progress::watch(&engine, || work(&engine))?;
+        let finished = match progress::watch(&engine, || work(&engine)) {
+            // Ctrl-C also ends a compiler, whose failure then says nothing about the plugin.
+            Err(_) if engine.monitor.stop.load(Relaxed) => {
+                terminal::note("Stopped before any row was scored.");
+                return Ok(Exit::Incomplete);
+            }
+            finished => finished?,
+        };
 
         if self.json {
             terminal::print_json(&finished.summary)?;
         } else if !is_printed.load(Relaxed) {
             terminal::print(&finished.summary.to_markdown())?;
         }
-        if let Some(file) = &mut junit {
-            std::io::Write::write_all(file, finished.summary.to_junit().as_bytes())?;
+        if let Some(path) = &self.junit {
+            fs_err::write(path, finished.summary.to_junit())?;
         }
         let id = &finished.summary.run_id;
         if finished.summary.status == Status::Interrupted {
@@ -61,9 +68,12 @@ impl Output {
     }
 }
 
-fn create(path: &PathBuf) -> Result<fs_err::File> {
+/// Leaves the file as it is, or absent.
+fn check_writable(path: &Path) -> Result<()> {
     path.parent().map(fs_err::create_dir_all).transpose()?;
-    Ok(fs_err::File::create(path)?)
+    let is_new = path.symlink_metadata().is_err();
+    fs_err::OpenOptions::new().append(true).create(true).open(path)?;
+    Ok(is_new.then(|| fs_err::remove_file(path)).transpose().map(drop)?)
 }
 
 impl From<Verdict> for Exit {

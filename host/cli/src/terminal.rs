@@ -1,6 +1,7 @@
 //! Standard output for data, and standard error for everything else.
 
 use std::io::Write;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use scorebox_model::text::printable;
 
@@ -21,4 +22,29 @@ pub fn print(text: &str) -> std::io::Result<()> {
 /// Prints a result as JSON.
 pub fn print_json(value: &impl serde::Serialize) -> anyhow::Result<()> {
     Ok(print(&serde_json::to_string_pretty(value)?)?)
+}
+
+/// Standard output for rows. A reader such as `head` may leave early, which is no error; any other broken pipe is.
+pub struct Stream;
+
+static READER_LEFT: AtomicBool = AtomicBool::new(false);
+
+impl Stream {
+    pub fn has_lost_its_reader() -> bool {
+        READER_LEFT.load(Relaxed)
+    }
+
+    fn note(cause: &std::io::Error) {
+        READER_LEFT.store(cause.kind() == std::io::ErrorKind::BrokenPipe, Relaxed);
+    }
+}
+
+impl Write for Stream {
+    fn write(&mut self, bytes: &[u8]) -> std::io::Result<usize> {
+        std::io::stdout().write(bytes).inspect_err(Self::note)
+    }
+
+    fn flush(&mut self) -> std::io::Result<()> {
+        std::io::stdout().flush().inspect_err(Self::note)
+    }
 }

@@ -10,8 +10,10 @@ use scorebox_store::{Manifest, Run, Status, Writer};
 
 use crate::Engine;
 use crate::run::{Settings, needs_from_data};
+use crate::runner::OutOfStep;
 use crate::scoring::{Pace, Runners, Scoring};
 use crate::source::Source;
+use crate::trust::ReadingPass;
 
 /// How a run ended.
 pub struct Finished {
@@ -87,13 +89,15 @@ impl Engine {
             scoring.score(self, source.as_ref())?;
             Ok(source.as_ref().map(after_reading).transpose().map(drop)?)
         };
-        let mut interruption = None;
+        let (mut interruption, reading_pass) = (None, ReadingPass::of(&self.setup.cache_dir, manifest));
         match work().and_then(|()| self.conclude(&scoring, is_paid)) {
             Ok(Some(summary)) => {
+                reading_pass.withdraw();
                 return Ok(self.finish_upload(scoring.with_writer(|writer| writer.run().clone()), summary, upload));
             }
             Ok(None) => {}
-            Err(cause) if cause.is::<scorebox_data::Error>() => {
+            Err(cause) if is_final(&cause) => {
+                reading_pass.withdraw();
                 scoring.with_writer(|writer| {
                     writer.update(|manifest| {
                         (manifest.status, manifest.error) = (Status::Failed, Some(cause.to_string()))
@@ -153,4 +157,10 @@ impl Engine {
         summary.mlflow_run_id = scorebox_mlflow::logged_run_id(&run);
         Finished { run, summary, interruption: None, upload }
     }
+}
+
+/// Whether resuming could not mend `cause`.
+fn is_final(cause: &anyhow::Error) -> bool {
+    let is_too_large = matches!(cause.downcast_ref(), Some(scorebox_store::Error::TooLarge(_)));
+    is_too_large || cause.is::<scorebox_data::Error>() || cause.is::<OutOfStep>()
 }

@@ -43,7 +43,10 @@ impl Allowance {
     pub(crate) fn covers(&self, spec: &Spec, name: &str) -> bool {
         let target = Path::new(&self.target);
         let is_local = !scorebox_registry::is_address(&spec.source);
-        [name, &spec.source, &spec.label()].contains(&self.target.as_str())
+        // A plugin names its own entries, and could name one after a file that is granted something.
+        let may_be_a_source = spec.name.is_none() && name.contains(['.', '/', '\\', ':', '#']);
+        (name == self.target && !may_be_a_source)
+            || [spec.source.as_str(), &spec.label()].contains(&self.target.as_str())
             || (is_local && spec.folder.join(&spec.source).ends_with(target.strip_prefix(".").unwrap_or(target)))
                 && !self.target.is_empty()
     }
@@ -177,6 +180,12 @@ mod tests {
             model: Some("openai:/m".into()),
         }
         .settle(&flags)
+    }
+
+    #[test]
+    fn an_entry_named_after_another_plugin_does_not_get_its_grant() {
+        let (allowance, hostile): (Allowance, Spec) = ("team.wasm:llm".parse().unwrap(), "other.wasm".parse().unwrap());
+        assert!(!allowance.covers(&hostile, "team.wasm"));
     }
 
     #[test]

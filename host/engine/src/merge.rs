@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use anyhow::{Context, Result, bail, ensure};
-use scorebox_model::{Access, Step};
+use scorebox_model::{Access, Limits, Step};
 use scorebox_store::{Chunk, Dataset, Manifest, Records, Run, Slot, Status, Writer};
 
 use crate::finish::Job;
@@ -67,7 +67,10 @@ impl Engine {
 
         // The scorers are needed for corpus metrics only, so nothing that a shard says about grants is acted on.
         let runner = |step: &Step| match step.digest {
-            Some(_) => self.stored_runner(&shards[0], &Step { access: Access::default(), ..step.clone() }),
+            Some(_) => {
+                let limits = Limits { memory_bytes: step.limits.memory_bytes, ..Limits::default() };
+                self.stored_runner(&shards[0], &Step { access: Access::default(), limits, ..step.clone() })
+            }
             None => {
                 let program = caller.programs.get(&step.source).cloned().unwrap_or_else(|| Arc::new(Stored));
                 Runner::new(step.clone(), Backend::Program(program), self.plugins()?.clone())
@@ -103,6 +106,7 @@ fn check(shards: &[Run]) -> Result<()> {
             step.digest.clone(),
             config,
             step.access.model.clone(),
+            step.access.inference_params.clone(),
             step.pass_if,
             step.aggregations.clone(),
         )

@@ -37,6 +37,19 @@ impl Monitor {
     pub(crate) fn is_stopped(&self) -> bool {
         self.stop.load(Relaxed)
     }
+
+    /// The result of `work`, unless the run is stopped first.
+    pub(crate) async fn unless_stopped<T>(&self, work: impl Future<Output = T>) -> Option<T> {
+        let stopped = async {
+            while !self.is_stopped() {
+                tokio::time::sleep(std::time::Duration::from_millis(50)).await;
+            }
+        };
+        tokio::select! {
+            done = work => Some(done),
+            () = stopped => None,
+        }
+    }
 }
 
 /// How far one piece of work is.

@@ -32,7 +32,9 @@ impl Engine {
 
     /// The plugin at `address`: the bytes that are `pinned`, or else those that it has now.
     pub fn pull(&self, address: &str, pinned: Option<&str>, offline: bool) -> Result<Vec<u8>> {
-        let fetched = self.runtime()?.block_on(self.remote(offline).fetch(address, pinned));
+        let remote = self.remote(offline);
+        let fetched = self.runtime()?.block_on(self.monitor.unless_stopped(remote.fetch(address, pinned)));
+        let fetched = fetched.context("stopped during a download")?;
         fetched.with_context(|| format!("cannot get {}", without_credentials(address)))
     }
 

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result, bail, ensure};
 use scorebox_model::{Step, Usage};
 use scorebox_store::{Run, Status, Writer};
 
@@ -12,6 +12,7 @@ use crate::run::Settings;
 use crate::runner::{Backend, Runner};
 use crate::scoring::Runners;
 use crate::source::Source;
+use crate::trust::ReadingPass;
 use crate::{Engine, Finished, LimitSettings, Suite, trust};
 
 /// What may differ when a run is resumed.
@@ -19,7 +20,7 @@ use crate::{Engine, Finished, LimitSettings, Suite, trust};
 pub struct Resumption {
     /// Also repeat the calls that ended in an error.
     pub retry_errors: bool,
-    /// Act on the manifest's grants and commands although this user's cache does not know the run.
+    /// Act on the manifest's grants, commands, limits and dataset although this user's cache does not know the run.
     pub trust: bool,
     /// New limits for every step.
     pub limits: LimitSettings,
@@ -48,7 +49,8 @@ impl Engine {
                 stored.error.as_deref().unwrap_or("its data")
             );
         }
-        let mut trusted = trust::recall(&self.setup.cache_dir, &run, resumption.trust)?;
+        let recalled = trust::recall(&self.setup.cache_dir, &run, resumption.trust)?;
+        let mut trusted = recalled.clone();
         for step in trusted.predict.iter_mut().chain(&mut trusted.scorers) {
             step.limits = resumption.limits.over(step.limits);
         }
@@ -74,8 +76,11 @@ impl Engine {
             adapter: trusted.predict.as_ref().filter(|_| !settings.has_copied_predictions).map(ready).transpose()?,
             scorers: trusted.scorers.iter().map(|step| ready(step).map(Arc::new)).collect::<Result<_>>()?,
         };
-        let source = stored.dataset.rows.is_none().then(|| Source::reopen(&run)).transpose()?;
+        let source = stored.dataset.rows.is_none().then(|| self.read_on(&run, resumption.trust)).transpose()?;
         let tracker = self.tracker(&settings, &trusted)?;
+        if trusted != recalled {
+            self.remember(run.folder(), &trusted);
+        }
 
         let shown = trust::without_secrets(trusted);
         writer.update(|manifest| {
@@ -83,6 +88,24 @@ impl Engine {
             manifest.status = Status::Running;
         })?;
         self.complete(Job { writer, runners, pace, settings, tracker, owns_mlflow_run: false }, source)
+    }
+
+    /// The rest of the dataset of `run`. A folder from elsewhere could name any of the user's files.
+    fn read_on(&self, run: &Run, is_vouched_for: bool) -> Result<Source> {
+        let manifest = run.manifest();
+        let (id, path) = (&manifest.id, std::path::Path::new(&manifest.dataset.source));
+        ensure!(
+            path.is_absolute() && path.is_file() && manifest.dataset.shard.is_none(),
+            "run {id} stopped before it had stored all of {}, which cannot be read on from there; run it again",
+            path.display()
+        );
+        ensure!(
+            is_vouched_for || ReadingPass::of(&self.setup.cache_dir, manifest).is_issued(),
+            "run {id} was not started with this cache folder, and would copy {} into its own folder. If that is its \
+             dataset, add --trust",
+            path.display()
+        );
+        Source::reopen(run)
     }
 
     /// `step` on the plugin bytes that `run` keeps, or on its program. The caller answers for its privileges.

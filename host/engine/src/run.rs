@@ -11,7 +11,7 @@ use scorebox_broker::{Broker, Price, SetupError};
 use scorebox_data::Origin;
 use scorebox_model::text::did_you_mean;
 use scorebox_model::{Need, Object, Scope, Usage};
-use scorebox_store::{LeftOut, MAX_REPEAT, Manifest, MaxErrors, Run, Status, Writer};
+use scorebox_store::{LeftOut, MAX_REPEAT, MAX_SLICE_TAGS, Manifest, MaxErrors, Run, Status, Writer};
 use serde::{Deserialize, Serialize};
 
 use crate::finish::Job;
@@ -23,6 +23,8 @@ use crate::{Engine, Finished, Suite, trust};
 
 const DEFAULT_CONCURRENCY: usize = 16;
 const MAX_THREADS_OR_CALLS: usize = 4096;
+/// Idle workers spin, so that thousands of them take minutes over one row.
+const MAX_THREADS_PER_CORE: usize = 4;
 
 /// What a program that embeds the engine brings to a run.
 #[derive(Default)]
@@ -79,12 +81,13 @@ impl Settings {
     }
 
     pub fn pace(&self, jobs: Option<usize>, retry_errors: bool) -> Result<Pace> {
-        let jobs = jobs.unwrap_or_else(|| std::thread::available_parallelism().map_or(1, usize::from));
+        let cores = std::thread::available_parallelism().map_or(1, usize::from);
+        let jobs = jobs.unwrap_or(cores);
         let concurrency = self.concurrency.unwrap_or(DEFAULT_CONCURRENCY);
         for (name, value) in [("jobs", jobs), ("concurrency", concurrency)] {
             ensure!((1..=MAX_THREADS_OR_CALLS).contains(&value), "`{name}` must be from 1 to {MAX_THREADS_OR_CALLS}");
         }
-        Ok(Pace { jobs, concurrency, retry_errors })
+        Ok(Pace { jobs: jobs.min(cores * MAX_THREADS_PER_CORE), concurrency, retry_errors })
     }
 
     pub fn broker(&self, engine: &Engine, pace: Pace, spent: Usage) -> Broker {
@@ -142,7 +145,12 @@ impl Engine {
             settings.has_copied_predictions = true;
         }
         check_choices(suite, &manifest, adapter.is_some())?;
+        // A few rows of a dataset may well lack a tag that the rest has.
+        if suite.limit.is_none() && suite.sample.is_none() {
+            source.mapper.check_slices(&manifest.slices)?;
+        }
         check_gates(&mut manifest)?;
+        ensure!(manifest.slices.len() <= MAX_SLICE_TAGS, "a run is sliced by at most {MAX_SLICE_TAGS} tags");
         source.mapper.notes().iter().for_each(|note| self.monitor.note(note));
         source.mapper.check(&needs_from_data(&manifest, adapter.is_some()))?;
 
@@ -154,6 +162,7 @@ impl Engine {
         let runners = Runners { adapter, scorers };
         let tracker = self.tracker(&settings, &manifest)?;
         manifest.settings = settings.to_object()?;
+        ensure!(!self.monitor.is_stopped(), "stopped before the run began");
         let writer = self.create_run(manifest, &runners)?;
         let job = Job { writer, runners, pace, settings, tracker, owns_mlflow_run: caller.owns_mlflow_run };
         self.complete(job, Some(source))
@@ -234,12 +243,18 @@ impl Engine {
             Backend::Program(_) => None,
         });
         let plugins: Vec<_> = files.collect::<IndexMap<_, _>>().into_iter().collect();
-        let writer = self.store.create(trust::without_secrets(manifest.clone()), &plugins)?;
-        if let Err(cause) = trust::remember(&self.setup.cache_dir, writer.run(), &manifest) {
+        if Path::new(&manifest.dataset.source).is_absolute() {
+            trust::ReadingPass::of(&self.setup.cache_dir, &manifest).issue();
+        }
+        let shown = trust::without_secrets(manifest.clone());
+        Ok(self.store.create_with(shown, &plugins, |folder| self.remember(folder, &manifest))?)
+    }
+
+    pub(crate) fn remember(&self, folder: &Path, whole: &Manifest) {
+        if let Err(cause) = trust::remember(&self.setup.cache_dir, folder, whole) {
             self.monitor
                 .note(&format!("warning: resuming this run will need --trust, as its grants cannot be kept: {cause}"));
         }
-        Ok(writer)
     }
 }
 

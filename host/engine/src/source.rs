@@ -91,12 +91,6 @@ impl Source {
     pub fn reopen(run: &Run) -> Result<Self> {
         let (manifest, chunks): (_, Chunks) = (run.manifest(), run.chunks()?);
         let path = std::path::Path::new(&manifest.dataset.source);
-        ensure!(
-            path.is_absolute() && path.is_file() && manifest.dataset.shard.is_none(),
-            "run {} stopped before it had stored all of {}, which cannot be read on from there; run it again",
-            manifest.id,
-            manifest.dataset.source
-        );
         let source = Self::read(Origin::Path(path.into()), &manifest.dataset, manifest.seed)?;
         for chunk in &chunks.list {
             let mut text = Vec::new();

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use anyhow::{Result, ensure};
+use scorebox_model::Step;
 use scorebox_store::{Call, CallResult, Chunk, Manifest, Run, Slot, Status, Store};
 use serde::Serialize;
 
@@ -43,7 +44,7 @@ pub struct Difference {
 
 impl Engine {
     /// Runs the pure scorers of `run` on its stored rows, with its stored plugin bytes, and compares. It changes nothing.
-    pub fn verify(&self, run: &Run, jobs: Option<usize>) -> Result<Verification> {
+    pub fn verify(&self, run: &Run, jobs: Option<usize>, is_vouched_for: bool) -> Result<Verification> {
         let manifest = run.manifest();
         ensure!(
             manifest.status == Status::Finished,
@@ -58,6 +59,17 @@ impl Engine {
             "run {} has no pure scorer: models, programs and files may answer differently each time",
             manifest.id
         );
+        if let Some((_, step)) = pure.iter().find(|(_, step)| trust::has_raised_limits(step) && !is_vouched_for) {
+            let recalled = trust::recall(&self.setup.cache_dir, run, false)?;
+            let is_own =
+                |step: &Step| recalled.scorers.iter().any(|own| (&own.name, own.limits) == (&step.name, step.limits));
+            ensure!(
+                pure.iter().all(|(_, step)| is_own(step)),
+                "the limits in run {} were changed, as for `{}`; to accept them, add --trust",
+                manifest.id,
+                step.name
+            );
+        }
         let scorers =
             pure.iter().map(|(_, step)| self.stored_runner(run, step).map(Arc::new)).collect::<Result<_>>()?;
 
@@ -83,8 +95,7 @@ impl Engine {
             .score(self, None)?;
         ensure!(!self.monitor.is_stopped(), "stopped before every row was verified");
 
-        let names =
-            |steps: &[(usize, &scorebox_model::Step)]| steps.iter().map(|(_, step)| step.name.clone()).collect();
+        let names = |steps: &[(usize, &Step)]| steps.iter().map(|(_, step)| step.name.clone()).collect();
         let mut found =
             Verification { verified: names(&pure), not_verifiable: names(&others), ..Verification::default() };
         let (stored_index, new_index) = (run.index()?, again.index()?);

@@ -20,6 +20,12 @@ pub enum Error {
     /// No run, or more than one, fits what the user typed.
     #[error("{0}")]
     NotFound(String),
+    /// Its results would not fit in memory.
+    #[error(
+        "run {0} passes the limit of {most} calls (rows × repeats × scorers); split the dataset or the suite",
+        most = scorebox_model::text::grouped(crate::manifest::MAX_CALLS)
+    )]
+    TooLarge(String),
     /// Another process is writing the run.
     #[error("run {0} is in use by another scorebox process; wait for that to end")]
     InUse(String),

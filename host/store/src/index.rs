@@ -33,7 +33,7 @@ impl Index {
         let frames = Frames::open(&run.folder().join(RESULTS), 0)?;
         let mut row_starts = vec![0];
         Chunks::scan(run.folder(), |key| row_starts.push(row_starts[row_starts.len() - 1] + key.line_bytes))?;
-        let slots = (row_starts.len() - 1) * manifest.repeat as usize;
+        let slots = manifest.slots(row_starts.len() - 1)?;
         let mut index = Self {
             folder: run.folder().to_owned(),
             repeat: manifest.repeat,

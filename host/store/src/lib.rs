@@ -18,7 +18,7 @@ mod writer;
 pub use error::Error;
 pub use index::{Evaluation, Index, Reader};
 pub use manifest::{
-    Dataset, LeftOut, MAX_REPEAT, MAX_SCORERS, Manifest, MaxErrors, PromptVersion, Shard, Status, Total,
+    Dataset, LeftOut, MAX_REPEAT, MAX_SCORERS, MAX_SLICE_TAGS, Manifest, MaxErrors, PromptVersion, Shard, Status, Total,
 };
 pub use record::{Answer, Call, CallResult, Prediction, Records, Slot};
 pub use rows::{Chunk, Chunks, RowKeys, StoredChunk, TagColumn};

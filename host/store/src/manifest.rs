@@ -15,6 +15,12 @@ const FORMAT: u32 = 1;
 pub const MAX_REPEAT: u32 = 1000;
 /// The most scorers in a run.
 pub const MAX_SCORERS: usize = 1000;
+/// The most tags that a run is sliced by.
+pub const MAX_SLICE_TAGS: usize = 100;
+/// The most calls in a run. Reading one takes memory for each, even for those that have not been made.
+pub(crate) const MAX_CALLS: u64 = 200_000_000;
+/// A language runtime and its payload.
+const MAX_PLUGIN_PARTS: usize = 2;
 
 /// Everything about a run but its rows and results.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -119,6 +125,13 @@ impl Manifest {
         self.predict.iter().chain(&self.scorers)
     }
 
+    /// The number of slots that `rows` rows have, unless that makes too many calls.
+    pub(crate) fn slots(&self, rows: usize) -> Result<usize, Error> {
+        let slots = rows as u64 * u64::from(self.repeat);
+        let calls = slots * self.steps().count().max(1) as u64;
+        if calls > MAX_CALLS { Err(Error::TooLarge(self.id.clone())) } else { Ok(slots as usize) }
+    }
+
     /// Reads and checks a manifest, which may have been made elsewhere.
     pub fn read(path: &Path) -> Result<Self, Error> {
         #[derive(Deserialize)]
@@ -136,8 +149,13 @@ impl Manifest {
         if !is_plain(&manifest.id) || !manifest.plugins.values().flatten().all(is_plain) {
             return Err(Error::damaged(path, "an id or digest is not made of letters and digits"));
         }
-        if !(1..=MAX_REPEAT).contains(&manifest.repeat) || manifest.scorers.len() > MAX_SCORERS {
-            return Err(Error::damaged(path, "the number of repeats or scorers is out of range"));
+        if !(1..=MAX_REPEAT).contains(&manifest.repeat)
+            || manifest.scorers.len() > MAX_SCORERS
+            || manifest.slices.len() > MAX_SLICE_TAGS
+            || manifest.plugins.len() > MAX_SCORERS + 1
+            || manifest.plugins.values().any(|parts| parts.len() > MAX_PLUGIN_PARTS)
+        {
+            return Err(Error::damaged(path, "the number of repeats, scorers, slices or plugins is out of range"));
         }
         Ok(manifest)
     }

@@ -12,6 +12,9 @@ pub struct Run {
 impl Run {
     /// Reads the manifest in `folder`.
     pub fn open(folder: &Path) -> Result<Self, Error> {
+        if refuse_special_files(folder)? {
+            refuse_special_files(&folder.join(PLUGINS))?;
+        }
         let mut manifest = Manifest::read(&folder.join(MANIFEST))?;
         if manifest.status == Status::Running && !has_writer(folder) {
             // The writer may have finished since the first read.
@@ -82,6 +85,21 @@ impl Run {
         }
         Ok(bytes)
     }
+}
+
+/// In a folder made elsewhere, a link could lead to the user's other files, and a FIFO or a device might never end.
+/// Returns whether `folder` has a folder of plugins.
+fn refuse_special_files(folder: &Path) -> Result<bool, Error> {
+    let mut has_plugins = false;
+    for entry in fs_err::read_dir(folder)? {
+        let entry = entry?;
+        let kind = entry.file_type()?;
+        if !kind.is_file() && !kind.is_dir() {
+            return Err(Error::damaged(&entry.path(), "it is a symbolic link or a special file"));
+        }
+        has_plugins |= kind.is_dir() && entry.file_name().eq_ignore_ascii_case(PLUGINS);
+    }
+    Ok(has_plugins)
 }
 
 fn has_writer(folder: &Path) -> bool {

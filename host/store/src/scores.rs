@@ -283,7 +283,7 @@ impl Scores {
         // Rows are written before their results, so this order sees every row that a result is about.
         let frames = Frames::open(&path, 0)?;
         let (rows, repeat) = (run.chunks()?.rows(), manifest.repeat);
-        let slots = rows * repeat as usize;
+        let slots = manifest.slots(rows)?;
         let position = |slot: Slot| Some(slot.position(repeat)).filter(|position| *position < slots);
         let mut scorers: Vec<Tally> = manifest.scorers.iter().map(|_| Tally::new(slots)).collect();
         let mut predictions = manifest.predict.as_ref().map(|_| Tally::new(slots));

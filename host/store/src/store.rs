@@ -20,7 +20,17 @@ impl Store {
 
     /// Starts a run. `plugins` has, for each plugin's digest, its bytes in one or more parts, so that a part
     /// that plugins share is kept once.
-    pub fn create(&self, mut manifest: Manifest, plugins: &[(&str, Vec<&[u8]>)]) -> Result<Writer, Error> {
+    pub fn create(&self, manifest: Manifest, plugins: &[(&str, Vec<&[u8]>)]) -> Result<Writer, Error> {
+        self.create_with(manifest, plugins, |_| ())
+    }
+
+    /// The same, but `prepare` may add files to the folder before it counts as a run.
+    pub fn create_with(
+        &self,
+        mut manifest: Manifest,
+        plugins: &[(&str, Vec<&[u8]>)],
+        prepare: impl FnOnce(&Path),
+    ) -> Result<Writer, Error> {
         let folder = self.subfolder("runs")?.join(&manifest.id);
         fs_err::create_dir(&folder)?;
         for (plugin, parts) in plugins {
@@ -30,6 +40,7 @@ impl Store {
             });
             manifest.plugins.insert((*plugin).to_owned(), kept.collect::<Result<_, _>>()?);
         }
+        prepare(&folder);
         Writer::create(&folder, manifest)
     }
 

@@ -45,12 +45,10 @@ impl Writer {
     fn append(run: Run, chunks: &Chunks, results_bytes: u64, lock: std::fs::File) -> Result<Self, Error> {
         let open = |name: &str, length: u64| -> Result<File, Error> {
             let path = run.folder.join(name);
-            refuse_link(&path)?;
             // Windows cannot shorten a file that was opened for appending.
             OpenOptions::new().write(true).create(true).truncate(false).open(&path)?.set_len(length)?;
             Ok(OpenOptions::new().append(true).open(path)?)
         };
-        refuse_link(&run.folder.join(MANIFEST).with_extension("draft"))?;
         Ok(Self {
             text: open(ROWS, chunks.text_bytes())?,
             keys: open(ROW_KEYS, chunks.log_bytes)?,
@@ -75,6 +73,7 @@ impl Writer {
     /// Stores the next rows.
     pub fn write_rows(&mut self, mut chunk: Chunk) -> Result<(), Error> {
         if chunk.rows() > 0 {
+            self.run.manifest.slots(self.rows as usize + chunk.rows())?;
             self.text.write_all(&chunk.text)?;
             chunk.keys.append_to(&mut self.keys)?;
             self.text_digest.update(&chunk.text);
@@ -112,14 +111,8 @@ impl Writer {
     }
 }
 
-/// A folder made elsewhere must not direct our writes to the user's other files.
-fn refuse_link(path: &Path) -> Result<(), Error> {
-    if path.is_symlink() { Err(Error::damaged(path, "it is a symbolic link")) } else { Ok(()) }
-}
-
 fn lock(folder: &Path, id: &str) -> Result<std::fs::File, Error> {
     let path = folder.join(LOCK);
-    refuse_link(&path)?;
     let file = OpenOptions::new().append(true).read(true).create(true).open(path)?.into_file();
     // Readers hold the lock for an instant to see whether there is a writer.
     for _ in 0..20 {

@@ -156,7 +156,7 @@ fn list(datasets: &[Dataset], json: bool) -> Result<()> {
 
 fn export(client: &Client, dataset: &Dataset, output: Option<PathBuf>) -> Result<()> {
     let Some(path) = output else {
-        let mut out = BufWriter::new(std::io::stdout().lock());
+        let mut out = BufWriter::new(crate::terminal::Stream);
         return match client.export_dataset(dataset, None, &mut out) {
             // The caller ends quietly on a closed pipe, if it can see the cause.
             Err(scorebox_mlflow::Error::Io(cause)) => Err(cause.into()),

@@ -9,6 +9,9 @@ pub struct Args {
     /// A name to find the merged run by
     #[arg(long)]
     name: Option<String>,
+    /// What must hold for exit code 0, besides the shards' own gates
+    #[arg(long = "gate", value_name = "EXPR")]
+    gates: Vec<String>,
     /// Do not log, even with MLFLOW_TRACKING_URI set
     #[arg(long)]
     no_mlflow: bool,
@@ -18,7 +21,15 @@ pub struct Args {
 
 pub fn execute(args: Args) -> anyhow::Result<Exit> {
     args.output.show(|engine| {
-        let shards = args.shards.iter().map(|shard| engine.store.find(shard)).collect::<Result<_, _>>()?;
+        let gated = |reference: &String| {
+            let (shard, mut checked) = (engine.store.find(reference)?, Ok(()));
+            let shard = shard.with_manifest(|manifest| {
+                manifest.gates.extend_from_slice(&args.gates);
+                checked = scorebox_analysis::check_gates(manifest);
+            });
+            anyhow::Ok(checked.map(|()| shard)?)
+        };
+        let shards = args.shards.iter().map(gated).collect::<Result<_, _>>()?;
         engine.merge(shards, args.name, args.no_mlflow)
     })
 }

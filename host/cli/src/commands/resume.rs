@@ -12,7 +12,7 @@ pub struct Args {
     /// Also retry the calls that ended in an error
     #[arg(long)]
     errors: bool,
-    /// Act on the grants and commands of a run that was started elsewhere
+    /// Act on the grants, commands, limits and dataset of a run that was started elsewhere
     #[arg(long)]
     trust: bool,
     /// Do not log, even with MLFLOW_TRACKING_URI set

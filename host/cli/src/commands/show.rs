@@ -67,7 +67,7 @@ pub fn execute(args: Args) -> Result<Exit> {
 
     let mut out: Box<dyn Write + Send> = match &args.output {
         Some(path) => Box::new(BufWriter::new(fs_err::File::create(path)?)),
-        None => Box::new(BufWriter::new(std::io::stdout())),
+        None => Box::new(BufWriter::new(terminal::Stream)),
     };
     match (args.format, &rows) {
         (Format::Jsonl, Some(rows)) => rows.write_jsonl(args.traces, &mut out)?,

@@ -11,6 +11,9 @@ pub struct Args {
     /// Threads for scoring [default: one per core]
     #[arg(short, long, value_name = "N")]
     jobs: Option<usize>,
+    /// Accept the raised limits of a run that was started elsewhere
+    #[arg(long)]
+    trust: bool,
     /// Print the result as JSON
     #[arg(long)]
     json: bool,
@@ -19,7 +22,7 @@ pub struct Args {
 pub fn execute(args: Args) -> anyhow::Result<Exit> {
     let engine = context::engine()?;
     let run = engine.store.find(&args.run)?;
-    let found = progress::watch(&engine, || engine.verify(&run, args.jobs))?;
+    let found = progress::watch(&engine, || engine.verify(&run, args.jobs, args.trust))?;
     if args.json {
         terminal::print_json(&found)?;
     } else {

@@ -43,6 +43,22 @@ impl Mapper {
         }
     }
 
+    /// Refuses to slice by a tag that no row can have.
+    ///
+    /// # Errors
+    ///
+    /// Only when that is certain, as for [`Mapper::check`].
+    pub fn check_slices(&self, tags: &[String]) -> Result<(), Error> {
+        let is_absent = |tag: &&String| self.is_absent(&Target::new(Part::Tags, tag.split('.').next()));
+        let Some(tag) = tags.iter().find(is_absent) else { return Ok(()) };
+        let known =
+            self.filled.iter().filter(|target| target.part == Part::Tags).flat_map(|target| target.key.as_deref());
+        let hint = did_you_mean(tag, known);
+        let cause =
+            format!("no row has the tag `{tag}` to slice by (a column becomes one with --map tags.{tag}=COLUMN){hint}");
+        Err(Error::new(cause).in_file(&self.name))
+    }
+
     /// What [`Mapper::check`] says, for when it turns out only later that every row lacks `field`.
     pub fn explain_missing(&self, scorer: &str, field: &str) -> String {
         self.missing(scorer, field).to_string()

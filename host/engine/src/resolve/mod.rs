@@ -16,6 +16,7 @@ use scorebox_store::MAX_SCORERS;
 pub use step::configure;
 
 use crate::runner::{Program, Runner};
+use crate::trust::without_credentials;
 use crate::{Engine, Spec, Suite};
 
 pub struct Resolver<'a> {
@@ -60,6 +61,12 @@ impl<'a> Resolver<'a> {
     /// A step for each entry of `kind` that `spec` selects from `offer`.
     pub fn steps(&self, spec: &Spec, offer: &Offer, kind: Kind) -> Result<Vec<Runner>> {
         let noun = if kind == Kind::Scorer { "scorer" } else { "adapter" };
+        let is_file = offer.runtime == Runtime::Sandbox && !offer.is_builtin;
+        ensure!(
+            is_file || spec.sha256.is_none(),
+            "`sha256` pins a plugin's file, and `{}` has none; remove it",
+            spec.source
+        );
         let of_kind = || offer.entries.iter().filter(|(entry, _)| entry.kind == kind);
         let chosen: Vec<_> =
             of_kind().filter(|(entry, _)| spec.entry.as_ref().is_none_or(|name| entry.name == *name)).collect();
@@ -74,8 +81,8 @@ impl<'a> Resolver<'a> {
             (None, 2..) if spec.name.is_some() => {
                 bail!("`name` fits one {noun}, but {} has {}; pick one with #NAME", spec.source, listed())
             }
-            (None, _) if !offer.is_builtin && offer.runtime == Runtime::Sandbox => {
-                self.engine.monitor.note(&format!("{}: found {}", spec.source, listed()));
+            (None, _) if is_file => {
+                self.engine.monitor.note(&format!("{}: found {}", without_credentials(&spec.source), listed()));
             }
             _ => {}
         }

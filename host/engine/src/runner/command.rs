@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 use std::process::Stdio;
 use std::sync::{Arc, Mutex};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use anyhow::{Result, ensure};
 use async_trait::async_trait;
@@ -37,10 +37,22 @@ struct Config {
     needs: Option<Vec<String>>,
 }
 
+/// A line that looked like a reply was not one, so each later reply went to the row after its own.
+#[derive(Debug, thiserror::Error)]
+#[error(
+    "`{name}` wrote more lines than it was sent rows (the last is `{line}`), so its replies cannot be matched to \
+     them; write exactly one line of JSON for each row, and send the rest to standard error"
+)]
+pub struct OutOfStep {
+    pub name: String,
+    pub line: String,
+}
+
 pub struct Command {
     config: Config,
     turns: Semaphore,
     idle: Mutex<Vec<Process>>,
+    slowest: Mutex<Duration>,
 }
 
 impl Command {
@@ -49,9 +61,8 @@ impl Command {
     pub fn new(config: Object) -> Result<Self> {
         let config: Config = from_object(config)?;
         ensure!(!config.run.is_empty(), "`run` is missing; write it as in command(run=[\"python\", \"score.py\"])");
-        let command =
-            Self { turns: Semaphore::new(config.processes.unwrap_or(1).max(1).into()), config, idle: Mutex::default() };
-        Ok(command)
+        let turns = Semaphore::new(config.processes.unwrap_or(1).max(1).into());
+        Ok(Self { turns, config, idle: Mutex::default(), slowest: Mutex::default() })
     }
 
     pub fn entry(kind: Kind) -> Entry {
@@ -81,9 +92,12 @@ impl Program for Command {
         let _turn = self.turns.acquire().await;
         let idle = lock(&self.idle).pop().and_then(Process::still_running);
         let mut process = idle.map_or_else(|| Process::start(&self.config.run, &self.config.cwd), Ok)?;
+        let started = Instant::now();
         let failure = match tokio::time::timeout(timeout, process.exchange(request)).await {
             Ok(Ok(reply)) => {
                 lock(&self.idle).push(process);
+                let mut slowest = lock(&self.slowest);
+                *slowest = started.elapsed().max(*slowest);
                 return Ok(reply);
             }
             Ok(Err(message)) => Failure::new(code::SCORER_ERROR, message),
@@ -97,10 +111,17 @@ impl Program for Command {
         };
         Err(Failure { details: process.stderr_tail().await, ..failure })
     }
+
+    async fn leftover(&self) -> Option<String> {
+        let patience = *lock(&self.slowest) * 2 + Duration::from_millis(500);
+        let processes = std::mem::take(&mut *lock(&self.idle));
+        let last_words = processes.into_iter().map(|process| tokio::time::timeout(patience, process.last_reply()));
+        futures::future::join_all(last_words).await.into_iter().find_map(|reply| reply.ok()?)
+    }
 }
 
 pub struct Process {
-    child: Child,
+    child: Group,
     pub stdin: ChildStdin,
     pub stdout: BufReader<ChildStdout>,
     stderr: Arc<Mutex<Vec<u8>>>,
@@ -135,11 +156,11 @@ impl Process {
                 tail.drain(..excess);
             }
         });
-        Ok(Self { child, stdin, stdout: BufReader::new(stdout), stderr, stderr_reader })
+        Ok(Self { child: Group(child), stdin, stdout: BufReader::new(stdout), stderr, stderr_reader })
     }
 
     fn still_running(mut self) -> Option<Self> {
-        matches!(self.child.try_wait(), Ok(None)).then_some(self)
+        matches!(self.child.0.try_wait(), Ok(None)).then_some(self)
     }
 
     async fn exchange(&mut self, mut request: String) -> Result<String, String> {
@@ -148,12 +169,12 @@ impl Process {
         // If it has gone, the read below says how.
         let _ = self.stdin.write_all(request.as_bytes()).await;
         let mut reply = String::new();
-        let read = (&mut self.stdout).take(MAX_REPLY_BYTES).read_line(&mut reply).await;
+        let read = (&mut self.stdout).take(MAX_REPLY_BYTES + 1).read_line(&mut reply).await;
         if read.map_err(|cause| format!("cannot read its reply: {cause}"))? == 0 {
-            let status = self.child.wait().await.map_err(|cause| cause.to_string())?;
+            let status = self.child.0.wait().await.map_err(|cause| cause.to_string())?;
             return Err(format!("the command ended without a reply ({status})"));
         }
-        if reply.len() as u64 == MAX_REPLY_BYTES {
+        if reply.trim_end_matches('\n').len() as u64 > MAX_REPLY_BYTES {
             return Err(format!("its reply is longer than {} MiB", MAX_REPLY_BYTES >> 20));
         }
         self.refuse_stray_output()?;
@@ -168,6 +189,15 @@ impl Process {
         Ok(reply)
     }
 
+    /// Ends its input, and returns any JSON that it still writes.
+    async fn last_reply(self) -> Option<String> {
+        let Self { child: _running, stdin, stdout, .. } = self;
+        drop(stdin);
+        let mut line = String::new();
+        stdout.take(MAX_REPLY_BYTES).read_line(&mut line).await.ok()?;
+        serde_json::from_str::<serde::de::IgnoredAny>(&line).is_ok().then(|| excerpt(&line, 100))
+    }
+
     /// A second line would be taken for the next row's reply.
     fn refuse_stray_output(&mut self) -> Result<(), String> {
         match self.stdout.fill_buf().now_or_never() {
@@ -177,23 +207,27 @@ impl Process {
     }
 
     pub async fn stderr_tail(&mut self) -> Option<String> {
-        self.kill_group();
+        self.child.kill();
         let _ = tokio::time::timeout(Duration::from_millis(200), &mut self.stderr_reader).await;
         Some(String::from_utf8_lossy(&lock(&self.stderr)).into_owned()).filter(|text| !text.is_empty())
     }
+}
 
-    /// Ends what it started too, such as the program behind a wrapper script.
-    fn kill_group(&self) {
+/// A child and what it started, such as the program behind a wrapper script. They end together.
+struct Group(Child);
+
+impl Group {
+    fn kill(&self) {
         #[cfg(unix)]
-        if let Some(group) = self.child.id().and_then(|id| rustix::process::Pid::from_raw(id as i32)) {
+        if let Some(group) = self.0.id().and_then(|id| rustix::process::Pid::from_raw(id as i32)) {
             let _ = rustix::process::kill_process_group(group, rustix::process::Signal::KILL);
         }
     }
 }
 
-impl Drop for Process {
+impl Drop for Group {
     fn drop(&mut self) {
-        self.kill_group();
+        self.kill();
     }
 }
 

@@ -11,7 +11,7 @@ use std::sync::Arc;
 use std::time::Instant;
 
 use anyhow::Result;
-pub use command::Command;
+pub use command::{Command, OutOfStep};
 use host::GrantedHost;
 pub use host::{check_delegated, reply, select};
 use prediction::Timed;
@@ -149,7 +149,7 @@ impl Runner {
                     started = Instant::now();
                     instance.predict(arguments).await
                 };
-                predict.await.into()
+                predict.await.map_err(|failure| crate::trust::without_echoes(&self.step, failure)).into()
             }
         };
         let timed = Timed { started, elapsed: started.elapsed() };

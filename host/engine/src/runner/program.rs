@@ -18,6 +18,11 @@ pub trait Program: Send + Sync {
 
     /// Sends the entry `entry` one JSON request, and returns its JSON reply.
     async fn exchange(&self, entry: &str, request: String, timeout: Duration) -> Result<String, Failure>;
+
+    /// After the last row: a reply that no request was waiting for.
+    async fn leftover(&self) -> Option<String> {
+        None
+    }
 }
 
 /// Stands for a program whose results are stored, and which is not at hand.

@@ -1,7 +1,7 @@
 //! The pass for whatever waits on the outside: predictions, judges and programs. Each slot is a task, and each
 //! result is stored as it arrives, so a kill costs only the calls in flight.
 
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use anyhow::Result;
@@ -13,6 +13,7 @@ use tokio::task::JoinSet;
 
 use super::Scoring;
 use super::recorder::abandoned;
+use super::streak::Streaks;
 use crate::monitor::lock;
 
 /// Predictions are made one at a time until one succeeds. After this many failures the app is taken to be broken.
@@ -29,6 +30,7 @@ pub struct Caller {
     scoring: Arc<Scoring>,
     adapter_turns: Semaphore,
     scorer_turns: Vec<Semaphore>,
+    streaks: Vec<Mutex<Streaks>>,
 }
 
 impl Tasks {
@@ -41,7 +43,9 @@ impl Tasks {
             (false, Some(_)) => Semaphore::new(Semaphore::MAX_PERMITS),
         };
         let scorer_turns = scoring.runners.scorers.iter().map(turns).collect();
-        let caller = Caller { scoring: scoring.clone(), adapter_turns: Semaphore::new(pace.concurrency), scorer_turns };
+        let streaks = scoring.runners.scorers.iter().map(|_| Mutex::default()).collect();
+        let adapter_turns = Semaphore::new(pace.concurrency);
+        let caller = Caller { scoring: scoring.clone(), adapter_turns, scorer_turns, streaks };
         Self { caller: Arc::new(caller), running: JoinSet::new() }
     }
 
@@ -71,17 +75,26 @@ impl Tasks {
 }
 
 impl Caller {
-    pub async fn call(&self, scorer: usize, slot: Slot, arguments: Result<OwnedArguments, Failure>) -> Call {
+    /// `place` numbers the scorer's calls in row order.
+    pub async fn call(
+        &self,
+        scorer: usize,
+        slot: Slot,
+        place: usize,
+        arguments: Result<OwnedArguments, Failure>,
+    ) -> Call {
         let scoring = &self.scoring;
         let attempt = scoring.attempt(scoring.todo.call_status(scorer, slot).has_error());
         match arguments {
             Err(failure) => Err(failure).into(),
-            Ok(_) if lock(&scoring.recorder).has_abandoned(scorer) => abandoned(),
+            Ok(_) if lock(&self.streaks[scorer]).abandons(place) => abandoned(),
             Ok(arguments) => {
-                scoring.runners.scorers[scorer]
-                    .clone()
-                    .score(arguments, attempt, slot, &self.scorer_turns[scorer])
-                    .await
+                let runner = scoring.runners.scorers[scorer].clone();
+                let call = runner.score(arguments, attempt, slot, &self.scorer_turns[scorer]).await;
+                if CallStatus::of(&call) == CallStatus::Limited {
+                    lock(&self.streaks[scorer]).note_limited(place);
+                }
+                call
             }
         }
     }
@@ -137,7 +150,7 @@ impl Caller {
             scorers.iter().map(|&scorer| (scorer, select(scorer))).collect()
         };
         let calls = selected.into_iter().map(|(scorer, arguments)| async move {
-            let call = self.call(scorer, slot, arguments).await;
+            let call = self.call(scorer, slot, slot.position(scoring.run.manifest().repeat), arguments).await;
             self.record(scorer, [(slot, call)])
         });
         futures::future::try_join_all(calls).await?;
@@ -176,15 +189,8 @@ pub async fn pass(scoring: &Arc<Scoring>, scorers: Vec<usize>) -> Result<()> {
         let mut prediction = if predicts { None } else { reader.prediction(slot)? };
         let (row, caller) = (reader.row(slot.row as usize)?.into_owned(), tasks.caller.clone());
         if predicts && !trial.is_over {
-            let stopped = async {
-                while !monitor.is_stopped() {
-                    tokio::time::sleep(Duration::from_millis(50)).await;
-                }
-            };
-            let tried = tokio::select! {
-                tried = caller.predict(slot, &row, trial.broken.as_ref()) => tried?,
-                () = stopped => break,
-            };
+            let tried = monitor.unless_stopped(caller.predict(slot, &row, trial.broken.as_ref())).await;
+            let Some(tried) = tried.transpose()? else { break };
             trial.note(&tried, |failures| run.manifest().max_errors.allows(failures, index.rows() as u64));
             (prediction, predicts) = (Some(tried), false);
         }

@@ -5,6 +5,7 @@ mod pure;
 mod recorder;
 mod sequencer;
 mod sessions;
+mod streak;
 mod todo;
 mod totals;
 
@@ -17,7 +18,7 @@ use scorebox_store::{Run, Total, Writer};
 use todo::Todo;
 
 use crate::monitor::lock;
-use crate::runner::{Attempt, Backend, Runner};
+use crate::runner::{Attempt, Backend, OutOfStep, Runner};
 use crate::source::Source;
 use crate::{Engine, Monitor};
 
@@ -87,6 +88,14 @@ impl Scoring {
         }
         if !self.monitor.is_stopped() && !multi_turn.is_empty() {
             engine.runtime()?.block_on(sessions::pass(self, &multi_turn))?;
+        }
+        for runner in self.runners.adapter.iter().chain(self.runners.scorers.iter().map(Arc::as_ref)) {
+            if let Backend::Program(program) = &runner.backend
+                && !self.monitor.is_stopped()
+                && let Some(line) = engine.runtime()?.block_on(program.leftover())
+            {
+                return Err(OutOfStep { name: runner.step.name.clone(), line }.into());
+            }
         }
         Ok(())
     }

@@ -26,7 +26,8 @@ impl Recorder {
         let owners =
             scores.columns.iter().map(|column| (column.name.clone(), column.scorer)).chain(own_names).collect();
         let mut name_counts = vec![0; scorers.len()];
-        scores.columns.iter().for_each(|column| name_counts[column.scorer] += 1);
+        let further_names = scores.columns.iter().filter(|column| column.name != scorers[column.scorer].name);
+        further_names.for_each(|column| name_counts[column.scorer] += 1);
         Self { streaks: vec![0; scorers.len()], records: Records::default(), owners, name_counts, writer }
     }
 

@@ -36,7 +36,7 @@ pub async fn pass(scoring: &Arc<Scoring>, scorers: &[usize]) -> Result<()> {
         }
         monitor.scoring.advance(loose_rows.len());
 
-        for session in &sessions {
+        for (place, session) in (repeat as usize * sessions.len()..).zip(&sessions) {
             let slots: Vec<Slot> = session.iter().map(slot).collect();
             let wanted: Vec<usize> =
                 scorers.iter().copied().filter(|scorer| todo.wants_call(*scorer, slots[0])).collect();
@@ -56,7 +56,7 @@ pub async fn pass(scoring: &Arc<Scoring>, scorers: &[usize]) -> Result<()> {
                 };
                 let (caller, slots) = (tasks.caller.clone(), slots.clone());
                 let task = async move {
-                    let call = caller.call(scorer, slots[0], arguments).await;
+                    let call = caller.call(scorer, slots[0], place, arguments).await;
                     let later_turns =
                         slots[1..].iter().map(|slot| (*slot, Call { result: CallResult::LaterTurn, usage: None }));
                     caller.record(scorer, later_turns.chain([(slots[0], call)]))
