@@ -119,6 +119,12 @@ def test_a_scorer_has_exactly_256_feedback_names(scorebox):
     assert scorebox.json("run", data, "-s", spec, exit=3)["error_rows"] == 1
 
 
+@pytest.mark.parametrize("value", ["1e200 * n", "1.7e308"])
+def test_values_too_large_for_statistics_do_not_crash_compare(scorebox, data, value):
+    runs = [scorebox.json("run", data, "-s", program(scorebox, f"print({each})"))["run_id"] for each in ["0", value]]
+    assert "3 rows paired" in scorebox("compare", *runs).stdout
+
+
 def test_a_refused_run_leaves_the_junit_file_alone(scorebox, data):
     for name in [scorebox.write("old.xml", "<testsuites/>"), "new.xml"]:
         scorebox("run", data, "-s", "no_such_scorer", "--junit", name, exit=2)

@@ -119,7 +119,9 @@ impl Comparison {
                     slice.feedback.extend(pairs.change(rows).map(|change| (name.clone(), change)));
                 }
             }
-            flipped.extend(flips::largest(&pairs, [before, after], &pairing, examples));
+            if comparison.feedback.contains_key(name) {
+                flipped.extend(flips::largest(&pairs, [before, after], &pairing, examples));
+            }
         }
         let dropped = base.scores.columns.iter().filter(|column| candidate.scores.column(&column.name).is_none());
         comparison.warnings.extend(dropped.map(|column| format!("Only the base has `{}`.", column.name)));
