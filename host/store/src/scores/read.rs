@@ -1,169 +1,14 @@
-//! All results of a run in about sixteen bytes a score, read in one pass.
+//! Reading [`Scores`] from the results log, in one pass.
 
 use std::collections::BTreeMap;
 
 use indexmap::{IndexMap, IndexSet};
-use scorebox_model::{Failure, Feedback, Outcome, Step, Usage, code};
+use scorebox_model::{Failure, Feedback, Outcome, Step, Usage};
 
+use super::{CallStatus, Column, Entry, ErrorKind, Kind, Scores, StepResults};
 use crate::log::Frames;
 use crate::record::{self, Record};
-use crate::{Call, CallResult, Error, RESULTS, Run, Slot, Status};
-
-/// The values and call statuses of a run, without rationales. Slots are numbered by [`Slot::position`].
-#[derive(Debug)]
-pub struct Scores {
-    /// The number of stored rows.
-    pub rows: usize,
-    /// The number of slots per row.
-    pub repeat: u32,
-    /// One per feedback name: by scorer, declared names first, then in row order of first use.
-    pub columns: Vec<Column>,
-    /// The calls of each scorer of the manifest.
-    pub scorers: Vec<StepResults>,
-    /// The calls of the adapter.
-    pub predictions: Option<StepResults>,
-}
-
-/// Every value under one feedback name.
-#[derive(Debug)]
-pub struct Column {
-    /// The feedback's name.
-    pub name: String,
-    /// The position of its scorer in the manifest.
-    pub scorer: usize,
-    /// Its values in slot order. A slot may have several, or none: then its scorer's status says why.
-    pub entries: Vec<Entry>,
-    /// The labels that [`EntryValue::Label`] refers to.
-    pub labels: IndexSet<String>,
-}
-
-/// One feedback in a [`Column`].
-#[derive(Clone, Copy, Debug)]
-pub struct Entry {
-    /// The slot that it is about.
-    pub slot: u32,
-    /// Whether it passed. A measurement neither passes nor fails.
-    pub passed: Option<bool>,
-    kind: Kind,
-    /// Which of the slot's records it came from, as only the last one counts.
-    version: u16,
-    number: f64,
-}
-
-#[derive(Clone, Copy, Debug)]
-enum Kind {
-    Verdict,
-    Number,
-    Label,
-    Json,
-    Error,
-}
-
-/// The value of an [`Entry`].
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub enum EntryValue {
-    /// A boolean, or `yes`, `no`, `pass` or `fail`.
-    Verdict(bool),
-    /// A finite number.
-    Number(f64),
-    /// Any other label, as a position in [`Column::labels`].
-    Label(usize),
-    /// A structured value.
-    Json,
-    /// This feedback failed.
-    Error,
-}
-
-impl Entry {
-    /// The value.
-    #[inline]
-    pub fn value(&self) -> EntryValue {
-        match self.kind {
-            Kind::Verdict => EntryValue::Verdict(self.number != 0.0),
-            Kind::Number => EntryValue::Number(self.number),
-            Kind::Label => EntryValue::Label(self.number as usize),
-            Kind::Json => EntryValue::Json,
-            Kind::Error => EntryValue::Error,
-        }
-    }
-
-    /// What it counts as in a mean.
-    #[inline]
-    pub fn number(&self) -> Option<f64> {
-        matches!(self.kind, Kind::Verdict | Kind::Number).then_some(self.number)
-    }
-}
-
-/// What came of one step on one slot.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum CallStatus {
-    /// It has not run yet.
-    Missing,
-    /// It gave feedback, or outputs.
-    Scored,
-    /// It does not apply.
-    Skipped,
-    /// The row's conversation was scored on its first turn.
-    LaterTurn,
-    /// It gave feedback, of which at least one failed.
-    PartlyFailed,
-    /// The call failed.
-    Failed,
-    /// The sandbox stopped the call, or the scorer was abandoned.
-    Limited,
-    /// The scorer was not called, as the prediction failed.
-    Unpredicted,
-}
-
-impl CallStatus {
-    /// The status of `call`.
-    #[inline]
-    pub fn of(call: &Call) -> Self {
-        match &call.result {
-            CallResult::LaterTurn => Self::LaterTurn,
-            CallResult::Feedback(feedback) if feedback.is_empty() => Self::Skipped,
-            CallResult::Feedback(_) if call.failure().is_some() => Self::PartlyFailed,
-            CallResult::Feedback(_) => Self::Scored,
-            CallResult::Failed(failure) if failure.is_limit() || failure.code == code::ABANDONED => Self::Limited,
-            CallResult::Failed(failure) if failure.code == code::PREDICT_ERROR => Self::Unpredicted,
-            CallResult::Failed(_) => Self::Failed,
-        }
-    }
-
-    /// Whether the call as a whole gave nothing but an error.
-    #[inline]
-    pub fn is_failure(self) -> bool {
-        matches!(self, Self::Failed | Self::Limited | Self::Unpredicted)
-    }
-
-    /// Whether the call has any error.
-    #[inline]
-    pub fn has_error(self) -> bool {
-        self.is_failure() || self == Self::PartlyFailed
-    }
-}
-
-/// The calls of one scorer, or of the adapter.
-#[derive(Debug)]
-pub struct StepResults {
-    /// What came of each slot.
-    pub statuses: Vec<CallStatus>,
-    /// Its errors by code, in slot order of their first occurrence.
-    pub errors: Vec<ErrorKind>,
-    /// All its model calls, including those behind results that were retried since.
-    pub usage: Usage,
-}
-
-/// The calls of one step that failed with one code.
-#[derive(Debug)]
-pub struct ErrorKind {
-    /// How many there are.
-    pub count: u64,
-    /// The first one's slot.
-    pub slot: Slot,
-    /// The first one.
-    pub first: Failure,
-}
+use crate::{Error, RESULTS, Run, Slot, Status};
 
 /// A step's results while the log is being read.
 struct Tally {
@@ -209,7 +54,9 @@ impl Tally {
     fn column(&mut self, name: &str, scorer: usize) -> &mut Column {
         // With one name, which is the rule, `get_index_of` compares and does not hash.
         let position = self.columns.get_index_of(name).unwrap_or_else(|| {
-            let column = Column { name: name.to_owned(), scorer, entries: Vec::new(), labels: IndexSet::new() };
+            // The first name is on nearly every row, and growing by doubling would leave as much memory behind.
+            let entries = Vec::with_capacity(if self.columns.is_empty() { self.versions.len() } else { 0 });
+            let column = Column { name: name.to_owned(), scorer, entries, labels: IndexSet::new() };
             self.columns.insert_full(name.to_owned(), column).0
         });
         &mut self.columns[position]
@@ -323,10 +170,5 @@ impl Scores {
             scorers: scorers.into_iter().map(|tally| tally.finish(run)).collect::<Result<_, _>>()?,
             predictions: predictions.map(|tally| tally.finish(run)).transpose()?,
         })
-    }
-
-    /// The column of the feedback `name`.
-    pub fn column(&self, name: &str) -> Option<&Column> {
-        self.columns.iter().find(|column| column.name == name)
     }
 }
