@@ -128,3 +128,15 @@ def test_optimize_passes_its_candidates_to_the_factory(scorebox, model):
     model.answer = lambda request: {"diagnosis": "Not sure enough.", "prompt": "{{n}}!"}
     found = scorebox.json("optimize", "suite.toml", "--trials", 1)
     assert (found["gain"], found["held_out"]["candidate"]) == ("significant", 1)
+
+
+def test_spans_made_with_mlflow_and_with_the_sdk_are_both_kept(scorebox):
+    source = """
+import mlflow, scorebox
+def answer(n):
+    with mlflow.start_span("search", "TOOL"), scorebox.span("lookup", "TOOL"):
+        return str(n)
+"""
+    scorebox.write("tools.py", "import scorebox\n@scorebox.scorer\ndef tools(tool_calls): return len(tool_calls)")
+    predict(scorebox, source, 'call="app:answer"', "-s", "tools.py")
+    assert column(scorebox, "tools/value") == [2] * 6

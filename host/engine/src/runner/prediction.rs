@@ -70,7 +70,11 @@ pub fn traced(step: &Step, inputs: Json<'static>, reply: Reply, timed: Timed, lo
     let mut own_trace = None;
     match read_extra(reply.extra.as_deref(), &root_id, duration) {
         // The user's own program is believed about its trace, as MLflow would have recorded it.
-        Ok((_, Some(trace))) if step.runtime != Runtime::Sandbox && trace.root().is_some() => own_trace = Some(trace),
+        Ok((reported, Some(trace)))
+            if step.runtime != Runtime::Sandbox && reported.is_empty() && trace.root().is_some() =>
+        {
+            own_trace = Some(trace);
+        }
         Ok((reported, trace)) => {
             spans.extend(reported);
             let adopt = |span: Span| Span { parent: span.parent.or_else(|| Some(root_id.clone())), ..span };

@@ -45,9 +45,8 @@ def offer(app: Callable[..., Any], constants: dict[str, Any]) -> Offer:
                 outcome = f'"outputs":{to_json(outputs)}'
             except BaseException as error:
                 outcome = f'"error":{to_json(failure(error))}'
-        if traces and not spans:
-            return f'{{{outcome},"trace":{to_json(traces[-1].to_dict())}}}'
-        return f'{{{outcome},"spans":{to_json(spans)}}}'
+        trace = to_json(traces[-1].to_dict() if traces else None)
+        return f'{{{outcome},"spans":{to_json(spans)},"trace":{trace}}}'
 
     plan = {"needs": [{"field": field, "required": required} for field, required in needs.items()]}
     return Offer({"name": name, "kind": "adapter"}, plan, answer)
