@@ -33,7 +33,7 @@ REPLY_PIECES = [*'{}[]"\\:*., \nİé😀\0', "", "<think>", "result", "grade", "
 
 
 def fuzz(place: Place, target: str, count: int, samples: list[Path]) -> str:
-    require(FUZZER.exists(), "build the fuzzer first; stress/README.md says how")
+    require(FUZZER.exists(), "the fuzzer is not built; use `cargo xtask stress`")
     command = [FUZZER, target, str(count), str(place.seed), *samples]
     done = subprocess.run(list(map(str, command)), cwd=BINARY.parent, capture_output=True, text=True, timeout=3600)
     require(done.returncode == 0, f"{target}, in {BINARY.parent}: {done.stderr}")

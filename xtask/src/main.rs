@@ -21,7 +21,7 @@ fn main() -> Result<()> {
         Some(("test", stages)) => test::run_stages(stages),
         Some(("plugins", names)) => plugins::build(names),
         Some(("bench", arguments)) => test::bench(arguments),
-        Some(("stress", arguments)) => test::python_script("stress/run.py", arguments),
+        Some(("stress", arguments)) => test::stress(arguments),
         Some(("release-check", arguments)) => test::python_script("release/check.py", arguments),
         _ => bail!(USAGE),
     }

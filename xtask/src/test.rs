@@ -47,9 +47,12 @@ fn lint() -> Result<()> {
         let options = if workspace == "." { "--release --locked" } else { "--target-dir plugins/target" };
         run(&mut command(&format!("cargo clippy {options} --workspace --all-targets {manifest} -- -D warnings")))?;
     }
-    // Each of these has its own meaning for `mlflow` or `scorebox`.
-    for folder in [".", "host/python", "plugins/sdk/python"] {
+    // These are checked apart, as their module names clash.
+    for folder in ["host/python", "plugins/sdk/python"] {
         run(command_with_tools("mypy")?.current_dir(root().join(folder)))?;
+    }
+    for line in ["mypy benches examples release", "mypy stress"] {
+        run(&mut command_with_tools(line)?)?;
     }
     for line in ["ruff check", "ruff format --check", "npm ci --ignore-scripts --no-audit --no-fund", "npm run lint"] {
         run(&mut command_with_tools(line)?)?;
@@ -57,17 +60,22 @@ fn lint() -> Result<()> {
     Ok(())
 }
 
-fn unit() -> Result<()> {
-    crate::plugins::check_fresh()?;
-    // Our own crates get overflow checks and build quickly, while the dependencies stay those of the release build.
-    let mut test = command("cargo test --release --locked --workspace");
+/// `line`, a cargo command, with overflow checks and quick builds for our own crates. The dependencies stay those
+/// of the release build.
+fn checked_cargo(line: &str) -> Result<Command> {
+    let mut cargo = command(line);
     for entry in fs_err::read_dir(root().join("host"))? {
         let package = format!("scorebox-{}", entry?.file_name().display()).replace("-cli", "");
         for setting in ["opt-level=0", "debug-assertions=true", "overflow-checks=true"] {
-            test.arg(format!("--config=profile.release.package.{package}.{setting}"));
+            cargo.arg(format!("--config=profile.release.package.{package}.{setting}"));
         }
     }
-    run(&mut test)?;
+    Ok(cargo)
+}
+
+fn unit() -> Result<()> {
+    crate::plugins::check_fresh()?;
+    run(&mut checked_cargo("cargo test --release --locked --workspace")?)?;
     run(&mut command("cargo test --locked --workspace --manifest-path plugins/Cargo.toml"))?;
     run(&mut command("cargo test --target-dir plugins/target --manifest-path examples/rust-scorer/Cargo.toml"))
 }
@@ -98,4 +106,10 @@ pub fn bench(arguments: &[String]) -> Result<()> {
     let packages = "-p scorebox -p scorebox-native-bench --features scorebox-native-bench/native-checks";
     run(&mut command(&format!("cargo build --release --locked {packages} --bin native-bench")))?;
     python_script("benches/run.py", arguments)
+}
+
+/// Builds scorebox and its fuzzer with overflow checks, and runs the stress scenarios.
+pub fn stress(arguments: &[String]) -> Result<()> {
+    run(&mut checked_cargo("cargo build --release --locked --workspace --bin scorebox --example fuzz")?)?;
+    run(command_with_tools("python stress/run.py")?.args(arguments))
 }
