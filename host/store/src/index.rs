@@ -52,14 +52,15 @@ impl Index {
     }
 
     fn add(&mut self, frames: Frames) -> Result<(), Error> {
-        self.results_end = record::scan(frames, &self.folder.join(RESULTS), |offset, key| {
-            let (slot, offsets) = match key {
+        self.results_end = record::scan(frames, &self.folder.join(RESULTS), |offset, encoded| {
+            let (slot, offsets) = match postcard::from_bytes(encoded)? {
                 RecordKey::Call { slot, scorer } => (slot, self.calls.get_mut(scorer as usize)),
                 RecordKey::Prediction { slot } => (slot, self.predictions.as_mut()),
             };
             if let Some(place) = offsets.and_then(|offsets| offsets.get_mut(slot.position(self.repeat))) {
                 *place = NonZeroU64::new(offset);
             }
+            Ok(())
         })?;
         Ok(())
     }

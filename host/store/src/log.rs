@@ -58,6 +58,11 @@ impl Frames {
         Ok(Self { file: BufReader::with_capacity(1 << 16, file), file_len, end: start, payload: Vec::new() })
     }
 
+    /// Another reader of the same frames, even if the file has grown since.
+    pub fn reopen(&self) -> Result<Self, Error> {
+        Ok(Self { file_len: self.file_len, ..Self::open(self.file.get_ref().path(), self.end)? })
+    }
+
     /// The next payload and its place in the file.
     pub fn next(&mut self) -> Result<Option<(u64, &[u8])>, Error> {
         let start = self.end + HEADER_BYTES as u64;

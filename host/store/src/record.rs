@@ -138,17 +138,17 @@ pub(crate) enum RecordKey {
     Prediction { slot: Slot },
 }
 
-/// Decodes each record and passes it to `visit` with its offset. Returns where the whole frames end.
-pub(crate) fn scan<T: serde::de::DeserializeOwned>(
+/// Passes each encoded record to `visit` with its offset. Returns where the whole frames end.
+pub(crate) fn scan(
     mut frames: Frames,
     path: &Path,
-    mut visit: impl FnMut(u64, T),
+    mut visit: impl FnMut(u64, &[u8]) -> postcard::Result<()>,
 ) -> Result<u64, Error> {
     while let Some((mut offset, mut payload)) = frames.next()? {
         while let Some((length, rest)) = payload.split_first_chunk::<LENGTH_BYTES>() {
             let length = u32::from_le_bytes(*length) as usize;
             let (encoded, rest) = rest.split_at_checked(length).ok_or_else(|| Error::damaged(path, "a cut record"))?;
-            visit(offset, postcard::from_bytes(encoded).map_err(|cause| Error::damaged(path, cause))?);
+            visit(offset, encoded).map_err(|cause| Error::damaged(path, cause))?;
             offset += (LENGTH_BYTES + length) as u64;
             payload = rest;
         }

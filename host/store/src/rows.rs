@@ -30,7 +30,7 @@ pub(crate) struct RowKey<'a> {
 pub struct Chunk {
     pub(crate) text: Vec<u8>,
     pub(crate) keys: Frame,
-    rows: usize,
+    pub(crate) rows: usize,
     tags: Vec<u8>,
 }
 

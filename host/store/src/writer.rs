@@ -70,16 +70,17 @@ impl Writer {
         self.rows
     }
 
-    /// Stores the next rows.
-    pub fn write_rows(&mut self, mut chunk: Chunk) -> Result<(), Error> {
+    /// Stores the next rows, and returns the chunk emptied, for those who would use its memory again.
+    pub fn write_rows(&mut self, mut chunk: Chunk) -> Result<Chunk, Error> {
         if chunk.rows() > 0 {
             self.run.manifest.slots(self.rows as usize + chunk.rows())?;
             self.text.write_all(&chunk.text)?;
             chunk.keys.append_to(&mut self.keys)?;
             self.text_digest.update(&chunk.text);
-            self.rows += chunk.rows() as u64;
+            self.rows += std::mem::take(&mut chunk.rows) as u64;
+            chunk.text.clear();
         }
-        Ok(())
+        Ok(chunk)
     }
 
     /// Records that there are no more rows, with their number and digest.

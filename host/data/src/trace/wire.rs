@@ -99,7 +99,8 @@ impl WireSpan<'_> {
 
 /// A status code, given as the JSON of its number or name.
 pub fn status_of(code: &str) -> Status {
-    match code.trim_matches('"').trim_start_matches("STATUS_CODE_") {
+    let code = code.trim_matches('"');
+    match code.strip_prefix("STATUS_CODE_").unwrap_or(code) {
         "1" | "OK" | "Ok" | "ok" => Status::Ok,
         "2" | "ERROR" | "Error" | "error" => Status::Error,
         _ => Status::Unset,
@@ -109,7 +110,7 @@ pub fn status_of(code: &str) -> Status {
 /// An id in hexadecimal. Ids have 8 or 16 bytes, so in base64 they always end in padding.
 pub fn hex_id(id: Option<&RawValue>) -> Option<String> {
     let id = raw::scalar(id?.get())?;
-    let hex = base64_as_hex(&id).unwrap_or_else(|| id.trim_start_matches("0x").to_ascii_lowercase());
+    let hex = base64_as_hex(&id).unwrap_or_else(|| id.strip_prefix("0x").unwrap_or(&id).to_ascii_lowercase());
     hex.contains(|digit| digit != '0').then_some(hex)
 }
 

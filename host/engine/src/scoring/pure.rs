@@ -36,6 +36,7 @@ pub fn pass(scoring: &Scoring, scorers: &[usize], repeat: u32, source: Option<&S
         sequencer: Sequencer::new(),
         abandoned_from: scoring.runners.scorers.iter().map(|_| AtomicUsize::new(usize::MAX)).collect(),
         unsharded: Mutex::default(),
+        spare_chunks: Mutex::default(),
     };
     scoring.monitor.scoring.set(if scorers.is_empty() { "Reading" } else { "Scoring" }, 0, pass.chunks.rows() as u64);
     let workers =
@@ -63,6 +64,8 @@ struct Pass<'a> {
     /// For each scorer, the row from which calling it would be in vain.
     abandoned_from: Vec<AtomicUsize>,
     unsharded: Mutex<Sha256>,
+    /// Memory of this size goes back to the system when it is freed, and comes back zeroed.
+    spare_chunks: Mutex<Vec<Chunk>>,
 }
 
 struct Feed {
@@ -138,7 +141,7 @@ impl<'a> Pass<'a> {
             }
             Work::Fresh { source, batch, first_row } => {
                 let mut rows = Vec::with_capacity(batch.len());
-                let mut chunk = Chunk::with_capacity(batch.bytes());
+                let mut chunk = lock(&self.spare_chunks).pop().unwrap_or_else(|| Chunk::with_capacity(batch.bytes()));
                 for (index, place) in (first_row..first_row + batch.len()).enumerate() {
                     let row = source.row(&batch, index)?;
                     if source.shard.is_some() {
@@ -202,7 +205,8 @@ impl<'a> Pass<'a> {
         let mut recorder = lock(&self.scoring.recorder);
         if let Some(rows) = piece.rows {
             lock(&self.unsharded).update(piece.unsharded);
-            recorder.writer.write_rows(rows)?;
+            let emptied = recorder.writer.write_rows(rows)?;
+            lock(&self.spare_chunks).push(emptied);
         }
         for (slot, scorer, call) in piece.calls {
             if let Some(streak) = self.stored_streak(scorer, slot) {

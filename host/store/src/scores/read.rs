@@ -1,4 +1,4 @@
-//! Reading [`Scores`] from the results log, in one pass.
+//! Reading [`Scores`] from the results log.
 
 use std::collections::BTreeMap;
 
@@ -7,7 +7,7 @@ use scorebox_model::{Failure, Feedback, Outcome, Step, Usage};
 
 use super::{CallStatus, Column, Entry, ErrorKind, Kind, Scores, StepResults};
 use crate::log::Frames;
-use crate::record::{self, Record};
+use crate::record::{self, Record, RecordKey};
 use crate::{Error, RESULTS, Run, Slot, Status};
 
 /// A step's results while the log is being read.
@@ -123,34 +123,59 @@ fn intern(known: &mut IndexSet<String>, text: &str) -> usize {
     known.get_index_of(text).unwrap_or_else(|| known.insert_full(text.to_owned()).0)
 }
 
-impl Scores {
-    pub(crate) fn read(run: &Run) -> Result<Self, Error> {
-        let manifest = run.manifest();
-        let path = run.folder().join(RESULTS);
-        // Rows are written before their results, so this order sees every row that a result is about.
-        let frames = Frames::open(&path, 0)?;
-        let (rows, repeat) = (run.chunks()?.rows(), manifest.repeat);
-        let slots = manifest.slots(rows)?;
-        let position = |slot: Slot| Some(slot.position(repeat)).filter(|position| *position < slots);
-        let mut scorers: Vec<Tally> = manifest.scorers.iter().map(|_| Tally::new(slots)).collect();
-        let mut predictions = manifest.predict.as_ref().map(|_| Tally::new(slots));
+/// Below this many slots, a second thread costs more than it saves.
+const SLOTS_WORTH_A_THREAD: usize = 20_000;
 
-        record::scan(frames, &path, |offset, record| match record {
-            Record::Call { slot, scorer, call } => {
-                let scorer = scorer as usize;
-                let (Some(slot), Some(tally)) = (position(slot), scorers.get_mut(scorer)) else { return };
+/// Fills `tallies`, those of the steps from `first` on, where the adapter comes after the scorers.
+fn fill(run: &Run, frames: Frames, first: usize, tallies: &mut [Tally]) -> Result<(), Error> {
+    let manifest = run.manifest();
+    let visit = |offset, encoded: &[u8]| {
+        let (slot, step) = match postcard::from_bytes(encoded)? {
+            RecordKey::Call { scorer, .. } if scorer as usize >= manifest.scorers.len() => return Ok(()),
+            RecordKey::Call { slot, scorer } => (slot.position(manifest.repeat), scorer as usize),
+            RecordKey::Prediction { slot } => (slot.position(manifest.repeat), manifest.scorers.len()),
+        };
+        let tally = step.checked_sub(first).and_then(|own| tallies.get_mut(own));
+        let Some(tally) = tally.filter(|tally| slot < tally.versions.len()) else { return Ok(()) };
+        match postcard::from_bytes(encoded)? {
+            Record::Call { call, .. } => {
                 tally.note(slot, offset, CallStatus::of(&call), call.failure(), call.usage.as_deref());
-                for feedback in call.feedback() {
-                    tally.add(slot, scorer, &manifest.scorers[scorer], feedback);
-                }
+                call.feedback().iter().for_each(|feedback| tally.add(slot, step, &manifest.scorers[step], feedback));
             }
-            Record::Prediction { slot, prediction } => {
-                let (Some(slot), Some(tally)) = (position(slot), &mut predictions) else { return };
+            Record::Prediction { prediction, .. } => {
                 let failure = prediction.answer.as_ref().err();
                 let status = if failure.is_some() { CallStatus::Failed } else { CallStatus::Scored };
                 tally.note(slot, offset, status, failure, prediction.usage.as_deref());
             }
+        }
+        Ok(())
+    };
+    record::scan(frames, &run.folder().join(RESULTS), visit).map(drop)
+}
+
+impl Scores {
+    pub(crate) fn read(run: &Run) -> Result<Self, Error> {
+        let manifest = run.manifest();
+        // Rows are written before their results, so this order sees every row that a result is about.
+        let frames = Frames::open(&run.folder().join(RESULTS), 0)?;
+        let (rows, repeat) = (run.chunks()?.rows(), manifest.repeat);
+        let slots = manifest.slots(rows)?;
+        let mut scorers: Vec<Tally> = manifest.steps().map(|_| Tally::new(slots)).collect();
+
+        // Decoding is most of the work, so each thread goes through the log for some of the steps.
+        let threads =
+            if slots < SLOTS_WORTH_A_THREAD { 1 } else { std::thread::available_parallelism().map_or(1, usize::from) };
+        let share = scorers.len().div_ceil(threads).max(1);
+        std::thread::scope(|scope| {
+            let mut shares = scorers.chunks_mut(share);
+            let own = shares.next().unwrap_or_default();
+            let start =
+                |(tallies, first)| frames.reopen().map(|frames| scope.spawn(move || fill(run, frames, first, tallies)));
+            let others = shares.zip((share..).step_by(share)).map(start).collect::<Result<Vec<_>, _>>()?;
+            fill(run, frames, 0, own)?;
+            others.into_iter().try_for_each(|other| other.join().expect("reading does not panic"))
         })?;
+        let predictions = manifest.predict.as_ref().and_then(|_| scorers.pop());
 
         let unfinished = |tally: &Tally| tally.results.statuses.contains(&CallStatus::Missing);
         if manifest.status == Status::Finished
