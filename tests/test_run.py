@@ -1,6 +1,5 @@
 """`run` as a user meets it: flags, suite files, exit codes and refusals."""
 
-import hashlib
 import json
 import shutil
 import subprocess
@@ -8,6 +7,7 @@ import subprocess
 import jsonschema
 import pytest
 import tomllib
+import xxhash
 from conftest import BINARY, ROOT
 
 
@@ -170,7 +170,7 @@ def test_the_manifest_records_the_commit_and_a_checkable_digest(scorebox, data):
     folder = scorebox.folder / ".scorebox/runs" / scorebox.json("run", data, "-s", "contains")["run_id"]
     manifest = json.loads((folder / "manifest.json").read_text())
     assert manifest["git_commit"] == subprocess.check_output([*git, "rev-parse", "HEAD"], text=True).strip()
-    assert manifest["dataset"]["digest"] == hashlib.sha256((folder / "rows.jsonl").read_bytes()).hexdigest()
+    assert manifest["dataset"]["digest"] == xxhash.xxh3_128_hexdigest((folder / "rows.jsonl").read_bytes())
     assert subprocess.check_output([*git, "status", "--porcelain"], text=True) == "?? data.jsonl\n"
 
 

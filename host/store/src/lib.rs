@@ -4,6 +4,7 @@
 //! [`Scores`] and [`RowKeys`] for statistics, or row by row through an [`Index`] and its [`Reader`].
 //! `docs/architecture.md` describes the files.
 
+mod digest;
 mod error;
 mod index;
 mod log;
@@ -15,6 +16,7 @@ mod scores;
 mod store;
 mod writer;
 
+pub use digest::RowsDigest;
 pub use error::Error;
 pub use index::{Evaluation, Index, Reader};
 pub use manifest::{

@@ -196,7 +196,7 @@ pub struct Dataset {
     pub source: String,
     /// The number of rows, once all are stored.
     pub rows: Option<u64>,
-    /// The SHA-256 of `rows.jsonl`, once all rows are stored.
+    /// The [`RowsDigest`](crate::RowsDigest) of `rows.jsonl`, once all rows are stored.
     pub digest: Option<String>,
     /// The column mapping.
     pub map: IndexMap<String, String>,
@@ -206,7 +206,7 @@ pub struct Dataset {
     pub sample: Option<u64>,
     /// The part of the dataset that this run holds.
     pub shard: Option<Shard>,
-    /// The SHA-256 that the rows of all shards have together.
+    /// The digest that the rows of all shards have together.
     pub unsharded_digest: Option<String>,
     /// What MLflow said about the dataset that the rows came from.
     pub mlflow: Option<serde_json::Value>,

@@ -3,10 +3,9 @@ use std::path::Path;
 use std::time::Duration;
 
 use fs_err::{File, OpenOptions};
-use sha2::{Digest, Sha256};
 
 use crate::log::Frames;
-use crate::{Chunk, Chunks, Error, LOCK, MANIFEST, Manifest, RESULTS, ROW_KEYS, ROWS, Records, Run};
+use crate::{Chunk, Chunks, Error, LOCK, MANIFEST, Manifest, RESULTS, ROW_KEYS, ROWS, Records, RowsDigest, Run};
 
 /// The one process that may append to a run. After an error it must be dropped.
 pub struct Writer {
@@ -15,7 +14,7 @@ pub struct Writer {
     keys: File,
     results: File,
     rows: u64,
-    text_digest: Sha256,
+    text_digest: RowsDigest,
     _lock: std::fs::File,
 }
 
@@ -54,7 +53,7 @@ impl Writer {
             keys: open(ROW_KEYS, chunks.log_bytes)?,
             results: open(RESULTS, results_bytes)?,
             rows: chunks.rows() as u64,
-            text_digest: Sha256::new(),
+            text_digest: RowsDigest::default(),
             run,
             _lock: lock,
         })
@@ -85,7 +84,7 @@ impl Writer {
 
     /// Records that there are no more rows, with their number and digest.
     pub fn end_rows(&mut self) -> Result<(), Error> {
-        let (rows, digest) = (self.rows, hex::encode(self.text_digest.finalize_reset()));
+        let (rows, digest) = (self.rows, self.text_digest.to_hex());
         self.update(|manifest| {
             manifest.dataset.rows = Some(rows);
             manifest.dataset.digest = Some(digest);

@@ -72,7 +72,10 @@ fn a_log_cut_at_any_byte_is_continued_without_loss() {
 
         assert_eq!(values(&run), [0.0, 1.0, 2.0, 3.0]);
         let stored = std::fs::read(run.rows_path()).unwrap();
-        assert_eq!(writer.run().manifest().dataset.digest, Some(scorebox_model::digest(&stored)));
+        assert_eq!(
+            writer.run().manifest().dataset.digest,
+            Some(format!("{:032x}", xxhash_rust::xxh3::xxh3_128(&stored)))
+        );
     }
 }
 

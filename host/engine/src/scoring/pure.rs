@@ -10,8 +10,7 @@ use anyhow::Result;
 use scorebox_data::{Batch, View};
 use scorebox_model::{Failure, Feedback, Isolation, Outcome, Row};
 use scorebox_sandbox::Instance;
-use scorebox_store::{Call, CallStatus, Chunk, Chunks, Slot, StoredChunk};
-use sha2::{Digest, Sha256};
+use scorebox_store::{Call, CallStatus, Chunk, Chunks, RowsDigest, Slot, StoredChunk};
 
 use super::Scoring;
 use super::recorder::{ABANDON_AFTER, abandoned};
@@ -44,7 +43,7 @@ pub fn pass(scoring: &Scoring, scorers: &[usize], repeat: u32, source: Option<&S
     workers.broadcast(|_| pass.work());
     pass.sequencer.into_result()?;
     let Some(source) = source.filter(|_| !scoring.monitor.is_stopped()) else { return Ok(()) };
-    let unsharded_digest = source.shard.map(|_| hex::encode(lock(&pass.unsharded).finalize_reset()));
+    let unsharded_digest = source.shard.map(|_| lock(&pass.unsharded).to_hex());
     scoring.with_writer(|writer| {
         if unsharded_digest.is_some() {
             writer.update(|manifest| manifest.dataset.unsharded_digest = unsharded_digest)?;
@@ -63,7 +62,7 @@ struct Pass<'a> {
     sequencer: Sequencer<Piece>,
     /// For each scorer, the row from which calling it would be in vain.
     abandoned_from: Vec<AtomicUsize>,
-    unsharded: Mutex<Sha256>,
+    unsharded: Mutex<RowsDigest>,
     /// Memory of this size goes back to the system when it is freed, and comes back zeroed.
     spare_chunks: Mutex<Vec<Chunk>>,
 }
@@ -204,7 +203,7 @@ impl<'a> Pass<'a> {
     fn commit(&self, piece: Piece) -> Result<()> {
         let mut recorder = lock(&self.scoring.recorder);
         if let Some(rows) = piece.rows {
-            lock(&self.unsharded).update(piece.unsharded);
+            lock(&self.unsharded).update(&piece.unsharded);
             let emptied = recorder.writer.write_rows(rows)?;
             lock(&self.spare_chunks).push(emptied);
         }
