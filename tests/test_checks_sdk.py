@@ -58,8 +58,10 @@ def guide(tmp_path_factory):
     )
     (project / "src").mkdir()
     (project / "src/lib.rs").write_text(f"use scorebox_sdk::{{{', '.join(names)}}};\n{source}")
-    (project / "Cargo.toml").write_text((EXAMPLE / "Cargo.toml").read_text().replace("../..", ROOT.as_posix()))
-    (project / "Cargo.lock").write_text((EXAMPLE / "Cargo.lock").read_text())
+    # Under the example's name, cargo would take one for the other in the target folder that they share.
+    for name in ["Cargo.toml", "Cargo.lock"]:
+        text = (EXAMPLE / name).read_text().replace("worked-solutions", "guide")
+        (project / name).write_text(text.replace("../..", ROOT.as_posix()))
     return build(project, project / "guide.wasm")
 
 

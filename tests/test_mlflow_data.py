@@ -1,6 +1,7 @@
 """Datasets, traces and runs of a real server as data."""
 
 import json
+import time
 import uuid
 
 import mlflow
@@ -18,6 +19,8 @@ def log_traces(count):
                 mlflow.update_current_trace(tags={"env": "prod" if n % 2 else "test"})
             root.set_outputs("b" if n == 1 else "a")
         ids.append(root.trace_id)
+        # The server orders traces by the millisecond.
+        time.sleep(0.005)
     mlflow.flush_trace_async_logging()
     for trace_id in ids:
         mlflow.log_expectation(trace_id=trace_id, name="expected_response", value="a")
