@@ -86,14 +86,14 @@ def test_all_languages_survive_many_large_rows(scorebox, built):
 @pytest.mark.parametrize("language", [*LANGUAGES, "js"])
 def test_a_new_project_passes_its_cases_and_builds(scorebox, language):
     scorebox.env |= GUEST_TARGET
-    scorebox("new", "--lang", language, "house-rules")
+    scorebox("new", "--lang", language, "shop-rules")
     assert str(ROOT) not in "".join(path.read_text() for path in scorebox.folder.rglob("*") if path.is_file())
-    scorebox("test", "house-rules")
+    scorebox("test", "shop-rules")
     for output in ["first.wasm", "second.wasm"]:
-        scorebox("build", "house-rules", "-o", output)
+        scorebox("build", "shop-rules", "-o", output)
     assert (scorebox.folder / "first.wasm").read_bytes() == (scorebox.folder / "second.wasm").read_bytes()
 
-    shutil.rmtree(scorebox.folder / "house-rules")
+    shutil.rmtree(scorebox.folder / "shop-rules")
     data = scorebox.write("rows.jsonl", [pair("It is 4.", 4), pair("It is 5.", "4")])
     assert scorebox.json("run", data, "-s", "first.wasm")["metrics"] == {"mentions_reference/mean": 0.5}
 
