@@ -7,7 +7,7 @@ use std::time::Duration;
 use anyhow::{Context, Result, anyhow, bail};
 use indexmap::IndexMap;
 use schemars::JsonSchema;
-use scorebox_model::{Aggregation, Grant, Isolation, Limits, Object, Secret, Threshold};
+use scorebox_model::{Aggregation, Direction, Grant, Isolation, Limits, Object, OnError, Secret, Threshold};
 use serde::Deserialize;
 use serde_json::Value;
 
@@ -28,6 +28,12 @@ pub struct Spec {
     /// What makes a number a pass, such as `>= 0.7`.
     #[schemars(with = "Option<String>")]
     pub pass_if: Option<Threshold>,
+    /// Which way is good. `pass_if` implies it.
+    pub direction: Option<Direction>,
+    /// Score only the rows whose fields have these values, as in `{ "tags.kind" = "rag" }`. A list means any of them.
+    pub when: Object,
+    /// With `fail`, an error counts as a failed row with the worst value.
+    pub on_error: OnError,
     /// What one call may use.
     pub limits: LimitSettings,
     /// What it may reach outside the sandbox.

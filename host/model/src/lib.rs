@@ -30,7 +30,7 @@ pub use json::Json;
 pub use limits::Limits;
 pub use plugin::{BuiltinUse, Capabilities, Description, Direction, Entry, FeedbackPlan, Kind, Need, Plan, Scope};
 pub use row::{Fields, Row};
-pub use step::{Isolation, Runtime, Step};
+pub use step::{Isolation, OnError, Runtime, Step};
 pub use threshold::{Comparator, Threshold};
 pub use trace::{Event, Span, Status, Trace};
 pub use usage::Usage;

@@ -1,5 +1,6 @@
 //! What a plugin says about itself. `docs/interface.md` is the reference for authors.
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::{Aggregation, Object};
@@ -145,7 +146,7 @@ pub struct FeedbackPlan {
 }
 
 /// Which way a value is better.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
 pub enum Direction {
     /// As for accuracy.

@@ -2,7 +2,7 @@ use indexmap::IndexMap;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{Access, Aggregation, FeedbackPlan, Limits, Object, Plan, Threshold};
+use crate::{Access, Aggregation, Direction, FeedbackPlan, Limits, Object, Plan, Threshold};
 
 /// A scorer or adapter as one run uses it, with everything settled. Manifests record these.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -28,6 +28,12 @@ pub struct Step {
     pub aggregations: Vec<Aggregation>,
     /// What makes a number a pass.
     pub pass_if: Option<Threshold>,
+    /// Which way the user says is good, for each of its feedbacks.
+    pub direction: Option<Direction>,
+    /// The values that a row's fields must have for it to be scored: for each field, any of those listed.
+    pub when: IndexMap<String, Vec<serde_json::Value>>,
+    /// What its errors count as.
+    pub on_error: OnError,
     /// What one call may use.
     pub limits: Limits,
     /// How many rows share an instance.
@@ -64,6 +70,17 @@ pub enum Runtime {
     Command,
     /// In the calling program, unsandboxed.
     Caller,
+}
+
+/// What an error of a scorer counts as.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum OnError {
+    /// A row without a value, which counts against `max_errors`.
+    #[default]
+    Error,
+    /// A failed row with the worst value. It is still shown as an error.
+    Fail,
 }
 
 /// How many rows share an instance of a pure scorer.

@@ -106,6 +106,8 @@ impl Resolver<'_> {
             source: spec.source.clone(),
             entry: entry.name.clone(),
             pass_if: spec.pass_if,
+            direction: spec.direction,
+            on_error: spec.on_error,
             isolation: spec.isolation,
             ..Step::default()
         };
