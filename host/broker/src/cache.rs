@@ -7,6 +7,7 @@ use std::sync::{Mutex, OnceLock, mpsc};
 use std::time::Duration;
 
 use rusqlite::{Connection, OptionalExtension, TransactionBehavior};
+use scorebox_model::Redactor;
 use sha2::{Digest, Sha256};
 use tokio::sync::{oneshot, watch};
 
@@ -79,9 +80,11 @@ impl Cache {
         self.run(Command::Get(key)).await
     }
 
-    /// Returns once the entry is committed.
+    /// Returns once the entry is committed. A reply that holds a secret is not kept: redacted, it could score otherwise.
     pub async fn put(&self, key: Key, entry: Entry) {
-        self.run(Command::Put(key, entry)).await;
+        if !Redactor::global().finds_any(&entry.reply) {
+            self.run(Command::Put(key, entry)).await;
+        }
     }
 
     pub async fn remove(&self, keys: Vec<Key>) {

@@ -3,7 +3,8 @@
 use std::sync::Arc;
 
 use reqwest::header::{HeaderMap, HeaderName};
-use scorebox_model::{Access, Object, Secret, Variable};
+use scorebox_model::secret::{Context, find_in_setting};
+use scorebox_model::{Access, Object, Secret, SecretHeader, Variable};
 use url::Url;
 
 use crate::address::{self, Connections, origin_of};
@@ -105,15 +106,15 @@ fn open_origin(shared: &Shared, url: &Url, granted: &[Url]) -> Result<Origin, Se
 fn model_headers(
     shared: &Shared,
     access: &Access,
-    secrets: &[(&Secret, Option<String>)],
+    secrets: &[(&SecretHeader, Option<String>)],
     endpoint: &provider::Endpoint,
 ) -> Result<HeaderMap, SetupError> {
     let mut headers = HeaderMap::new();
     for (name, text) in &access.extra_headers {
         let setting = format!("`extra_headers.{name}`");
         let value = sensitive(&setting, text)?;
-        if ["auth", "key", "token", "secret"].iter().any(|word| name.to_lowercase().contains(word)) {
-            shared.redactor.learn(text.rsplit(' ').next().unwrap_or(text));
+        for key in find_in_setting(name, text, Context::Setting) {
+            shared.redactor.learn(&Secret::new(&text[key]));
         }
         headers.insert(header_name(&setting, name)?, value);
     }
@@ -129,12 +130,16 @@ fn model_headers(
     Ok(headers)
 }
 
-fn add_secret<'a>(shared: &'a Shared, secret: &Secret, headers: &mut HeaderMap) -> Result<Variable<'a>, SetupError> {
+fn add_secret<'a>(
+    shared: &'a Shared,
+    secret: &SecretHeader,
+    headers: &mut HeaderMap,
+) -> Result<Variable<'a>, SetupError> {
     let name = header_name(&format!("the secret header `{}`", secret.header), &secret.header)?;
     let missing =
         || SetupError::Missing { user: format!("the header `{}`", secret.header), variable: secret.env.clone() };
     let variable = shared.settings.environment.get(&secret.env).ok_or_else(missing)?;
-    shared.redactor.learn(variable.value.trim());
+    shared.redactor.learn(&Secret::new(variable.value));
     headers.insert(name, sensitive(&secret.env, &format!("{}{}", secret.prefix, variable.value.trim()))?);
     Ok(variable)
 }
@@ -143,6 +148,6 @@ fn header_name(setting: &str, name: &str) -> Result<HeaderName, SetupError> {
     name.parse().map_err(|_| SetupError::invalid(setting, "is not a header's name; use letters, digits and `-`"))
 }
 
-fn misdirected(secret: &Secret, problem: &str) -> SetupError {
+fn misdirected(secret: &SecretHeader, problem: &str) -> SetupError {
     SetupError::invalid(format!("the secret {}", secret.env), problem)
 }

@@ -6,12 +6,12 @@ use std::time::{Duration, Instant};
 
 use reqwest::header::{AUTHORIZATION, HeaderName, HeaderValue};
 use scorebox_model::text::excerpt;
+use scorebox_model::{Redactor, Secret};
 use serde_json::Value;
 use url::Url;
 
 use crate::SetupError;
 use crate::line::{Line, Setback, Trouble};
-use crate::redact::Redactor;
 
 /// `az` may hand out a token with only five minutes left, and Databricks' last an hour.
 const TOKEN_LIFE: Duration = Duration::from_secs(240);
@@ -27,7 +27,7 @@ pub(crate) enum Issuer {
     /// The `az` program, after `az login`.
     AzureCli(PathBuf),
     /// The OAuth endpoint of a Databricks workspace, for a service principal.
-    Databricks { url: Url, client_id: String, client_secret: String },
+    Databricks { url: Url, client_id: String, client_secret: Secret },
 }
 
 /// A header value that holds a secret. `setting` names it in the error.
@@ -68,7 +68,9 @@ impl Credential {
         if current.as_ref().is_none_or(|(_, issued)| issued.elapsed() > TOKEN_LIFE) {
             let token = issuer.issue(http, line).await?;
             redactor.learn(&token);
-            let value = sensitive("its token", &format!("Bearer {token}"))
+            // The user's app may have signed in the same way.
+            Redactor::global().learn(&token);
+            let value = sensitive("its token", &format!("Bearer {}", token.expose()))
                 .map_err(|error| line.trouble(Setback::Fatal, format!("cannot be called: {error}")))?;
             *current = Some((value, Instant::now()));
         }
@@ -77,9 +79,9 @@ impl Credential {
 }
 
 impl Issuer {
-    async fn issue(&self, http: &reqwest::Client, line: &Line) -> Result<String, Trouble> {
+    async fn issue(&self, http: &reqwest::Client, line: &Line) -> Result<Secret, Trouble> {
         let token_in =
-            |reply: &[u8], key: &str| Some(serde_json::from_slice::<Value>(reply).ok()?[key].as_str()?.to_owned());
+            |reply: &[u8], key: &str| serde_json::from_slice::<Value>(reply).ok()?[key].as_str().map(Secret::new);
         match self {
             Self::AzureCli(program) => {
                 let failed = |why: &str| {
@@ -100,7 +102,7 @@ impl Issuer {
             }
             Self::Databricks { url, client_id, client_secret } => {
                 let form = [("grant_type", "client_credentials"), ("scope", "all-apis")];
-                let request = http.post(url.clone()).basic_auth(client_id, Some(client_secret)).form(&form);
+                let request = http.post(url.clone()).basic_auth(client_id, Some(client_secret.expose())).form(&form);
                 let response = line.exchange(request).await?;
                 token_in(response.body.as_bytes(), "access_token").ok_or_else(|| {
                     let may_pass = response.status.is_server_error() || response.status == 429;

@@ -6,14 +6,13 @@ use indexmap::IndexMap;
 use reqwest::Method;
 use reqwest::header::{HeaderMap, HeaderName, HeaderValue};
 use scorebox_model::text::excerpt;
-use scorebox_model::{Failure, code};
+use scorebox_model::{Failure, Redactor, code};
 use serde::Deserialize;
 use url::Url;
 
 use crate::address::{self, Connections};
 use crate::cache::{self, Entry, Key};
 use crate::line::{Line, Setback, Trouble};
-use crate::redact::Redactor;
 
 /// `CONNECT` opens a tunnel, and `TRACE` would hand the secrets back.
 const METHODS: [&str; 7] = ["GET", "HEAD", "POST", "PUT", "PATCH", "DELETE", "OPTIONS"];
@@ -126,11 +125,11 @@ impl<'a> Request<'a> {
         }
         let joined = |name| {
             let values = response.headers.get_all(name).iter().map(|value| String::from_utf8_lossy(value.as_bytes()));
-            redactor.clean(values.collect::<Vec<_>>().join(", "))
+            redactor.redact(&values.collect::<Vec<_>>().join(", ")).into_owned()
         };
         let headers: IndexMap<&str, String> =
             response.headers.keys().map(|name| (name.as_str(), joined(name))).collect();
-        let body = redactor.clean(response.body);
+        let body = redactor.redact(&response.body);
         let reply = serde_json::json!({ "status": response.status.as_u16(), "headers": headers, "body": body });
         Ok((Entry { reply: reply.to_string(), duration: response.duration }, response.status.is_success()))
     }

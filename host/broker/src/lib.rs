@@ -16,7 +16,6 @@ mod line;
 mod model;
 mod prompt;
 mod provider;
-mod redact;
 mod throttle;
 mod wire;
 
@@ -25,7 +24,7 @@ use std::path::PathBuf;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use indexmap::IndexMap;
-use scorebox_model::{Access, Environment, Usage};
+use scorebox_model::{Access, Environment, Redactor, Usage};
 use serde::{Deserialize, Serialize};
 
 pub use address::origin_of;
@@ -37,7 +36,6 @@ pub use prompt::plugin_params;
 use budget::Budget;
 use cache::{Cache, Key};
 use line::Line;
-use redact::Redactor;
 use throttle::Traffic;
 
 /// Shows the user one sentence, such as that a call is being retried.
@@ -84,6 +82,7 @@ struct Shared {
     settings: Settings,
     budget: Budget,
     cache: Option<Cache>,
+    /// The credentials that the broker sends, which no plugin may get back. Whatever else a reply holds is scored as it is.
     redactor: Redactor,
     traffic: Arc<Traffic>,
     /// One per model or origin, so that steps back off together.

@@ -6,6 +6,7 @@ use std::time::Duration;
 
 use reqwest::header::{HeaderMap, HeaderValue};
 use reqwest::{Method, RequestBuilder};
+use scorebox_model::secret::REDACTED;
 use scorebox_model::text::{excerpt, grouped};
 use scorebox_model::{Failure, code};
 use serde_json::Value;
@@ -15,7 +16,7 @@ use crate::address::Connections;
 use crate::cache::{self, Entry, Key};
 use crate::credential::Credential;
 use crate::line::{Line, Response, Setback, Trouble};
-use crate::prompt::{DEFAULT_REPLY_TOKENS, Finish, Prompt, Reply};
+use crate::prompt::{DEFAULT_REPLY_TOKENS, Finish, Prompt};
 use crate::provider::Endpoint;
 use crate::wire::{self, Wire};
 use crate::{SetupError, Shared, lock};
@@ -110,7 +111,7 @@ impl Model {
             }
         };
         let Some(mut reply) = wire.reply(&response.body) else {
-            let said = quote(shared, wire::error(&response).1);
+            let said = quote(shared, &wire::error(&response).1);
             return Err(self
                 .line
                 .trouble(Setback::Passing(None), format!("sent something other than a chat reply: {said}")));
@@ -129,7 +130,7 @@ impl Model {
             let message = format!("{uri} was cut off at {cap} tokens; raise `inference_params.max_tokens`");
             return Err(Failure::new(code::BUDGET_EXHAUSTED, message).into());
         }
-        reply = Reply { content: shared.redactor.clean(reply.content), ..reply };
+        shared.redactor.redact_string(&mut reply.content);
         Ok(Entry {
             reply: serde_json::to_string(&reply).expect("a reply has a JSON form"),
             duration: response.duration,
@@ -154,7 +155,7 @@ impl Model {
             404 => format!("; check the model's name and the path {}", self.url.path()),
             _ => String::new(),
         };
-        self.line.trouble(setback, format!("answered {}: {}{advice}", response.status.as_u16(), quote(shared, said)))
+        self.line.trouble(setback, format!("answered {}: {}{advice}", response.status.as_u16(), quote(shared, &said)))
     }
 
     pub async fn sign_in(&self, shared: &Shared) -> Result<(), SetupError> {
@@ -200,9 +201,9 @@ impl Model {
 }
 
 /// A provider's words, short and without keys. OpenAI echoes both ends of a wrong key around a row of stars.
-fn quote(shared: &Shared, said: String) -> String {
-    let said = shared.redactor.clean(said);
+fn quote(shared: &Shared, said: &str) -> String {
+    let said = shared.redactor.redact(said);
     let words: Vec<&str> =
-        said.split_whitespace().map(|word| if word.contains("***") { "[redacted]" } else { word }).collect();
+        said.split_whitespace().map(|word| if word.contains("***") { REDACTED } else { word }).collect();
     excerpt(&words.join(" "), 400).trim_end_matches('.').to_owned()
 }

@@ -3,11 +3,10 @@
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 use reqwest::header::HeaderName;
-use scorebox_model::{Environment, Variable};
+use scorebox_model::{Environment, Redactor, Secret, Variable};
 use url::Url;
 
 use crate::credential::{Credential, Issuer, sensitive};
-use crate::redact::Redactor;
 use crate::wire::Wire;
 use crate::{SetupError, address};
 
@@ -146,7 +145,7 @@ impl<'a> Lookup<'a> {
         if let Some(address) = &self.chosen_by {
             address.may_receive(&secret)?;
         }
-        self.redactor.learn(secret.value.trim());
+        self.redactor.learn(&Secret::new(secret.value));
         Ok(secret.value.trim())
     }
 
@@ -183,7 +182,7 @@ impl<'a> Lookup<'a> {
         base.set_query(None);
         let credential = match self.first(&["DATABRICKS_CLIENT_ID"]) {
             Some(id) if self.first(&["DATABRICKS_TOKEN"]).is_none() => {
-                let client_secret = self.entrust(self.require(&["DATABRICKS_CLIENT_SECRET"])?)?.to_owned();
+                let client_secret = Secret::new(self.entrust(self.require(&["DATABRICKS_CLIENT_SECRET"])?)?);
                 let mut url = base.clone();
                 url.set_path("/oidc/v1/token");
                 Credential::token(Issuer::Databricks { url, client_id: id.value.to_owned(), client_secret })

@@ -6,6 +6,7 @@ use anyhow::{Result, anyhow};
 use scorebox_analysis::{Summary, Verdict};
 use scorebox_mlflow::{Client, Upload, UploadOptions, Uploaded, check_metric_name};
 use scorebox_model::Step;
+use scorebox_model::secret::redacted;
 use scorebox_store::{Manifest, Run, Status, Writer};
 
 use crate::Engine;
@@ -13,7 +14,7 @@ use crate::run::{Settings, needs_from_data};
 use crate::runner::OutOfStep;
 use crate::scoring::{Pace, Runners, Scoring};
 use crate::source::Source;
-use crate::trust::ReadingPass;
+use crate::trust::DatasetPermit;
 
 /// How a run ended.
 pub struct Finished {
@@ -89,23 +90,22 @@ impl Engine {
             scoring.score(self, source.as_ref())?;
             Ok(source.as_ref().map(after_reading).transpose().map(drop)?)
         };
-        let (mut interruption, reading_pass) = (None, ReadingPass::of(&self.setup.cache_dir, manifest));
+        let (mut interruption, permit) = (None, DatasetPermit::of(&self.setup.cache_dir, manifest));
         match work().and_then(|()| self.conclude(&scoring, is_paid)) {
             Ok(Some(summary)) => {
-                reading_pass.withdraw();
+                permit.withdraw();
                 return Ok(self.finish_upload(scoring.with_writer(|writer| writer.run().clone()), summary, upload));
             }
             Ok(None) => {}
             Err(cause) if is_final(&cause) => {
-                reading_pass.withdraw();
+                permit.withdraw();
                 scoring.with_writer(|writer| {
-                    writer.update(|manifest| {
-                        (manifest.status, manifest.error) = (Status::Failed, Some(cause.to_string()))
-                    })
+                    writer
+                        .update(|manifest| (manifest.status, manifest.error) = (Status::Failed, Some(redacted(&cause))))
                 })?;
                 return Err(cause);
             }
-            Err(cause) => interruption = Some(format!("{cause:#}")),
+            Err(cause) => interruption = Some(redacted(format!("{cause:#}"))),
         }
         // A manifest that still says `running` reads as interrupted once we are gone, even if the disk is full.
         let run =
@@ -152,7 +152,7 @@ impl Engine {
         if upload.is_some() {
             (self.monitor.scored)(&summary);
         }
-        let upload = upload.map(|upload| upload.finish().map_err(|cause| cause.to_string()));
+        let upload = upload.map(|upload| upload.finish().map_err(redacted));
         self.monitor.upload.set("", 0, 0);
         summary.mlflow_run_id = scorebox_mlflow::logged_run_id(&run);
         Finished { run, summary, interruption: None, upload }

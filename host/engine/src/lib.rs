@@ -68,6 +68,7 @@ pub struct Engine {
 impl Engine {
     /// An engine that has touched nothing yet.
     pub fn new(setup: Setup, monitor: Monitor) -> Self {
+        trust::learn_variables(&setup.environment);
         let store = Store::new(setup.store_dir.clone());
         Self { setup, store, monitor: Arc::new(monitor), plugins: OnceLock::new(), runtime: OnceLock::new() }
     }

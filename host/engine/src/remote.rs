@@ -3,19 +3,19 @@
 use std::collections::BTreeMap;
 
 use anyhow::{Context, Result, bail, ensure};
+use scorebox_model::secret::REDACTED;
 use scorebox_model::{Kind, digest};
-use scorebox_registry::{Lock, Remote, is_address, parse_digest};
+use scorebox_registry::{Lock, Remote, is_address, parse_digest, without_credentials};
 use serde::Serialize;
 
 use crate::resolve::Resolver;
 use crate::runner::Backend;
-use crate::trust::without_credentials;
 use crate::{Engine, PluginReport, Spec, Suite};
 
 /// What an address has now, beside what it was pinned to.
 #[derive(Debug, Serialize)]
 pub struct Update {
-    /// The address.
+    /// The address, without its credentials.
     pub address: String,
     /// The digest that it was pinned to, if it was.
     pub pinned: Option<String>,
@@ -32,6 +32,7 @@ impl Engine {
 
     /// The plugin at `address`: the bytes that are `pinned`, or else those that it has now.
     pub fn pull(&self, address: &str, pinned: Option<&str>, offline: bool) -> Result<Vec<u8>> {
+        crate::trust::learn_keys_in(address);
         let remote = self.remote(offline);
         let fetched = self.runtime()?.block_on(self.monitor.unless_stopped(remote.fetch(address, pinned)));
         let fetched = fetched.context("stopped during a download")?;
@@ -62,14 +63,13 @@ impl Engine {
     /// Looks at the suite's addresses, or without any at those in its lock file, and unless `is_dry_run` pins each to what it has now.
     pub fn update(&self, suite: &Suite, only: &[String], is_dry_run: bool) -> Result<Vec<Update>> {
         let lock = Lock::in_folder(&suite.folder);
-        let pins = lock.pins()?;
         let in_suite =
             suite.predict.iter().chain(&suite.scorers).filter(|spec| is_address(&spec.source) && spec.sha256.is_none());
         let mut specs: BTreeMap<String, Spec> = in_suite.map(|spec| (spec.source.clone(), spec.clone())).collect();
         if suite.scorers.is_empty() {
-            specs.extend(
-                pins.keys().map(|address| (address.clone(), Spec { source: address.clone(), ..Spec::default() })),
-            );
+            for address in self.pinned_addresses(&lock, only)? {
+                specs.insert(address.clone(), Spec { source: address, ..Spec::default() });
+            }
         }
         specs.retain(|address, _| is_address(address) && (only.is_empty() || only.contains(address)));
         ensure!(
@@ -82,14 +82,32 @@ impl Engine {
             let inspect = |digest: &str| {
                 self.inspect(&Spec { sha256: Some(digest.to_owned()), entry: None, ..spec.clone() }, suite)
             };
-            let pinned = pins.get(&address).map(|pin| parse_digest(pin)).transpose()?;
+            let pinned = lock.pinned(&address)?.as_deref().map(parse_digest).transpose()?;
             let after = inspect(&digest(&self.pull(&address, None, false)?))?;
             Ok(Update { before: pinned.as_deref().and_then(|pinned| inspect(pinned).ok()), address, pinned, after })
         };
-        let updates = specs.into_iter().map(look_at).collect::<Result<Vec<_>>>()?;
+        let mut updates = specs.into_iter().map(look_at).collect::<Result<Vec<_>>>()?;
         for update in updates.iter().filter(|update| !is_dry_run && update.pinned != update.after.digest) {
             lock.pin(&update.address, update.after.digest.as_deref().unwrap_or_default())?;
         }
+        for update in &mut updates {
+            update.address = without_credentials(&update.address);
+        }
         Ok(updates)
+    }
+
+    /// Those of `only` that `lock` pins, or else all that it lists whole.
+    fn pinned_addresses(&self, lock: &Lock, only: &[String]) -> Result<Vec<String>> {
+        let listed = if only.is_empty() { lock.pins()?.into_keys().collect() } else { only.to_vec() };
+        let mut addresses = Vec::new();
+        for address in listed {
+            if address.contains(REDACTED) {
+                self.monitor
+                    .note(&format!("Left {address} as it is; to move its pin, name its suite or its whole address"));
+            } else if lock.pinned(&address)?.is_some() {
+                addresses.push(address);
+            }
+        }
+        Ok(addresses)
     }
 }

@@ -12,7 +12,7 @@ use crate::run::Settings;
 use crate::runner::{Backend, Runner};
 use crate::scoring::Runners;
 use crate::source::Source;
-use crate::trust::ReadingPass;
+use crate::trust::DatasetPermit;
 use crate::{Engine, Finished, LimitSettings, Suite, trust};
 
 /// What may differ when a run is resumed.
@@ -50,6 +50,7 @@ impl Engine {
             );
         }
         let recalled = trust::recall(&self.setup.cache_dir, &run, resumption.trust)?;
+        trust::learn_keys_of_steps(&recalled, &self.setup.environment);
         let mut trusted = recalled.clone();
         for step in trusted.predict.iter_mut().chain(&mut trusted.scorers) {
             step.limits = resumption.limits.over(step.limits);
@@ -100,7 +101,7 @@ impl Engine {
             path.display()
         );
         ensure!(
-            is_vouched_for || ReadingPass::of(&self.setup.cache_dir, manifest).is_issued(),
+            is_vouched_for || DatasetPermit::of(&self.setup.cache_dir, manifest).is_issued(),
             "run {id} was not started with this cache folder, and would copy {} into its own folder. If that is its \
              dataset, add --trust",
             path.display()
@@ -110,10 +111,12 @@ impl Engine {
 
     /// `step` on the plugin bytes that `run` keeps, or on its program. The caller answers for its privileges.
     pub(crate) fn stored_runner(&self, run: &Run, step: &Step) -> Result<Runner> {
+        let step = &trust::restore_step(&self.setup.cache_dir, run, step).unwrap_or_else(|| step.clone());
         let backend = match &step.digest {
             Some(digest) => {
                 let compiling = || self.monitor.note(&format!("Compiling {}, which happens once", step.source));
-                Backend::Sandbox(self.plugins()?.load(run.plugin(digest)?, &step.limits, compiling)?)
+                let bytes = trust::plugin_bytes(&self.setup.cache_dir, run, step, digest)?;
+                Backend::Sandbox(self.plugins()?.load(bytes, &step.limits, compiling)?)
             }
             None => {
                 let Some((program, _)) = Resolver::new(self, &Suite::default()).program(&step.source, &step.config)?

@@ -239,15 +239,20 @@ impl Engine {
         let backends =
             runners.adapter.iter().chain(runners.scorers.iter().map(Arc::as_ref)).map(|runner| &runner.backend);
         let files = backends.filter_map(|backend| match backend {
-            Backend::Sandbox(file) => Some((file.digest.as_str(), file.parts())),
+            Backend::Sandbox(file) => Some(file.as_ref()),
             Backend::Program(_) => None,
         });
-        let plugins: Vec<_> = files.collect::<IndexMap<_, _>>().into_iter().collect();
-        if Path::new(&manifest.dataset.source).is_absolute() {
-            trust::ReadingPass::of(&self.setup.cache_dir, &manifest).issue();
-        }
         let shown = trust::without_secrets(manifest.clone());
-        Ok(self.store.create_with(shown, &plugins, |folder| self.remember(folder, &manifest))?)
+        let plugins = trust::RunPlugins::new(files);
+        if Path::new(&manifest.dataset.source).is_absolute() {
+            trust::DatasetPermit::of(&self.setup.cache_dir, &manifest).issue();
+        }
+        Ok(self.store.create_with(shown, &plugins.for_folder(), |folder| {
+            self.remember(folder, &manifest);
+            if let Err(cause) = plugins.seal(&self.setup.cache_dir, &manifest.id, folder) {
+                self.monitor.note(&format!("warning: this run cannot be resumed, as a script cannot be kept: {cause}"));
+            }
+        })?)
     }
 
     pub(crate) fn remember(&self, folder: &Path, whole: &Manifest) {

@@ -38,7 +38,7 @@ impl Setup {
     }
 }
 
-fn read_dotenv(path: &Path) -> Result<HashMap<String, String>> {
+pub(crate) fn read_dotenv(path: &Path) -> Result<HashMap<String, String>> {
     if !path.is_file() {
         return Ok(HashMap::new());
     }

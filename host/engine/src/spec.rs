@@ -7,7 +7,7 @@ use std::time::Duration;
 use anyhow::{Context, Result, anyhow, bail};
 use indexmap::IndexMap;
 use schemars::JsonSchema;
-use scorebox_model::{Aggregation, Direction, Grant, Isolation, Limits, Object, OnError, Secret, Threshold};
+use scorebox_model::{Aggregation, Direction, Grant, Isolation, Limits, Object, OnError, SecretHeader, Threshold};
 use serde::Deserialize;
 use serde_json::Value;
 
@@ -51,7 +51,7 @@ pub struct Spec {
     /// Sampling settings for the model.
     pub inference_params: Object,
     /// Headers that the host adds to its requests, from environment variables.
-    pub secrets: Vec<Secret>,
+    pub secrets: Vec<SecretHeader>,
     /// Whether replies are cached.
     pub cache: Option<bool>,
     /// The entry after `#`.
@@ -76,6 +76,8 @@ impl Spec {
         let Some(Value::String(text)) = keys.remove("use") else {
             bail!("`use` is missing; name a built-in or a plugin, as in use = \"exact_match\"");
         };
+        // The errors below quote the text.
+        crate::trust::learn_keys_in(&text);
         let (source, arguments) = split_arguments(text.trim())?;
         let host_keys = keys_of::<Self>();
         let (host, config) = arguments.into_iter().chain(keys).partition(|(key, _)| host_keys.contains(key));

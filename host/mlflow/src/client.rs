@@ -264,8 +264,7 @@ impl Client {
 
     /// The server's words, which may echo the request's headers, made fit to print.
     fn quote(&self, text: &str) -> String {
-        let secrets = self.settings().secrets.iter().filter(|secret| !secret.is_empty());
-        excerpt(&secrets.fold(text.to_owned(), |text, secret| text.replace(secret, "***")), 500)
+        excerpt(&self.settings().sent_secrets.redact(text), 500)
     }
 }
 

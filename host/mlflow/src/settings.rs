@@ -8,7 +8,7 @@ use percent_encoding::percent_decode_str;
 use reqwest::header::{AUTHORIZATION, HeaderMap, HeaderValue};
 use reqwest::{Certificate, Identity};
 use scorebox_model::text::printable;
-use scorebox_model::{Environment, Variable};
+use scorebox_model::{Environment, Redactor, Secret, Variable};
 use url::Url;
 
 use crate::error::{Error, Result};
@@ -27,7 +27,7 @@ pub(crate) struct Settings {
     pub server: String,
     pub http: reqwest::Client,
     /// What must be struck from any reply that we quote.
-    pub secrets: Vec<String>,
+    pub sent_secrets: Redactor,
     pub retries: u32,
     pub first_backoff: Duration,
     pub timeout: Duration,
@@ -45,6 +45,10 @@ impl Settings {
         refuse_mixed_sources(environment, address, &url)?;
 
         let (authorization, secrets) = authorization(environment, &url)?.unzip();
+        let sent_secrets = Redactor::default();
+        for secret in secrets.iter().flatten() {
+            sent_secrets.learn_even_placeholder(secret);
+        }
         let workspace = environment.value("MLFLOW_WORKSPACE");
         let mut headers = HeaderMap::new();
         if let Some(authorization) = authorization {
@@ -67,7 +71,7 @@ impl Settings {
             server: format!("{}{}", url.origin().ascii_serialization(), url.path().trim_end_matches('/')),
             http: http
                 .map_err(|error| Error::Usage(format!("cannot set up TLS for MLflow: {}", root_cause(&error))))?,
-            secrets: secrets.unwrap_or_default(),
+            sent_secrets,
             retries: number(environment, "MLFLOW_HTTP_REQUEST_MAX_RETRIES", 6)?,
             first_backoff: seconds(environment, "MLFLOW_HTTP_REQUEST_BACKOFF_FACTOR", 0.5)?,
             timeout: seconds(environment, "MLFLOW_HTTP_REQUEST_TIMEOUT", 120.0)?,
@@ -125,17 +129,17 @@ fn refuse_mixed_sources(environment: &Environment, address: Variable<'_>, url: &
 }
 
 /// The `Authorization` header, and the secrets in it.
-fn authorization(environment: &Environment, url: &Url) -> Result<Option<(String, Vec<String>)>> {
+fn authorization(environment: &Environment, url: &Url) -> Result<Option<(String, Vec<Secret>)>> {
     let basic = |user: &str, password: &str| {
         let encoded = BASE64_STANDARD.encode(format!("{user}:{password}"));
         // A user name without a password is a token.
         let secret = if password.is_empty() { user } else { password };
-        (format!("Basic {encoded}"), vec![encoded, secret.to_owned()])
+        (format!("Basic {encoded}"), vec![Secret::new(&encoded), Secret::new(secret)])
     };
     let decoded = |part| percent_decode_str(part).decode_utf8_lossy();
     Ok(match (environment.value(USERNAME), environment.value(PASSWORD), environment.value(TOKEN).map(str::trim)) {
         (Some(user), Some(password), _) => Some(basic(user, password)),
-        (_, _, Some(token)) => Some((format!("Bearer {token}"), vec![token.to_owned()])),
+        (_, _, Some(token)) => Some((format!("Bearer {token}"), vec![Secret::new(token)])),
         _ if !url.username().is_empty() || url.password().is_some() => {
             Some(basic(&decoded(url.username()), &decoded(url.password().unwrap_or_default())))
         }

@@ -21,7 +21,7 @@ pub struct Grant {
 /// A header that the host adds, from an environment variable, to a plugin's requests to one origin.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
-pub struct Secret {
+pub struct SecretHeader {
     /// The origin that receives it. It may be left out when only one is granted.
     #[serde(default)]
     pub origin: Option<String>,
@@ -51,7 +51,7 @@ pub struct Access {
     /// The origins that `fetch` may call.
     pub http: Vec<String>,
     /// The headers that the host adds to those calls.
-    pub secrets: Vec<Secret>,
+    pub secrets: Vec<SecretHeader>,
     /// The folders that it may read: the name that it sees, and the real path.
     pub read: IndexMap<String, PathBuf>,
     /// Whether replies are cached. By default a model's are, and a server's are not.

@@ -1,5 +1,7 @@
 use std::collections::HashMap;
 
+use crate::Secret;
+
 /// The variables of the process and of a `.env` file. It holds keys, so it has no `Debug`.
 #[derive(Clone, Default)]
 pub struct Environment {
@@ -47,6 +49,11 @@ impl Environment {
             None => (true, self.file.get_key_value(name)?),
         };
         (!value.is_empty()).then_some(Variable { name, value, from_file })
+    }
+
+    /// The credentials among all variables, with those of `.env` that the process overrides: an app may load the file.
+    pub fn secrets(&self) -> impl Iterator<Item = Secret> {
+        self.process.iter().chain(&self.file).flat_map(|(name, value)| Secret::in_variable(name, value))
     }
 
     /// The value of the variable `name`.

@@ -40,6 +40,9 @@ pub struct Step {
     pub isolation: Isolation,
     /// What it can reach.
     pub access: Access,
+    /// Whether keys were taken out of its config or access, so that it cannot run from this record alone.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub is_redacted: bool,
 }
 
 impl Step {

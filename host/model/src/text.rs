@@ -2,6 +2,8 @@
 
 use std::borrow::Cow;
 
+use crate::Redactor;
+
 /// The candidate that `name` is most likely a misspelling of.
 pub fn nearest<'a>(name: &str, candidates: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
     let name = name.to_lowercase();
@@ -18,13 +20,15 @@ pub fn did_you_mean<'a>(name: &str, candidates: impl IntoIterator<Item = &'a str
     nearest(name, candidates).map(|nearest| format!("; did you mean `{nearest}`?")).unwrap_or_default()
 }
 
-/// `text` with everything that could drive a terminal or reorder a line made visible. Line breaks and tabs stay.
+/// `text` as it may be shown, which every note and error passes through. It has no secret, and everything that could
+/// drive a terminal or reorder a line is made visible. Line breaks and tabs stay.
 pub fn printable(text: &str) -> Cow<'_, str> {
+    let text = Redactor::global().redact(text);
     let is_unsafe = |c: char| {
         (c.is_control() && c != '\n' && c != '\t') || matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
     };
     if !text.contains(is_unsafe) {
-        return Cow::Borrowed(text);
+        return text;
     }
     let mut shown = String::with_capacity(text.len());
     for c in text.chars() {
@@ -39,6 +43,8 @@ pub fn printable(text: &str) -> Cow<'_, str> {
 
 /// `text` as one printable line of at most `width` characters.
 pub fn excerpt(text: &str, width: usize) -> String {
+    // Before the cut, which could leave too little of a key to know it by.
+    let text = Redactor::global().redact(text);
     let words = text.split_whitespace().flat_map(|word| std::iter::once(' ').chain(word.chars()));
     let mut line: Vec<char> = words.skip(1).take(width + 1).collect();
     if line.len() > width {

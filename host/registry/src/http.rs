@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use reqwest::header::{ACCEPT, CONTENT_TYPE, LOCATION};
 use reqwest::{Method, RequestBuilder, Response};
+use scorebox_model::Secret;
 use url::{Host, Origin, Url};
 
 use crate::Error;
@@ -15,8 +16,8 @@ pub const READ_TIMEOUT: Duration = Duration::from_secs(60);
 const TRANSFER_TIMEOUT: Duration = Duration::from_secs(900);
 
 pub enum Credential {
-    Password { user: String, password: String },
-    Token(String),
+    Password { user: String, password: Secret },
+    Token(Secret),
 }
 
 pub struct Http {
@@ -83,8 +84,8 @@ impl Http {
         }
         let request = self.client.request(method, url.clone());
         Ok(match self.signed_in.as_ref().filter(|(origin, _)| *origin == url.origin()) {
-            Some((_, Credential::Password { user, password })) => request.basic_auth(user, Some(password)),
-            Some((_, Credential::Token(token))) => request.bearer_auth(token),
+            Some((_, Credential::Password { user, password })) => request.basic_auth(user, Some(password.expose())),
+            Some((_, Credential::Token(token))) => request.bearer_auth(token.expose()),
             None => request,
         })
     }

@@ -2,6 +2,7 @@
 //!
 //! A [`Remote`] fetches them through a content-addressed cache, and pushes them. A [`Lock`] pins each address to a digest.
 
+mod address;
 mod error;
 mod http;
 mod lock;
@@ -11,15 +12,11 @@ use std::collections::BTreeMap;
 use std::io::Write;
 use std::path::{Path, PathBuf};
 
+pub use address::{is_address, without_credentials};
 pub use error::Error;
 pub use lock::Lock;
 use oci::Repository;
 use scorebox_model::digest;
-
-/// Whether `source` is an address rather than a name or a path.
-pub fn is_address(source: &str) -> bool {
-    source.contains("://")
-}
 
 /// The way to remote plugins.
 pub struct Remote {

@@ -12,8 +12,8 @@ use oci_client::secrets::RegistryAuth;
 use oci_client::{Reference, RegistryOperation};
 use oci_wasm::{ToConfig, WASM_LAYER_MEDIA_TYPE, WASM_MANIFEST_MEDIA_TYPE, WasmConfig};
 use reqwest::Method;
-use scorebox_model::digest;
 use scorebox_model::text::excerpt;
+use scorebox_model::{Secret, digest};
 use url::Url;
 
 use crate::http::{CONNECT_TIMEOUT, Credential, Http, READ_TIMEOUT, is_loopback};
@@ -55,8 +55,10 @@ impl Repository {
             .await
             .map_err(|cause| refused(cause.to_string()))?;
         let credential = match (token, auth) {
-            (Some(token), _) => Some(Credential::Token(token)),
-            (None, RegistryAuth::Basic(user, password)) => Some(Credential::Password { user, password }),
+            (Some(token), _) => Some(Credential::Token(Secret::new(&token))),
+            (None, RegistryAuth::Basic(user, password)) => {
+                Some(Credential::Password { user, password: Secret::new(&password) })
+            }
             (None, _) => None,
         };
         Ok(Self { http: Http::new(credential.map(|credential| (base.origin(), credential)))?, reference, base })

@@ -10,7 +10,7 @@ use serde::Deserialize;
 use serde_json::json;
 
 use crate::cache::{self, Key};
-use crate::{Error, Options, tool, wasm};
+use crate::{Built, Error, Options, tool, wasm};
 
 pub(crate) static SDK: Dir<'_> = include_dir!("$CARGO_MANIFEST_DIR/sdk/js");
 
@@ -31,7 +31,14 @@ struct Package {
     dependencies: Dependencies,
 }
 
-pub(crate) fn build(source: &Path, options: &Options) -> Result<Vec<u8>, Error> {
+/// What the bundler says that it read.
+#[derive(Deserialize)]
+struct Contents {
+    files: Vec<PathBuf>,
+    packages: Vec<String>,
+}
+
+pub(crate) fn build(source: &Path, options: &Options) -> Result<Built, Error> {
     // The file itself stays unresolved: were it a link, its target's folder would become readable.
     let source = std::path::absolute(source)?;
     let folder = fs_err::canonicalize(source.parent().unwrap_or(&source))?;
@@ -60,7 +67,10 @@ pub(crate) fn build(source: &Path, options: &Options) -> Result<Vec<u8>, Error> 
         Error::Tool { output, .. } => Error::Tool { tool: format!("bundling {file}"), output },
         other => other,
     })?;
-    Ok(wasm::with_payload(fs_err::read(tools.join("runtime.wasm"))?, &fs_err::read(payload)?))
+    let plugin = wasm::with_payload(fs_err::read(tools.join("runtime.wasm"))?, &fs_err::read(&payload)?);
+    let Contents { files, packages } =
+        serde_json::from_slice(&fs_err::read(payload.with_extension("json"))?).map_err(std::io::Error::from)?;
+    Ok(Built { plugin, bundled: files, packages })
 }
 
 fn read_package(path: &Path) -> Result<Package, Error> {

@@ -36,6 +36,22 @@ pub struct Options {
     pub notify: Box<dyn Fn(&str) + Send + Sync>,
 }
 
+/// A plugin, and what of the author's went into it.
+pub struct Built {
+    /// The component.
+    pub plugin: Vec<u8>,
+    /// The author's files that a script carries as they are, for anyone who has the plugin to read.
+    pub bundled: Vec<PathBuf>,
+    /// The packages that a script carries.
+    pub packages: Vec<String>,
+}
+
+impl Built {
+    fn compiled(plugin: Vec<u8>) -> Self {
+        Self { plugin, bundled: Vec::new(), packages: Vec::new() }
+    }
+}
+
 /// Whether `path` is a script or a script's folder. Unlike a compiler, building these runs none of their code outside
 /// the sandbox, so they need no separate `scorebox build`.
 pub fn is_source(path: &Path) -> bool {
@@ -46,14 +62,14 @@ pub fn is_source(path: &Path) -> bool {
 }
 
 /// Builds a source file or a project folder. Unchanged sources give the same bytes.
-pub fn build(source: &Path, options: &Options) -> Result<Vec<u8>, Error> {
+pub fn build(source: &Path, options: &Options) -> Result<Built, Error> {
     if fs_err::metadata(source)?.is_dir() {
         return build_folder(source, options);
     }
     match source.extension().and_then(|extension| extension.to_str()) {
         Some("py") => python::build(source, options),
         Some("js" | "mjs" | "ts") => javascript::build(source, options),
-        Some("c") => c::build(&[source.to_owned()], compiled(options)?),
+        Some("c") => c::build(&[source.to_owned()], compiled(options)?).map(Built::compiled),
         _ => Err(Error::Source(format!(
             "{} is not a .py, .js, .mjs, .ts or .c file; for Rust and Go, name the project's folder",
             source.display()
@@ -65,16 +81,16 @@ fn main_script(folder: &Path) -> Option<PathBuf> {
     MAIN_SCRIPTS.iter().map(|name| folder.join(name)).find(|script| script.is_file())
 }
 
-fn build_folder(folder: &Path, options: &Options) -> Result<Vec<u8>, Error> {
+fn build_folder(folder: &Path, options: &Options) -> Result<Built, Error> {
     // Scripts come first: building one runs nothing on this machine, whatever lies beside it.
     if let Some(script) = main_script(folder) {
         return build(&script, options);
     }
     if folder.join("Cargo.toml").exists() {
-        return rust::build(folder, compiled(options)?);
+        return rust::build(folder, compiled(options)?).map(Built::compiled);
     }
     if folder.join("go.mod").exists() {
-        return go::build(folder, compiled(options)?);
+        return go::build(folder, compiled(options)?).map(Built::compiled);
     }
     let sources = c::sources_in(folder)?;
     if sources.is_empty() {
@@ -84,7 +100,7 @@ fn build_folder(folder: &Path, options: &Options) -> Result<Vec<u8>, Error> {
             folder.display()
         )));
     }
-    c::build(&sources, compiled(options)?)
+    c::build(&sources, compiled(options)?).map(Built::compiled)
 }
 
 /// `options`, if they suit a compiled language.

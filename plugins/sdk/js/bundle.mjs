@@ -36,11 +36,27 @@ function refusal(/** @type {string} */ file) {
   return `${file} ${kind}; if the plugin may carry it, run \`scorebox build\` with --include and that path`;
 }
 
+/** @type {{ files: Set<string>, packages: Set<string> }} */
+const bundled = { files: new Set(), packages: new Set() };
+
+/** Notes that the plugin carries `file`, or the package that it belongs to. */
+function record(/** @type {string} */ file) {
+  const names = below(packages, file);
+  if (!names) {
+    bundled.files.add(file);
+    return;
+  }
+  // pnpm keeps each package below a node_modules of its own.
+  const [first, second] = names.slice(names.lastIndexOf("node_modules") + 1);
+  bundled.packages.add(first.startsWith("@") ? `${first}/${second}` : first);
+}
+
 /** @returns {esbuild.OnLoadResult} */
 function load(/** @type {esbuild.OnLoadArgs} */ imported) {
   const file = realpathSync(imported.path);
   const text = refusal(file);
   if (text) return { errors: [{ text }] };
+  record(file);
   const loader = CODE[path.extname(file)] ?? (file.endsWith(".json") ? "json" : "text");
   // esbuild would read any file that the last such comment names.
   const noSourceMap = path.extname(file) in CODE ? "\n//# sourceMappingURL=none:\n" : "";
@@ -84,6 +100,8 @@ try {
   const [map, code] = outputFiles.map(({ text }) => (isOwn ? text : text.replaceAll(cached, "node_modules")));
   const { sources, mappings } = JSON.parse(map);
   writeFileSync(output, [about, JSON.stringify({ sources, mappings }), code].join("\n"));
+  const contents = { files: [...bundled.files].sort(), packages: [...bundled.packages].sort() };
+  writeFileSync(`${output}.json`, JSON.stringify(contents));
 } catch (failure) {
   const { errors } = /** @type {Partial<esbuild.BuildFailure>} */ (failure);
   if (!errors) throw failure;

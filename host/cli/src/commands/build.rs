@@ -1,9 +1,11 @@
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use anyhow::{bail, ensure};
 use bytesize::ByteSize;
 use scorebox_engine::{Spec, Suite};
-use scorebox_toolchain::Options;
+use scorebox_model::Redactor;
+use scorebox_model::secret::{Context, find_credentials};
+use scorebox_toolchain::{Built, Options};
 
 use crate::{Exit, context, terminal};
 
@@ -32,7 +34,7 @@ pub fn execute(args: Args) -> anyhow::Result<Exit> {
         offline: args.offline,
         notify: Box::new(terminal::note),
     };
-    let plugin = scorebox_toolchain::build(&args.source, &options)?;
+    let Built { plugin, bundled, packages } = scorebox_toolchain::build(&args.source, &options)?;
     if let Some(folder) = args.output.parent() {
         fs_err::create_dir_all(folder)?;
     }
@@ -48,6 +50,33 @@ pub fn execute(args: Args) -> anyhow::Result<Exit> {
 
     let names: Vec<&str> = report.entries.iter().map(|report| report.entry.name.as_str()).collect();
     let (size, digest) = (ByteSize::b(plugin.len() as u64), scorebox_model::digest(&plugin));
+    list_contents(&bundled, &packages)?;
     terminal::note(&format!("Built {output} ({size}) with {}\nsha256:{digest}", names.join(", ")));
     Ok(Exit::Success)
+}
+
+/// A script's imports are followed, so its author may not have thought of all that it carries.
+fn list_contents(files: &[PathBuf], packages: &[String]) -> anyhow::Result<()> {
+    if files.is_empty() {
+        return Ok(());
+    }
+    let here = fs_err::canonicalize(".")?;
+    terminal::note("Bundled, for anyone who has the plugin to read:");
+    for file in files {
+        let name = file.strip_prefix(&here).unwrap_or(file).display();
+        match line_with_key(file)? {
+            Some(line) => terminal::note(&format!("  {name}  (warning: line {line} seems to hold a key)")),
+            None => terminal::note(&format!("  {name}")),
+        }
+    }
+    for package in packages {
+        terminal::note(&format!("  the package {package}"));
+    }
+    Ok(())
+}
+
+fn line_with_key(file: &Path) -> anyhow::Result<Option<usize>> {
+    let Ok(text) = String::from_utf8(fs_err::read(file)?) else { return Ok(None) };
+    let has_key = |line: &str| Redactor::global().finds_any(line) || !find_credentials(line, Context::Prose).is_empty();
+    Ok(text.lines().position(has_key).map(|index| index + 1))
 }

@@ -12,11 +12,11 @@ use anyhow::{Context, Result, bail, ensure};
 use offer::Offer;
 use scorebox_model::text::{did_you_mean, excerpt};
 use scorebox_model::{Entry, Kind, Limits, Runtime};
+use scorebox_registry::without_credentials;
 use scorebox_store::MAX_SCORERS;
 pub use step::configure;
 
 use crate::runner::{Program, Runner};
-use crate::trust::without_credentials;
 use crate::{Engine, Spec, Suite};
 
 pub struct Resolver<'a> {

@@ -6,14 +6,14 @@ use std::sync::Arc;
 use anyhow::{Context, Result, bail, ensure};
 use scorebox_model::text::did_you_mean;
 use scorebox_model::{Entry, Kind, Limits, Object, Plan, Runtime, digest};
-use scorebox_registry::{Lock, is_address, parse_digest};
+use scorebox_registry::{Lock, is_address, parse_digest, without_credentials};
 use scorebox_sandbox::MAX_PLUGIN_BYTES;
 
 use super::{Resolver, config};
 use crate::Spec;
 use crate::plugins::{PluginFile, builtin_entries, refusal};
 use crate::runner::{Backend, Command, Program, Python};
-use crate::trust::without_credentials;
+use crate::trust;
 
 /// What a source offers.
 pub struct Offer {
@@ -26,6 +26,7 @@ pub struct Offer {
 
 impl Resolver<'_> {
     pub fn offer(&self, spec: &Spec, kind: Kind) -> Result<Offer> {
+        trust::learn_keys_of(spec, &self.engine.setup.environment);
         if let Some((program, runtime)) = self.program(&spec.source, &config::of_program(spec)?)? {
             let entries = self.engine.runtime()?.block_on(program.entries(kind)).map_err(refusal);
             let entries = entries.with_context(|| spec.label())?.into_iter().map(|(entry, plan)| (entry, Some(plan)));
@@ -72,7 +73,7 @@ impl Resolver<'_> {
 
     fn load_remote(&self, spec: &Spec, own_pin: Option<String>) -> Result<Arc<PluginFile>> {
         let (lock, shown) = (Lock::in_folder(&self.suite.folder), without_credentials(&spec.source));
-        let pinned = own_pin.or(lock.pins()?.remove(&spec.source));
+        let pinned = own_pin.or(lock.pinned(&spec.source)?);
         ensure!(
             pinned.is_some() || !self.suite.locked,
             "{} does not pin {shown}; run once without --locked, and commit that file",
@@ -113,7 +114,7 @@ impl Resolver<'_> {
                 offline: self.suite.offline,
                 notify: Box::new(move |message| notify(message)),
             };
-            return Ok(scorebox_toolchain::build(&path, &options)?);
+            return Ok(scorebox_toolchain::build(&path, &options)?.plugin);
         }
         let mut bytes = Vec::new();
         // One byte past the limit is enough for the sandbox to refuse it.

@@ -36,8 +36,7 @@ const NATIVE: [(&str, &str); 12] = [
 pub(super) fn archive(requirements: &[Requirement], options: &Options) -> Result<Archive, Error> {
     let mut archive = Archive::default();
     NATIVE.iter().for_each(|(module, _)| archive.add(&format!("{ROOT}/{module}.so"), &[]));
-    let mut wanted: Vec<&str> = requirements.iter().filter(|r| !is_left_out(&r.name)).map(|r| &*r.text).collect();
-    wanted.sort_unstable();
+    let wanted = bundled(requirements);
     if !wanted.is_empty() {
         // The bytecode belongs to the interpreter's version, and the rest of the runtime does not matter.
         let key = wanted.iter().fold(Key::default().with(runtime::COMPONENTIZE_PY), Key::with);
@@ -51,6 +50,13 @@ pub(super) fn archive(requirements: &[Requirement], options: &Options) -> Result
         archive.append(Archive::read(&folder.join("archive"))?)?;
     }
     Ok(archive)
+}
+
+/// Those of `requirements` that go into a plugin, sorted.
+pub(super) fn bundled(requirements: &[Requirement]) -> Vec<&str> {
+    let mut wanted: Vec<&str> = requirements.iter().filter(|r| !is_left_out(&r.name)).map(|r| &*r.text).collect();
+    wanted.sort_unstable();
+    wanted
 }
 
 fn is_left_out(name: &str) -> bool {

@@ -12,10 +12,10 @@ mod sources;
 
 use std::path::Path;
 
-use crate::{Error, Options, wasm};
+use crate::{Built, Error, Options, wasm};
 
 /// Builds the plugin for the Python file `source`.
-pub(crate) fn build(source: &Path, options: &Options) -> Result<Vec<u8>, Error> {
+pub(crate) fn build(source: &Path, options: &Options) -> Result<Built, Error> {
     let mut sources = sources::Sources::collect(source)?;
     let metadata = metadata::Metadata::read(source, &sources)?;
     for path in &metadata.include {
@@ -26,5 +26,9 @@ pub(crate) fn build(source: &Path, options: &Options) -> Result<Vec<u8>, Error> 
     }
     let mut payload = sources.archive()?;
     payload.append(dependencies::archive(&metadata.dependencies, options)?)?;
-    Ok(wasm::with_payload(runtime::component(options)?, payload.bytes()))
+    Ok(Built {
+        plugin: wasm::with_payload(runtime::component(options)?, payload.bytes()),
+        bundled: sources.files().cloned().collect(),
+        packages: dependencies::bundled(&metadata.dependencies).into_iter().map(str::to_owned).collect(),
+    })
 }

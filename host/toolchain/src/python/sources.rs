@@ -148,11 +148,16 @@ impl Sources {
         &self.folder
     }
 
-    /// The files, the entry first. Folder names enter only where imports need them, so a moved file keeps its digest.
+    /// The files, the entry first.
+    pub(super) fn files(&self) -> impl Iterator<Item = &PathBuf> {
+        std::iter::once(&self.entry).chain(self.files.iter().filter(|file| **file != self.entry))
+    }
+
+    /// Folder names enter only where imports need them, so a moved file keeps its digest.
     pub(super) fn archive(&self) -> Result<Archive, Error> {
         let root = self.package.parent().filter(|_| self.uses_package).unwrap_or(&self.folder);
         let mut archive = Archive::default();
-        for file in std::iter::once(&self.entry).chain(self.files.iter().filter(|file| **file != self.entry)) {
+        for file in self.files() {
             let relative = file.strip_prefix(root).expect("every file is below the root");
             archive.add_file(&guest_path("/plugin", relative), file)?;
         }

@@ -1,0 +1,113 @@
+//! Credentials: how to recognise them, and how to keep them out of what is stored or shown.
+
+mod escapes;
+mod names;
+mod redactor;
+mod search;
+mod shapes;
+
+use std::fmt;
+
+pub use redactor::{Redactor, replace_ranges};
+pub use search::{Context, find_credentials, find_in_argument, find_in_setting};
+
+/// What stands in the place of a secret.
+pub const REDACTED: &str = "[redacted]";
+
+/// `message` without the secrets that this process knows, for storing. What is shown goes through `text::printable`.
+pub fn redacted(message: impl fmt::Display) -> String {
+    Redactor::global().redact(&message.to_string()).into_owned()
+}
+
+/// A key, token or password. It has no `Display` and no `Serialize`, so each use of its text is spelled out.
+#[derive(Clone, PartialEq, Eq)]
+pub struct Secret(String);
+
+impl Secret {
+    /// Takes `text` without the white space around it, which no credential has.
+    pub fn new(text: &str) -> Self {
+        Self(text.trim().to_owned())
+    }
+
+    /// The text, for the request that needs it.
+    pub fn expose(&self) -> &str {
+        &self.0
+    }
+
+    /// The secrets in the variable `name`: all of its value if it is named like a key, or else the parts that are
+    /// credentials, such as the password of a database's address.
+    pub(crate) fn in_variable(name: &str, value: &str) -> Vec<Self> {
+        let mut secrets = Vec::new();
+        for range in find_credentials(value, Context::Prose) {
+            secrets.push(Self::new(&value[range]));
+        }
+        if names::holds_credential(name, value) {
+            secrets.push(Self::new(value));
+            // `API_KEYS` may list several, of which an app shows one.
+            let listed = value.split([',', ';', ':', ' ', '\n']).filter(|part| shapes::could_be_key(part));
+            secrets.extend(listed.map(Self::new));
+        }
+        secrets
+    }
+}
+
+impl fmt::Debug for Secret {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.write_str(REDACTED)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const KEY: &str = "Zk3p9Qw7Lm2xV8tB";
+
+    fn shown(name: &str, value: &str, text: &str) -> String {
+        let redactor = Redactor::default();
+        for secret in Secret::in_variable(name, value) {
+            redactor.learn(&secret);
+        }
+        redactor.redact(text).into_owned()
+    }
+
+    #[test]
+    fn a_variable_is_a_secret_by_its_name_or_by_what_it_holds() {
+        for name in ["OPENAI_API_KEY", "HF_TOKEN", "PGPASSWORD", "db_pass", "GH_PAT", "SECRET_KEY_BASE", "API_KEY_2"] {
+            assert_eq!(shown(name, KEY, KEY), REDACTED, "{name}");
+        }
+        for (name, value) in [
+            ("DATABASE_URL", format!("postgres://app:{KEY}@db/x")),
+            ("STORAGE", format!("Account=a;AccountKey={KEY};Suffix=b")),
+            ("OTEL_EXPORTER_OTLP_HEADERS", format!("Authorization=Bearer {KEY}")),
+            ("API_KEYS", format!("other-key,{KEY}")),
+        ] {
+            assert_eq!(shown(name, &value, KEY), REDACTED, "{name}");
+        }
+    }
+
+    #[test]
+    fn an_ordinary_variable_is_not() {
+        for (name, value) in [
+            ("MAX_TOKENS", "100000"),
+            ("TOKENIZERS_PARALLELISM", "false"),
+            ("TOKENIZER", "cl100k_base_v2"),
+            ("OPENAI_API_KEY", "ollama"),
+            ("OPENAI_API_KEY", "not-needed"),
+            ("SSH_KEY", "/home/me/.ssh/id_ed25519"),
+            ("GOOGLE_APPLICATION_CREDENTIALS", "keys/service-account.json"),
+            ("API_KEY_HEADER", "x-goog-api-key"),
+            ("AUTH_SERVER", "https://login.example.com/v2"),
+            ("PARTITION_KEY", "customer_number"),
+            ("GIT_AUTHOR_NAME", "Ada Lovelace 2nd"),
+            ("GITHUB_SHA", "160a8a8f3c9e4b7d2a51160a8a8f3c9e4b7d2a51"),
+        ] {
+            assert_eq!(shown(name, value, value), value, "{name}");
+        }
+    }
+
+    #[test]
+    fn debugging_shows_no_secret() {
+        assert_eq!(format!("{:?}", Secret::new(KEY)), REDACTED);
+    }
+}
