@@ -5,7 +5,9 @@
 //! gives each scorer the fields that its [`Selector`] names, and derives each of them once. [`parse_trace`] brings
 //! every trace format into one shape, and [`export`] writes tables that [`open`] reads back.
 
+mod choose;
 mod columns;
+mod condition;
 mod error;
 pub mod export;
 mod formats;
@@ -16,6 +18,7 @@ mod record;
 mod trace;
 mod view;
 
+pub use condition::Condition;
 pub use error::Error;
 pub use mapper::{Mapper, complete_from_trace};
 pub use reader::{Batch, Options, Origin, Reader, open};

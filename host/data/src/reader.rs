@@ -6,10 +6,11 @@ use std::path::PathBuf;
 use arrow_array::RecordBatchReader;
 use indexmap::IndexMap;
 
-use crate::Error;
+use crate::choose::{self, FirstRows};
+use crate::error::{Error, Place};
 use crate::formats::{self, Extent, Records, Stamp};
 use crate::mapper::{Mapper, Picks};
-use crate::record::Record;
+use crate::record::{Record, take};
 
 /// How much of a dataset is read ahead to learn its columns.
 const HEAD_ROWS: usize = 1_000;
@@ -37,9 +38,9 @@ pub enum Origin {
 pub struct Options {
     /// From a place in the row, such as `inputs.question`, to `COLUMN` or `COLUMN:json`.
     pub map: IndexMap<String, String>,
-    /// Read only this many rows from the start.
+    /// Read only this many rows from the start, and the later turns of their conversations.
     pub limit: Option<u64>,
-    /// Of the rows read, keep this many at random, in dataset order.
+    /// Of the rows read, keep this many at random, in dataset order; more if that completes a conversation.
     pub sample: Option<u64>,
     /// Decides the sample.
     pub seed: u64,
@@ -53,6 +54,14 @@ impl Batch {
     #[expect(clippy::len_without_is_empty, reason = "a batch is never empty")]
     pub fn len(&self) -> usize {
         self.0.len()
+    }
+
+    /// The line, or in a table the row, that each record starts on, counted from 1.
+    pub fn places(&self) -> impl Iterator<Item = u64> {
+        self.0.iter().map(|record| {
+            let (Place::Line(number) | Place::Row(number)) = record.place;
+            number
+        })
     }
 
     /// The size of the records together.
@@ -94,8 +103,13 @@ pub fn open(origin: Origin, options: &Options) -> Result<(Reader, Mapper), Error
 
 fn open_named(origin: Origin, name: &str, picks: Picks, options: &Options) -> Result<(Reader, Mapper), Error> {
     let (source, stamp) = formats::open(origin, &picks)?;
-    let limit = options.limit.and_then(|limit| usize::try_from(limit).ok()).unwrap_or(usize::MAX);
-    let mut rest = source.records.take(limit).fuse().peekable();
+    let mut records: Records = Box::new(source.records.fuse());
+    if let Some(limit) = options.limit.map(count) {
+        let first = take(&mut records, HEAD_ROWS.min(limit), HEAD_BYTES)?;
+        let mapper = Mapper::new(name, source.layout.clone(), picks.clone(), &first, false)?;
+        records = Box::new(FirstRows::new(Box::new(first.into_iter().map(Ok).chain(records)), mapper, limit));
+    }
+    let mut rest = records.fuse().peekable();
     let mut head = take(&mut rest, HEAD_ROWS, HEAD_BYTES)?;
     if head.is_empty() {
         return Err(Error::new("the dataset is empty; it needs at least one row"));
@@ -103,12 +117,16 @@ fn open_named(origin: Origin, name: &str, picks: Picks, options: &Options) -> Re
     let mut is_whole = rest.peek().is_none();
     let mapper = Mapper::new(name, source.layout, picks, &head, is_whole)?;
     if let Some(size) = options.sample {
-        head = sample(head.into_iter().map(Ok).chain(&mut rest), size, options.seed)?;
+        head = choose::sample(head.into_iter().map(Ok).chain(&mut rest), &mapper, count(size), options.seed)?;
         is_whole = true;
     }
     let extent = if is_whole { Extent::Rows(head.len() as u64) } else { source.extent };
     let (head, rest) = (head.into_iter(), Box::new(rest));
     Ok((Reader { name: name.to_owned(), head, rest, extent, limit: options.limit, delivered: 0, stamp }, mapper))
+}
+
+fn count(rows: u64) -> usize {
+    usize::try_from(rows).unwrap_or(usize::MAX)
 }
 
 impl Reader {
@@ -144,41 +162,4 @@ impl Reader {
         let of_rows = self.rows().or(self.limit).map(|rows| delivered / rows as f64);
         of_bytes.into_iter().chain(of_rows).reduce(f64::max).map(|share| share.min(1.0))
     }
-}
-
-/// At least one record, unless there are none.
-fn take(
-    records: &mut impl Iterator<Item = Result<Record, Error>>,
-    max_rows: usize,
-    max_bytes: usize,
-) -> Result<Vec<Record>, Error> {
-    let (mut taken, mut bytes) = (Vec::with_capacity(max_rows.min(HEAD_ROWS * 2)), 0);
-    for record in records {
-        let record = record?;
-        bytes += record.size();
-        taken.push(record);
-        if taken.len() >= max_rows || bytes >= max_bytes {
-            break;
-        }
-    }
-    Ok(taken)
-}
-
-/// Reservoir sampling: one pass, and memory for the sample alone. The choice depends on the seed and the number of
-/// rows, so the same rows are drawn from a dataset in any format.
-fn sample(records: impl Iterator<Item = Result<Record, Error>>, size: u64, seed: u64) -> Result<Vec<Record>, Error> {
-    let mut random = fastrand::Rng::with_seed(seed);
-    let mut kept = Vec::new();
-    for (index, record) in (0..).zip(records) {
-        let record = record?;
-        if index < size {
-            kept.push((index, record.detached()?));
-        } else if let slot = random.u64(..=index)
-            && slot < size
-        {
-            kept[slot as usize] = (index, record.detached()?);
-        }
-    }
-    kept.sort_unstable_by_key(|(index, _)| *index);
-    Ok(kept.into_iter().map(|(_, record)| record).collect())
 }

@@ -114,6 +114,24 @@ impl Record {
     }
 }
 
+/// At least one record, unless there are none.
+pub fn take(
+    records: &mut impl Iterator<Item = Result<Record, Error>>,
+    max_rows: usize,
+    max_bytes: usize,
+) -> Result<Vec<Record>, Error> {
+    let (mut taken, mut bytes) = (Vec::with_capacity(max_rows.min(2048)), 0);
+    for record in records {
+        let record = record?;
+        bytes += record.size();
+        taken.push(record);
+        if taken.len() >= max_rows || bytes >= max_bytes {
+            break;
+        }
+    }
+    Ok(taken)
+}
+
 impl Cell<'_> {
     /// The text of a sheet's cell or of a JSON string.
     pub fn as_str(&self) -> Option<Cow<'_, str>> {

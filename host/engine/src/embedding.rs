@@ -1,17 +1,17 @@
 //! What a program that embeds the engine needs besides whole runs.
 
+use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 use std::sync::{Arc, Mutex};
 
 use anyhow::{Context, Result, bail};
-use scorebox_model::{BuiltinUse, Failure, Isolation, Kind, Scope, Step, Usage};
-use scorebox_sandbox::Instance;
+use scorebox_model::{BuiltinUse, Failure, Kind, Scope, Step, Usage};
 use scorebox_store::{Call, Slot};
 use tokio::sync::Semaphore;
 
 use crate::monitor::lock;
 use crate::resolve::Resolver;
 use crate::run::Settings;
-use crate::runner::{Attempt, Backend, Runner, reply, select};
+use crate::runner::{Attempt, Backend, ReusedInstance, Runner, reply, select};
 use crate::{Caller, Engine, Monitor, Setup, Suite};
 
 /// As in a run, so that what a plugin leaks does not add up.
@@ -23,8 +23,9 @@ pub struct Scorer {
     runner: Arc<Runner>,
     attempt: Attempt,
     turns: Semaphore,
+    calls: AtomicU32,
     /// Instances that are not in use, each with its number of calls.
-    idle: Mutex<Vec<(Instance, u32)>>,
+    idle: Mutex<Vec<(ReusedInstance, u32)>>,
 }
 
 impl Engine {
@@ -42,11 +43,18 @@ impl Engine {
         let pace = settings.pace(suite.jobs, false)?;
         let broker = settings.broker(&self, pace, Usage::default());
         let start_ms = chrono::Utc::now().timestamp_millis();
-        let attempt = Attempt { seed: suite.seed.unwrap_or(0), start_ms, is_retry: false };
+        let attempt = Attempt { seed: suite.seed.unwrap_or(0), start_ms, ..Attempt::default() };
         let ready = |mut runner: Runner| {
             self.connect(&broker, &mut runner)?.with_context(|| format!("cannot run `{}`", runner.step.name))?;
             let (runner, turns) = (Arc::new(runner), Semaphore::new(pace.concurrency));
-            Ok(Scorer { engine: self.clone(), runner, attempt, turns, idle: Mutex::default() })
+            Ok(Scorer {
+                engine: self.clone(),
+                runner,
+                attempt,
+                turns,
+                calls: AtomicU32::new(0),
+                idle: Mutex::default(),
+            })
         };
         Resolver::new(&self, suite).scorers()?.into_iter().map(ready).collect()
     }
@@ -82,17 +90,17 @@ impl Scorer {
 
     /// Scores a `{"row", "session"}` and lists the feedback, both in the JSON of the host function `delegate`.
     pub fn score(&self, subject: &str) -> Result<String, Failure> {
-        let (step, slot) = (self.step(), Slot::at(0, 1));
-        let arguments = select(subject, &step.plan)?;
+        let step = self.step();
+        // Each call draws other random numbers, as each row of a run does.
+        let slot = Slot { row: self.calls.fetch_add(1, Relaxed), repeat: 0 };
+        let Some(arguments) = select(subject, &step.plan, &self.runner.condition)? else { return Ok("[]".into()) };
         let call: Call = if step.is_pure() {
-            let idle = lock(&self.idle).pop();
-            let (mut instance, calls) =
-                idle.map_or_else(|| self.runner.open(self.attempt, slot).map(|new| (new, 0)), Ok)?;
-            let feedback = instance.score(&arguments.borrow())?;
-            if step.isolation == Isolation::Chunk && calls + 1 < CALLS_PER_INSTANCE {
+            let (mut instance, calls) = lock(&self.idle).pop().unwrap_or_default();
+            let call = instance.score(&self.runner, self.attempt, slot, &arguments.borrow());
+            if calls + 1 < CALLS_PER_INSTANCE {
                 lock(&self.idle).push((instance, calls + 1));
             }
-            self.runner.settle(Ok(feedback))
+            call
         } else {
             let runtime = self.engine.runtime();
             let runtime =

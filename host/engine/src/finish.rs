@@ -10,7 +10,7 @@ use scorebox_model::secret::redacted;
 use scorebox_store::{Manifest, Run, Status, Writer};
 
 use crate::Engine;
-use crate::run::{Settings, needs_from_data};
+use crate::run::Settings;
 use crate::runner::OutOfStep;
 use crate::scoring::{Pace, Runners, Scoring};
 use crate::source::Source;
@@ -64,14 +64,13 @@ impl Engine {
     pub(crate) fn complete(&self, job: Job, mut source: Option<Source>) -> Result<Finished> {
         let Job { writer, runners, pace, settings, tracker, owns_mlflow_run } = job;
         let run = writer.run().clone();
-        let (manifest, calls_adapter) = (run.manifest(), runners.adapter.is_some());
+        let manifest = run.manifest();
         let is_paid = !manifest.steps().all(Step::is_pure);
         let scoring = Scoring::new(self, writer, runners, pace)?;
         let first_notes = source.as_ref().map(|source| source.mapper.notes()).unwrap_or_default();
-        let after_reading = |source: &Source| {
+        let note_findings = |source: &Source| {
             let notes = source.mapper.notes();
             notes.iter().filter(|note| !first_notes.contains(note)).for_each(|note| self.monitor.note(note));
-            source.mapper.check(&needs_from_data(manifest, calls_adapter))
         };
 
         let mut upload = None;
@@ -80,15 +79,19 @@ impl Engine {
             if let Some(source) =
                 source.take_if(|source| must_check_first || source.is_fleeting || source.shard.is_some())
             {
-                scoring.store_rows(&source)?;
-                after_reading(&source)?;
+                let stored = scoring.store_rows(&source);
+                note_findings(&source);
+                stored?;
             }
             if self.monitor.is_stopped() {
                 return Ok(());
             }
             upload = tracker.as_ref().map(|tracker| self.start_upload(tracker, &run, &settings, owns_mlflow_run));
-            scoring.score(self, source.as_ref())?;
-            Ok(source.as_ref().map(after_reading).transpose().map(drop)?)
+            let scored = scoring.score(self, source.as_ref());
+            if let Some(source) = &source {
+                note_findings(source);
+            }
+            scored
         };
         let (mut interruption, permit) = (None, DatasetPermit::of(&self.setup.cache_dir, manifest));
         match work().and_then(|()| self.conclude(&scoring, is_paid)) {

@@ -107,7 +107,7 @@ fn check(shards: &[Run]) -> Result<()> {
             config,
             step.access.model.clone(),
             step.access.inference_params.clone(),
-            step.pass_if,
+            (step.pass_if, step.direction, step.when.clone(), step.on_error),
             step.aggregations.clone(),
         )
     };

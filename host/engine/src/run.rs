@@ -10,7 +10,7 @@ use scorebox_analysis::{check_gates, gates_need};
 use scorebox_broker::{Broker, Price, SetupError};
 use scorebox_data::Origin;
 use scorebox_model::text::did_you_mean;
-use scorebox_model::{Need, Object, Scope, Usage};
+use scorebox_model::{Object, Usage};
 use scorebox_store::{LeftOut, MAX_REPEAT, MAX_SLICE_TAGS, Manifest, MaxErrors, Run, Status, Writer};
 use serde::{Deserialize, Serialize};
 
@@ -121,7 +121,7 @@ impl Engine {
         let mut settings = Settings::of(suite)?;
         let pace = settings.pace(suite.jobs, false)?;
         let mut manifest = self.start_manifest(suite)?;
-        let (source, dataset) = Source::open(self, suite, caller.data)?;
+        let (mut source, dataset) = Source::open(self, suite, caller.data)?;
         manifest.dataset = dataset;
 
         let resolver = Resolver { programs: caller.programs, pins_plugins: true, ..Resolver::new(self, suite) };
@@ -145,14 +145,10 @@ impl Engine {
             settings.has_copied_predictions = true;
         }
         check_choices(suite, &manifest, adapter.is_some())?;
-        // A few rows of a dataset may well lack a tag that the rest has.
-        if suite.limit.is_none() && suite.sample.is_none() {
-            source.mapper.check_slices(&manifest.slices)?;
-        }
         check_gates(&mut manifest)?;
         ensure!(manifest.slices.len() <= MAX_SLICE_TAGS, "a run is sliced by at most {MAX_SLICE_TAGS} tags");
         source.mapper.notes().iter().for_each(|note| self.monitor.note(note));
-        source.mapper.check(&needs_from_data(&manifest, adapter.is_some()))?;
+        source.demand(&manifest)?;
 
         let broker = settings.broker(self, pace, Usage::default());
         if let Some(adapter) = &mut adapter {
@@ -282,22 +278,7 @@ fn check_choices(suite: &Suite, manifest: &Manifest, predicts: bool) -> Result<(
             did_you_mean(target, names())
         );
     }
-    if let Some(step) = manifest.scorers.iter().find(|step| step.plan.scope == Scope::Session && suite.shard.is_some())
-    {
-        bail!("--shard would split the conversations that `{}` scores; run it unsharded with --only", step.name);
-    }
     Ok(())
-}
-
-/// The fields that the dataset itself must supply, each with the step that needs it.
-pub fn needs_from_data(manifest: &Manifest, calls_adapter: bool) -> Vec<(&str, &Need)> {
-    let is_predicted = |need: &Need| {
-        let part = need.field.split('.').next();
-        manifest.predict.is_some() && !matches!(part, Some("inputs" | "expectations" | "tags" | "input_text"))
-    };
-    let steps = manifest.predict.iter().filter(|_| calls_adapter).chain(&manifest.scorers);
-    let needs = steps.flat_map(|step| step.plan.needs.iter().map(|need| (step.name.as_str(), need)));
-    needs.filter(|(_, need)| need.required && !is_predicted(need)).collect()
 }
 
 fn git_commit(folder: &Path) -> Option<String> {

@@ -4,15 +4,16 @@ use std::io::{BufWriter, Seek};
 use std::sync::Mutex;
 
 use anyhow::{Result, bail, ensure};
-use scorebox_data::{Batch, Mapper, Options, Origin, Reader};
-use scorebox_model::Row;
-use scorebox_store::{Chunks, Dataset, Records, Run, Shard, Writer};
+use scorebox_data::{Batch, Condition, Mapper, Options, Origin, Reader};
+use scorebox_model::{Need, Row, Scope};
+use scorebox_store::{Chunks, Dataset, Manifest, Predictions, Records, Run, Shard, Slot, Writer};
 
 use crate::monitor::lock;
+use crate::scoring::chunk_rows;
 use crate::{Engine, Suite};
 
-const MAX_CHUNK_ROWS: usize = 1024;
 const MAX_CHUNK_BYTES: usize = 4 << 20;
+const COPIED_FRAME_BYTES: usize = 256 << 10;
 
 /// Whether `data` is a path.
 pub fn is_file(data: &str) -> bool {
@@ -25,6 +26,10 @@ pub struct Source {
     pub shard: Option<Shard>,
     /// The run whose predictions are scored again.
     pub predicted: Option<Run>,
+    /// For each row so far, its place in `predicted`.
+    predicted_rows: Mutex<Vec<u32>>,
+    /// Whether the rows are those of a run that held one shard.
+    is_from_shard: bool,
     /// Whether reading on after an interruption is impossible, so that it is best stored before it is scored.
     pub is_fleeting: bool,
 }
@@ -43,7 +48,9 @@ impl Source {
             shard: suite.shard,
             ..Dataset::default()
         };
-        let (mut predicted, is_given) = (None, given.is_some());
+        let is_given = given.is_some();
+        let mut predicted = None;
+        let mut is_from_shard = false;
         let origin = if let Some(given) = given {
             given
         } else if let Some(reference) = data.strip_prefix("run:") {
@@ -55,6 +62,7 @@ impl Source {
                 manifest.id
             );
             dataset.source = format!("run:{}", manifest.id);
+            is_from_shard = manifest.dataset.shard.is_some();
             dataset.mlflow.clone_from(&manifest.dataset.mlflow);
             let reader = Box::new(fs_err::File::open(run.rows_path())?);
             predicted = (manifest.predict.is_some() && suite.predict.is_none()).then_some(run);
@@ -72,26 +80,68 @@ impl Source {
             dataset.source = std::path::absolute(data)?.to_string_lossy().into_owned();
             Origin::Path(data.into())
         };
-        ensure!(
-            predicted.is_none() || (suite.sample.is_none() && suite.shard.is_none()),
-            "{data} has predictions, which are scored in their order; use --limit in place of --sample or --shard"
-        );
         let is_fleeting = !is_given && !matches!(&origin, Origin::Path(path) if path.is_file());
         let source = Self::read(origin, &dataset, suite.seed.unwrap_or(0))?;
-        Ok((Self { predicted, is_fleeting, ..source }, dataset))
+        Ok((Self { predicted, is_from_shard, is_fleeting, ..source }, dataset))
     }
 
     fn read(origin: Origin, dataset: &Dataset, seed: u64) -> Result<Self> {
         let options = Options { map: dataset.map.clone(), limit: dataset.limit, sample: dataset.sample, seed };
         let (reader, mapper) = scorebox_data::open(origin, &options)?;
-        Ok(Self { reader: Mutex::new(reader), mapper, shard: dataset.shard, predicted: None, is_fleeting: false })
+        Ok(Self {
+            reader: Mutex::new(reader),
+            mapper,
+            shard: dataset.shard,
+            predicted: None,
+            predicted_rows: Mutex::default(),
+            is_from_shard: false,
+            is_fleeting: false,
+        })
+    }
+
+    /// Refuses, now or after the last row, data that lacks what the steps of `manifest` need from it.
+    pub fn demand(&mut self, manifest: &Manifest) -> Result<()> {
+        // A few rows of a dataset may well lack a tag that the rest has.
+        let is_whole_dataset = manifest.dataset.limit.is_none() && manifest.dataset.sample.is_none();
+        if is_whole_dataset {
+            for tag in &manifest.slices {
+                self.mapper.demand_slice(tag)?;
+            }
+        }
+        let predicts = manifest.predict.is_some();
+        let is_predicted = |need: &Need| {
+            let part = need.field.split('.').next();
+            predicts && !matches!(part, Some("inputs" | "expectations" | "tags" | "input_text"))
+        };
+        let adapter = manifest.predict.iter().filter(|_| self.predicted.is_none());
+        for step in adapter.chain(&manifest.scorers) {
+            ensure!(
+                step.plan.scope == Scope::Row || !(self.is_from_shard || self.shard.is_some()),
+                "a shard splits the conversations that `{}` scores; run it on the whole dataset with --only",
+                step.name
+            );
+            let condition = Condition::new(&step.when)?;
+            let condition = if predicts { condition.without_outputs() } else { condition };
+            if is_whole_dataset {
+                self.mapper.demand_condition(&step.name, &condition)?;
+            }
+            // In a conversation, one turn may have what `when` asks for and another what the scorer needs.
+            if step.plan.scope == Scope::Session && !step.when.is_empty() {
+                continue;
+            }
+            for need in step.plan.needs.iter().filter(|need| need.required && !is_predicted(need)) {
+                self.mapper.demand_field(&step.name, &need.field, &condition)?;
+            }
+        }
+        Ok(())
     }
 
     /// Opens the file of an interrupted run after its stored rows, which must not have changed.
     pub fn reopen(run: &Run) -> Result<Self> {
         let (manifest, chunks): (_, Chunks) = (run.manifest(), run.chunks()?);
         let path = std::path::Path::new(&manifest.dataset.source);
-        let source = Self::read(Origin::Path(path.into()), &manifest.dataset, manifest.seed)?;
+        let mut source = Self::read(Origin::Path(path.into()), &manifest.dataset, manifest.seed)?;
+        source.demand(manifest)?;
         for chunk in &chunks.list {
             let mut text = Vec::new();
             if let Some((batch, _)) = source.next_batch(chunk.rows.start)? {
@@ -109,12 +159,17 @@ impl Source {
         Ok(source)
     }
 
-    /// The chunk that starts at `first_row`, and the share of the data that has been read. Chunks start at one row,
-    /// so that a few slow rows use every core, and grow, so that instances serve many rows.
+    /// The chunk that starts at `first_row`, and the share of the data that has been read.
     pub fn next_batch(&self, first_row: usize) -> Result<Option<(Batch, Option<f64>)>> {
-        ensure!(first_row < u32::MAX as usize - MAX_CHUNK_ROWS, "a run takes at most {first_row} rows; use --shard");
+        let rows = chunk_rows(first_row);
+        ensure!(first_row + rows < u32::MAX as usize, "a run takes at most {first_row} rows; use --shard");
         let mut reader = lock(&self.reader);
-        let batch = reader.next_batch((first_row / 4).clamp(1, MAX_CHUNK_ROWS), MAX_CHUNK_BYTES)?;
+        let batch = reader.next_batch(rows, MAX_CHUNK_BYTES)?;
+        if let (Some(batch), Some(_)) = (&batch, &self.predicted) {
+            // A run stores each row on a line of its own.
+            let kept = (first_row..).zip(batch.places()).filter(|(place, _)| self.keeps(*place));
+            lock(&self.predicted_rows).extend(kept.map(|(_, line)| line as u32 - 1));
+        }
         Ok(batch.map(|batch| (batch, reader.progress())))
     }
 
@@ -130,24 +185,37 @@ impl Source {
     }
 
     /// Completes the run's copy of the data, after its last row.
-    pub fn end(&self, writer: &mut Writer) -> Result<()> {
+    pub fn end(&self, writer: &mut Writer, unsharded_digest: Option<String>) -> Result<()> {
+        self.mapper.check_all_read()?;
+        if unsharded_digest.is_some() {
+            writer.update(|manifest| manifest.dataset.unsharded_digest = unsharded_digest)?;
+        }
         if let Some(run) = &self.predicted {
-            copy_predictions(run, writer)?;
+            copy_predictions(run, lock(&self.predicted_rows).iter().copied(), writer)?;
         }
         Ok(writer.end_rows()?)
     }
 }
 
-/// Gives the rows in `writer` the predictions that the same rows have in `run`. They cost nothing this time.
-pub fn copy_predictions(run: &Run, writer: &mut Writer) -> Result<()> {
-    let index = run.index()?;
-    let (mut reader, mut records, rows) = (index.reader()?, Records::default(), writer.rows());
-    for slot in index.slots().take_while(|slot| u64::from(slot.row) < rows) {
-        let Some(prediction) = reader.prediction(slot)? else {
-            bail!("run {} has no prediction for row {}; `scorebox resume {0}` first", run.manifest().id, slot.row);
-        };
-        records.push_prediction(slot, scorebox_store::Prediction { usage: None, ..prediction });
-        writer.write_results(&mut records)?;
+/// Gives the rows in `writer` the predictions that `rows` have in `run`. They cost nothing this time.
+pub fn copy_predictions(run: &Run, rows: impl Iterator<Item = u32>, writer: &mut Writer) -> Result<()> {
+    let Manifest { id, dataset, repeat: repeats, .. } = run.manifest();
+    let predictions = Predictions::open(run, dataset.rows.unwrap_or(0) as usize)?;
+    let mut reader = predictions.reader()?;
+    let mut records = Records::default();
+    for (own_row, row) in (0..).zip(rows) {
+        for repeat in 0..*repeats {
+            let Some(prediction) = reader.get(Slot { row, repeat })? else {
+                bail!("run {id} has no prediction for row {row}; `scorebox resume {id}` first");
+            };
+            records.push_prediction(
+                Slot { row: own_row, repeat },
+                scorebox_store::Prediction { usage: None, ..prediction },
+            );
+            if records.size() > COPIED_FRAME_BYTES {
+                writer.write_results(&mut records)?;
+            }
+        }
     }
-    Ok(())
+    Ok(writer.write_results(&mut records)?)
 }

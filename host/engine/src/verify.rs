@@ -87,7 +87,7 @@ impl Engine {
             writer.write_rows(chunk)?;
         }
         if manifest.predict.is_some() {
-            copy_predictions(run, &mut writer)?;
+            copy_predictions(run, 0..chunks.rows() as u32, &mut writer)?;
         }
         writer.end_rows()?;
         let again = writer.run().clone();

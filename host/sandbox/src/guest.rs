@@ -140,6 +140,11 @@ impl Guest {
         self.unwrap(reply)
     }
 
+    #[inline]
+    pub fn reseed(&self, seed: u64) {
+        self.store.data().seed.set(seed);
+    }
+
     pub fn fuel_used(&self) -> u64 {
         self.store.data().allowance.fuel - self.store.get_fuel().expect("fuel is on")
     }

@@ -20,6 +20,12 @@ impl Instance {
         block_on(self.0.configure(name, config))
     }
 
+    /// Starts the random bytes of a seeded instance over, from `seed`.
+    #[inline]
+    pub fn reseed(&mut self, seed: u64) {
+        self.0.reseed(seed);
+    }
+
     /// Scores one row. Names and values come back unchecked.
     pub fn score(&mut self, arguments: &Arguments<'_>) -> Result<Vec<Feedback>, Failure> {
         block_on(self.0.score(arguments))

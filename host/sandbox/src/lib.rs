@@ -21,6 +21,7 @@ mod limiter;
 mod linked;
 mod plugin;
 mod pool;
+mod random;
 mod sandbox;
 mod state;
 mod wasi;

@@ -13,6 +13,7 @@ use crate::clock::Clock;
 use crate::console::Console;
 use crate::guest::Mode;
 use crate::limiter::Limiter;
+use crate::random::SharedSeed;
 use crate::{Host, wasi};
 
 const MAX_GUEST_HANDLES: usize = 1000;
@@ -61,13 +62,16 @@ pub(crate) struct State {
     pub limiter: Limiter,
     pub clock: Clock,
     pub console: Console,
+    pub seed: SharedSeed,
     pub table: ResourceTable,
     wasi: WasiCtx,
 }
 
 impl State {
     pub fn new_store(engine: &Engine, options: &Options, mode: Mode) -> Result<Store<Self>, Failure> {
-        let (clock, console) = (Clock::new(options.entropy), Console::default());
+        let clock = Clock::new(options.entropy);
+        let console = Console::default();
+        let seed = SharedSeed::default();
         let mut table = ResourceTable::new();
         table.set_max_capacity(MAX_HOST_RESOURCES);
         let state = Self {
@@ -75,9 +79,10 @@ impl State {
             allowance: Allowance::default(),
             host: options.host.clone(),
             limiter: Limiter::new(options.limits.memory_bytes),
-            wasi: wasi::context(options, &clock, &console)?,
+            wasi: wasi::context(options, &clock, &console, &seed)?,
             clock,
             console,
+            seed,
             table,
         };
         let mut store = Store::new(engine, state);

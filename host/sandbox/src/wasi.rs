@@ -1,7 +1,5 @@
 //! WASI 0.2. Language runtimes import all of it whatever they use, so all of it is linked and nothing is granted.
 
-use rand::SeedableRng;
-use rand::rngs::StdRng;
 use scorebox_model::{Failure, code};
 use wasmtime::component::{HasSelf, Linker, Resource, ResourceType};
 use wasmtime::{Result, StoreContextMut};
@@ -16,6 +14,7 @@ use wasmtime_wasi::{FsPerms, WasiCtx};
 
 use crate::clock::Clock;
 use crate::console::Console;
+use crate::random::SharedSeed;
 use crate::state::State;
 use crate::{Entropy, Options};
 
@@ -30,15 +29,21 @@ pub(crate) fn offers(import: &str) -> bool {
 }
 
 /// What one instance sees: no variables, arguments, input or network, and only the folders that it was granted.
-pub(crate) fn context(options: &Options, clock: &Clock, console: &Console) -> Result<WasiCtx, Failure> {
+pub(crate) fn context(
+    options: &Options,
+    clock: &Clock,
+    console: &Console,
+    random: &SharedSeed,
+) -> Result<WasiCtx, Failure> {
     let mut wasi = WasiCtx::builder();
     wasi.allow_tcp(false).allow_udp(false).allow_ip_name_lookup(false);
     wasi.stdout(console.clone()).stderr(console.clone());
     wasi.wall_clock(clock.clone()).monotonic_clock(clock.clone());
     wasi.max_random_size(MAX_RANDOM_BYTES);
     if let Entropy::Seeded { seed, .. } = options.entropy {
-        wasi.secure_random(StdRng::seed_from_u64(seed));
-        wasi.insecure_random(StdRng::seed_from_u64(!seed)).insecure_random_seed(seed.into());
+        random.set(seed);
+        wasi.secure_random(random.generator(0));
+        wasi.insecure_random(random.generator(u64::MAX)).insecure_random_seed(seed.into());
     }
     // Only regular files can be opened, and reading those is quicker than a hand-over to another thread.
     wasi.allow_blocking_current_thread(true);

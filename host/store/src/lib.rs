@@ -9,6 +9,7 @@ mod error;
 mod index;
 mod log;
 mod manifest;
+mod predictions;
 mod record;
 mod rows;
 mod run;
@@ -22,6 +23,7 @@ pub use index::{Evaluation, Index, Reader};
 pub use manifest::{
     Dataset, LeftOut, MAX_REPEAT, MAX_SCORERS, MAX_SLICE_TAGS, Manifest, MaxErrors, PromptVersion, Shard, Status, Total,
 };
+pub use predictions::{PredictionReader, Predictions};
 pub use record::{Answer, Call, CallResult, Prediction, Records, Slot};
 pub use rows::{Chunk, Chunks, RowKeys, StoredChunk, TagColumn};
 pub use run::Run;

@@ -33,7 +33,7 @@ pub struct Source {
 }
 
 /// What a format knows about its records before any is parsed.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Layout {
     /// The columns, if every record has the same.
     pub header: Vec<String>,

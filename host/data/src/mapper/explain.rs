@@ -1,15 +1,16 @@
 //! Tells the user how the columns were read, and which are missing.
 
 use std::sync::PoisonError;
+use std::sync::atomic::Ordering::Relaxed;
 
+use scorebox_model::Row;
 use scorebox_model::text::{did_you_mean, excerpt, nearest};
-use scorebox_model::{Need, Row};
 
 use super::Mapper;
+use super::picks::Pick;
 use super::rules::Rule;
 use crate::columns::{Part, Target, base_name};
 use crate::error::{Error, listed};
-use crate::view::source_of;
 
 impl Mapper {
     /// Lines for the user about renamed and unused columns. The list grows if later rows have other columns.
@@ -30,61 +31,16 @@ impl Mapper {
         notes
     }
 
-    /// Refuses a run in which no row can have a field that a scorer requires.
-    ///
-    /// # Errors
-    ///
-    /// Only when that is certain: from a header, or because the dataset is small enough to have been read.
-    pub fn check(&self, fields: &[(&str, &Need)]) -> Result<(), Error> {
-        let is_absent = |need: &Need| source_of(&need.field).is_some_and(|target| self.is_absent(&target));
-        match fields.iter().find(|(_, need)| need.required && is_absent(need)) {
-            Some((scorer, need)) => Err(self.missing(scorer, &need.field)),
-            None => Ok(()),
-        }
+    /// Why a tag or another key cannot be used for `purpose`.
+    pub(super) fn missing_key(&self, wanted: &Target, purpose: &str) -> String {
+        let key = wanted.key.as_deref().unwrap_or_default();
+        let siblings = self.filled.iter().filter(|target| target.part == wanted.part);
+        let hint = did_you_mean(key, siblings.flat_map(|target| target.key.as_deref()));
+        let place = if wanted.part == Part::Tags { format!("the tag `{key}`") } else { format!("`{wanted}`") };
+        format!("no row has {place} {purpose} (a column becomes one with --map {wanted}=COLUMN){hint}")
     }
 
-    /// Refuses to slice by a tag that no row can have.
-    ///
-    /// # Errors
-    ///
-    /// Only when that is certain, as for [`Mapper::check`].
-    pub fn check_slices(&self, tags: &[String]) -> Result<(), Error> {
-        let is_absent = |tag: &&String| self.is_absent(&Target::new(Part::Tags, tag.split('.').next()));
-        let Some(tag) = tags.iter().find(is_absent) else { return Ok(()) };
-        let known =
-            self.filled.iter().filter(|target| target.part == Part::Tags).flat_map(|target| target.key.as_deref());
-        let hint = did_you_mean(tag, known);
-        let cause =
-            format!("no row has the tag `{tag}` to slice by (a column becomes one with --map tags.{tag}=COLUMN){hint}");
-        Err(Error::new(cause).in_file(&self.name))
-    }
-
-    /// What [`Mapper::check`] says, for when it turns out only later that every row lacks `field`.
-    pub fn explain_missing(&self, scorer: &str, field: &str) -> String {
-        self.missing(scorer, field).to_string()
-    }
-
-    fn is_absent(&self, wanted: &Target) -> bool {
-        let by_name = self.rules.columns.values().filter_map(|rule| match rule {
-            Rule::Fills(target, _) => Some(target),
-            _ => None,
-        });
-        let mut columns = by_name.chain(self.picks.0.iter().map(|pick| &pick.target));
-        let gives = |target: &Target| {
-            let first_key = target.key.as_ref().and_then(|key| key.split('.').next());
-            target.part == wanted.part && (wanted.key.is_none() || first_key == wanted.key.as_deref())
-        };
-        let may_give = |target: &Target| target.key.is_none() && [wanted.part, Part::Trace].contains(&target.part);
-        match (self.is_whole, self.layout.header.is_empty()) {
-            _ if self.filled.iter().any(gives) => false,
-            (true, _) => true,
-            (false, false) => !columns.any(|target| gives(target) || may_give(target)),
-            (false, true) => false,
-        }
-    }
-
-    fn missing(&self, scorer: &str, field: &str) -> Error {
-        let target = source_of(field).unwrap_or(Target::new(Part::Trace, None));
+    pub(super) fn missing_argument(&self, step: &str, target: &Target, has_condition: bool) -> String {
         let columns = self.column_paths();
         let likely = match target.part {
             Part::Trace => None,
@@ -100,29 +56,36 @@ impl Mapper {
         let predict =
             if matches!(target.part, Part::Outputs | Part::Trace) { ", or call your app with --predict" } else { "" };
         let columns = listed(columns);
-        Error::new(format!(
-            "`{scorer}` needs `{target}`, and no row has it. The columns are {columns}. \
+        let rows = if has_condition { "no row that its `when` admits" } else { "no row" };
+        format!(
+            "`{step}` needs `{target}`, and {rows} has it. The columns are {columns}. \
              Name the right one with --map {map}{predict}"
-        ))
-        .in_file(&self.name)
+        )
     }
 
-    /// Refuses a `--map` whose source is certainly not there. `found` says which sources the first records have.
-    pub(super) fn check_picks(&self, found: &[bool]) -> Result<(), Error> {
+    /// Refuses a `--map` whose source is certainly not there, going by the first records.
+    pub(super) fn check_picks(&self) -> Result<(), Error> {
         let has_header = !self.layout.header.is_empty();
-        for (pick, _) in self.picks.0.iter().zip(found).filter(|(_, found)| !**found) {
-            if pick.column.is_some() && pick.path.is_empty() {
-                continue;
-            }
-            let (target, source) = (&pick.target, &pick.source);
+        for pick in self.unfound_picks() {
             if self.is_whole || (has_header && pick.column.is_none()) {
-                let (columns, guess) = (listed(self.column_names()), did_you_mean(source, self.column_names()));
-                let cause = format!("--map {target}={source}: no row has `{source}`. The columns are {columns}{guess}");
-                return Err(Error::new(cause));
+                return Err(self.unknown_source(pick));
             }
-            self.note(format!("The first rows have no `{source}` for {target}"));
+            self.note(format!("The first rows have no `{}` for {}", pick.source, pick.target));
         }
         Ok(())
+    }
+
+    /// The `--map`s whose source is neither a column nor in any record so far.
+    pub(super) fn unfound_picks(&self) -> impl Iterator<Item = &Pick> {
+        let unfound = self.picks.0.iter().zip(&self.found_picks).filter(|(_, found)| !found.load(Relaxed));
+        unfound.map(|(pick, _)| pick).filter(|pick| pick.column.is_none() || !pick.path.is_empty())
+    }
+
+    pub(super) fn unknown_source(&self, pick: &Pick) -> Error {
+        let Pick { target, source, .. } = pick;
+        let columns = listed(self.column_names());
+        let guess = did_you_mean(source, self.column_names());
+        Error::new(format!("--map {target}={source}: no row has `{source}`. The columns are {columns}{guess}"))
     }
 
     fn column_names(&self) -> impl Iterator<Item = &str> {

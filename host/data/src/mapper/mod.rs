@@ -1,5 +1,6 @@
 //! Turns records into rows.
 
+mod demands;
 mod explain;
 mod fill;
 mod from_trace;
@@ -7,12 +8,15 @@ mod picks;
 mod rules;
 
 use std::borrow::Cow;
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Mutex, PoisonError};
 
 use indexmap::IndexSet;
 use scorebox_model::{Json, Row};
 use serde_json::value::RawValue;
 
+use self::demands::Demand;
 use self::fill::Entry;
 pub use self::from_trace::complete_from_trace;
 pub(crate) use self::picks::Picks;
@@ -35,6 +39,9 @@ pub struct Mapper {
     is_whole: bool,
     /// The places that those records fill.
     filled: IndexSet<Target>,
+    /// For each of `picks`, whether a record has had its source.
+    found_picks: Vec<AtomicBool>,
+    demands: Vec<Demand>,
     /// Notes about what came to light in single rows.
     findings: Mutex<IndexSet<String>>,
 }
@@ -65,9 +72,18 @@ impl Mapper {
         }
         picks.bind(layouts.iter().flatten());
         let rules = Rules::new(layouts.iter(), &picks);
-        let (filled, findings) = Default::default();
-        let mut mapper = Self { name: name.to_owned(), layout, picks, rules, is_whole, filled, findings };
-        mapper.check_picks(&found)?;
+        let mut mapper = Self {
+            name: name.to_owned(),
+            layout,
+            picks,
+            rules,
+            is_whole,
+            filled: IndexSet::new(),
+            found_picks: found.into_iter().map(AtomicBool::new).collect(),
+            demands: Vec::new(),
+            findings: Mutex::default(),
+        };
+        mapper.check_picks()?;
         let mut filled = IndexSet::new();
         for record in head {
             filled.extend(explain::places(&mapper.map(record).map_err(|error| error.at(record.place))?));
@@ -82,7 +98,15 @@ impl Mapper {
     ///
     /// If the record is malformed.
     pub fn row<'a>(&'a self, batch: &'a Batch, index: usize) -> Result<Row<'a>, Error> {
-        let record = &batch.0[index];
+        let row = self.row_of(&batch.0[index])?;
+        for demand in &self.demands {
+            demand.observe(&row);
+        }
+        Ok(row)
+    }
+
+    #[inline]
+    pub(crate) fn row_of<'a>(&'a self, record: &'a Record) -> Result<Row<'a>, Error> {
         self.map(record).map_err(|error| error.at(record.place).in_file(&self.name))
     }
 
@@ -114,9 +138,13 @@ impl Mapper {
                 waiting.push((rank, name, cell, part, key));
             }
         }
-        for (pick, found) in self.picks.0.iter().zip(picked) {
+        for ((pick, found), was_found) in self.picks.0.iter().zip(picked).zip(&self.found_picks) {
             fill::clear(&mut row, &pick.target);
             if let Some((cell, is_json)) = found {
+                // Only read, for the most part: the threads would fight over a flag that each row wrote.
+                if !was_found.load(Relaxed) {
+                    was_found.store(true, Relaxed);
+                }
                 let (part, key) = (pick.target.part, pick.target.key.as_deref().map(Cow::from));
                 self.report(Entry { column: &pick.source, cell, is_json }.put(&mut row, part, key)?, &pick.source);
             }

@@ -9,6 +9,7 @@ use crate::record::{Cell, Cells};
 use crate::{Error, raw};
 
 /// One `TARGET=COLUMN`.
+#[derive(Clone)]
 pub struct Pick {
     pub target: Target,
     /// A column, or a path into one.
@@ -22,6 +23,7 @@ pub struct Pick {
 }
 
 /// Whole parts come first, so that single keys are added to them.
+#[derive(Clone)]
 pub struct Picks(pub Vec<Pick>);
 
 impl Picks {

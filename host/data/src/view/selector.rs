@@ -91,6 +91,13 @@ impl Selector {
         fields.sort_by_key(|(wanted, _)| matches!(wanted, Wanted::Inputs(Some(_)) | Wanted::Expectations(Some(_))));
         Ok(Self(fields))
     }
+
+    /// Whether any of the fields comes from the row's trace.
+    pub fn reads_trace(&self) -> bool {
+        use Derived::{Answer, InputText, OutputText, Tags};
+        let is_from_trace = |field: &Derived| !matches!(field, Tags | Answer | OutputText | InputText);
+        self.0.iter().any(|(wanted, _)| matches!(wanted, Wanted::Derived(field) if is_from_trace(field)))
+    }
 }
 
 /// The place in a row without which `field` cannot be had.

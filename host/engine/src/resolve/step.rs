@@ -4,6 +4,7 @@ use std::collections::HashMap;
 
 use anyhow::{Context, Result, anyhow, ensure};
 use indexmap::IndexSet;
+use scorebox_data::Condition;
 use scorebox_model::text::excerpt;
 use scorebox_model::{Aggregation, BuiltinUse, Entry, FeedbackPlan, Kind, Limits, Object, Plan, Runtime, Step};
 use scorebox_sandbox::Options;
@@ -68,6 +69,13 @@ impl Resolver<'_> {
             is_trusted: offer.is_builtin || offer.runtime != Runtime::Sandbox,
         };
         step.access = request.settle(&self.suite.allow)?;
+        if entry.kind == Kind::Adapter {
+            ensure!(step.when.is_empty(), "the adapter `{name}` predicts every row; set `when` on the scorers");
+            if step.access.model.is_some() {
+                // The app is what is being tested, so a reply from an earlier run or row says nothing about it.
+                step.access.cache = step.access.cache.or(self.suite.cache).or(Some(false));
+            }
+        }
         Runner::new(step, target.backend, self.engine.plugins()?.clone()).with_context(place)
     }
 
@@ -107,6 +115,7 @@ impl Resolver<'_> {
             entry: entry.name.clone(),
             pass_if: spec.pass_if,
             direction: spec.direction,
+            when: Condition::flatten(&spec.when)?,
             on_error: spec.on_error,
             isolation: spec.isolation,
             ..Step::default()

@@ -5,7 +5,7 @@ use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 
 use futures::FutureExt;
 use futures::future::BoxFuture;
-use scorebox_data::{OwnedArguments, Selector, SessionView, View, complete_from_trace};
+use scorebox_data::{Condition, OwnedArguments, Selector, SessionView, View, complete_from_trace};
 use scorebox_model::{BuiltinUse, Failure, Feedback, Json, Kind, Limits, Plan, Row, Scope, code};
 use scorebox_sandbox::{Host, HostFunction, Options};
 use serde::Deserialize;
@@ -80,7 +80,7 @@ impl GrantedHost {
         let options = Options { limits: self.limits, host: Some(Arc::new(host)), ..Options::default() };
         let mut instance = file.plugin.instantiate_async(&options).await?;
         let plan = instance.configure(&builtin.source, Json::of(&builtin.config).get()).await?;
-        let arguments = select(request, &plan)?;
+        let arguments = select(request, &plan, &Condition::default())?.unwrap_or_default();
         Ok(reply(&builtin, &instance.score(&arguments.borrow()).await?))
     }
 
@@ -88,7 +88,8 @@ impl GrantedHost {
         let (builtin, file) = self.find_builtin(request)?;
         let mut instance = file.plugin.instantiate(&Options { limits: self.limits, ..Options::default() })?;
         let plan = instance.configure(&builtin.source, Json::of(&builtin.config).get())?;
-        Ok(reply(&builtin, &instance.score(&select(request, &plan)?.borrow())?))
+        let arguments = select(request, &plan, &Condition::default())?.unwrap_or_default();
+        Ok(reply(&builtin, &instance.score(&arguments.borrow())?))
     }
 }
 
@@ -129,17 +130,23 @@ fn malformed(cause: impl std::fmt::Display) -> Failure {
     Failure::new(code::SCORER_ERROR, format!("cannot delegate: {cause}"))
 }
 
-pub fn select(request: &str, plan: &Plan) -> Result<OwnedArguments, Failure> {
-    let Subject { mut row, session } = serde_json::from_str(request).map_err(malformed)?;
+/// The arguments for `plan` from the `{"row", "session"}` in `request`, unless `condition` admits no row of it.
+pub fn select(request: &str, plan: &Plan, condition: &Condition) -> Result<Option<OwnedArguments>, Failure> {
+    let Subject { row, session } = serde_json::from_str(request).map_err(malformed)?;
     let selector = Selector::new(&plan.needs).map_err(malformed)?;
-    if plan.scope == Scope::Row {
-        complete_from_trace(&mut row).map_err(malformed)?;
-        return Ok(OwnedArguments::from(&View::new(&row, None).arguments(&selector)?));
-    }
     let turn = |trace| Row { trace: Some(trace), expectations: row.expectations.clone(), ..Row::default() };
-    let mut turns: Vec<Row<'_>> = session.into_iter().map(turn).collect();
-    turns.iter_mut().try_for_each(complete_from_trace).map_err(malformed)?;
-    Ok(OwnedArguments::from(&SessionView::new(&turns, None).arguments(&selector)?))
+    let mut rows: Vec<Row<'_>> = match plan.scope {
+        Scope::Session => session.into_iter().map(turn).collect(),
+        Scope::Row => vec![row],
+    };
+    rows.iter_mut().try_for_each(complete_from_trace).map_err(malformed)?;
+    if !rows.is_empty() && !rows.iter().any(|row| condition.admits(row)) {
+        return Ok(None);
+    }
+    Ok(Some(match plan.scope {
+        Scope::Session => OwnedArguments::from(&SessionView::new(&rows, None).arguments(&selector)?),
+        Scope::Row => OwnedArguments::from(&View::new(&rows[0], None).arguments(&selector)?),
+    }))
 }
 
 pub fn reply(builtin: &BuiltinUse, feedback: &[Feedback]) -> String {

@@ -5,6 +5,8 @@ mod host;
 mod prediction;
 mod program;
 mod python;
+mod reuse;
+mod select;
 mod validate;
 
 use std::sync::Arc;
@@ -17,11 +19,12 @@ pub use host::{check_delegated, reply, select};
 use prediction::Timed;
 pub use program::{Program, Stored};
 pub use python::Python;
+pub use reuse::ReusedInstance;
 use scorebox_broker::{CallContext, CallLog, Client};
-use scorebox_data::{OwnedArguments, Selector};
+use scorebox_data::{Condition, OwnedArguments, Selector};
 use scorebox_model::{Arguments, Failure, Feedback, Json, Object, Source, Step, Usage, code};
 use scorebox_sandbox::{AsyncInstance, Entropy, Instance, Options};
-use scorebox_store::{Call, Prediction, Slot};
+use scorebox_store::{Call, Prediction, Shard, Slot};
 use tokio::sync::Semaphore;
 pub use validate::check_name;
 use xxhash_rust::xxh3::xxh3_64_with_seed;
@@ -38,6 +41,7 @@ pub enum Backend {
 pub struct Runner {
     pub step: Step,
     pub selector: Selector,
+    pub condition: Condition,
     pub backend: Backend,
     /// Its line to the broker, once it is connected.
     pub client: Option<Client>,
@@ -50,6 +54,8 @@ pub struct Runner {
 pub struct Attempt {
     pub seed: u64,
     pub start_ms: i64,
+    /// The part of the dataset that the slots are of.
+    pub shard: Option<Shard>,
     /// The call retries an error, so no cached reply will do.
     pub is_retry: bool,
 }
@@ -57,7 +63,9 @@ pub struct Attempt {
 impl Runner {
     pub fn new(step: Step, backend: Backend, plugins: Arc<Plugins>) -> Result<Self> {
         let config = serde_json::to_string(&step.config)?;
-        Ok(Self { selector: Selector::new(&step.plan.needs)?, config, step, backend, client: None, plugins })
+        let selector = Selector::new(&step.plan.needs)?;
+        let condition = Condition::new(&step.when)?;
+        Ok(Self { selector, condition, config, step, backend, client: None, plugins })
     }
 
     fn options(&self, entropy: Entropy, call: Option<Arc<scorebox_broker::Call>>) -> Options {
@@ -69,10 +77,17 @@ impl Runner {
         }
     }
 
+    /// Follows from the row's place in the whole dataset, so that shards draw what an unsharded run would.
+    #[inline]
+    fn seed(&self, attempt: Attempt, slot: Slot) -> u64 {
+        let row = u64::from(slot.row);
+        let row = attempt.shard.map_or(row, |shard| row * u64::from(shard.count) + u64::from(shard.index) - 1);
+        let place = u64::from(slot.repeat) << 32 | row;
+        xxh3_64_with_seed(&place.to_le_bytes(), xxh3_64_with_seed(self.step.name.as_bytes(), attempt.seed))
+    }
+
     fn seeded(&self, attempt: Attempt, slot: Slot) -> Entropy {
-        let place = u64::from(slot.repeat) << 32 | u64::from(slot.row);
-        let seed = xxh3_64_with_seed(&place.to_le_bytes(), xxh3_64_with_seed(self.step.name.as_bytes(), attempt.seed));
-        Entropy::Seeded { seed, start_ms: attempt.start_ms }
+        Entropy::Seeded { seed: self.seed(attempt, slot), start_ms: attempt.start_ms }
     }
 
     fn file(&self) -> Result<&PluginFile, Failure> {
@@ -101,7 +116,8 @@ impl Runner {
         result.and_then(|feedback| validate::settle(&self.step, feedback)).into()
     }
 
-    /// Scores one slot on an instance of its own. `turns` bounds the calls of this step that run at once.
+    /// Scores one slot with a program, or on an instance of its own that may call out.
+    /// `turns` bounds the calls of this step that run at once.
     pub async fn score(
         self: Arc<Self>,
         arguments: OwnedArguments,
@@ -112,12 +128,6 @@ impl Runner {
         let _turn = turns.acquire().await;
         if let Backend::Program(program) = &self.backend {
             return self.settle(program::score(program.as_ref(), &self.step, &arguments.borrow()).await);
-        }
-        if self.step.is_pure() {
-            let score = move || {
-                self.settle(self.open(attempt, slot).and_then(|mut instance| instance.score(&arguments.borrow())))
-            };
-            return tokio::task::spawn_blocking(score).await.expect("scoring does not panic");
         }
         let broker_call = self.begin(attempt, slot);
         let entropy = if self.step.access.http.is_empty() { self.seeded(attempt, slot) } else { Entropy::Real };

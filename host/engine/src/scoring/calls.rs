@@ -1,233 +1,161 @@
-//! The pass for whatever waits on the outside: predictions, judges and programs. Each slot is a task, and each
-//! result is stored as it arrives, so a kill costs only the calls in flight.
+//! The stage for whatever waits on the outside: predictions, judges and programs. Each slot is a task.
 
-use std::sync::{Arc, Mutex};
-use std::time::Duration;
+use std::sync::Arc;
 
 use anyhow::Result;
 use scorebox_data::{OwnedArguments, View};
-use scorebox_model::{Failure, Json, Row, code};
-use scorebox_store::{Call, CallStatus, Prediction, Slot};
+use scorebox_model::{Failure, Json, Row};
+use scorebox_store::{CallStatus, Prediction, PredictionReader, Predictions, Slot};
 use tokio::sync::Semaphore;
-use tokio::task::JoinSet;
 
-use super::Scoring;
-use super::recorder::abandoned;
-use super::streak::Streaks;
+use super::recorder::Subject;
+use super::tasks::{RemoteScorers, Tasks};
+use super::trial::Trial;
+use super::{Scoring, Stored};
 use crate::monitor::lock;
 
-/// Predictions are made one at a time until one succeeds. After this many failures the app is taken to be broken.
-const TRIAL_ROWS: u64 = 3;
-
-/// Runs tasks that make calls, a bounded number at a time.
-pub struct Tasks {
-    pub caller: Arc<Caller>,
-    running: JoinSet<Result<()>>,
-}
-
-/// What the tasks share.
-pub struct Caller {
-    scoring: Arc<Scoring>,
-    adapter_turns: Semaphore,
-    scorer_turns: Vec<Semaphore>,
-    streaks: Vec<Mutex<Streaks>>,
-}
-
-impl Tasks {
-    pub fn new(scoring: &Arc<Scoring>) -> Self {
-        let pace = scoring.pace;
-        // Sandboxed callers may start ahead of the broker's turn, so that it is never idle.
-        let turns = |runner: &Arc<crate::runner::Runner>| match (runner.step.is_pure(), &runner.client) {
-            (true, _) => Semaphore::new(pace.jobs),
-            (false, None) => Semaphore::new(pace.concurrency),
-            (false, Some(_)) => Semaphore::new(Semaphore::MAX_PERMITS),
-        };
-        let scorer_turns = scoring.runners.scorers.iter().map(turns).collect();
-        let streaks = scoring.runners.scorers.iter().map(|_| Mutex::default()).collect();
-        let adapter_turns = Semaphore::new(pace.concurrency);
-        let caller = Caller { scoring: scoring.clone(), adapter_turns, scorer_turns, streaks };
-        Self { caller: Arc::new(caller), running: JoinSet::new() }
-    }
-
-    /// Starts `task` once there is room. False if the run was stopped instead.
-    pub async fn start(&mut self, task: impl Future<Output = Result<()>> + Send + 'static) -> Result<bool> {
-        let pace = self.caller.scoring.pace;
-        let has_room = self.wait_for((pace.concurrency * 3 / 2).max(pace.jobs) - 1).await?;
-        if has_room {
-            self.running.spawn(task);
-        }
-        Ok(has_room)
-    }
-
-    /// Waits until at most `remaining` tasks run. False if the run was stopped first.
-    pub async fn wait_for(&mut self, remaining: usize) -> Result<bool> {
-        let monitor = &self.caller.scoring.monitor;
-        while self.running.len() > remaining && !monitor.is_stopped() {
-            if let Ok(Some(ended)) = tokio::time::timeout(Duration::from_millis(50), self.running.join_next()).await {
-                ended??;
-            }
-        }
-        if monitor.is_stopped() {
-            self.running.shutdown().await;
-        }
-        Ok(!monitor.is_stopped())
-    }
-}
-
-impl Caller {
-    /// `place` numbers the scorer's calls in row order.
-    pub async fn call(
-        &self,
-        scorer: usize,
-        slot: Slot,
-        place: usize,
-        arguments: Result<OwnedArguments, Failure>,
-    ) -> Call {
-        let scoring = &self.scoring;
-        let attempt = scoring.attempt(scoring.todo.call_status(scorer, slot).has_error());
-        match arguments {
-            Err(failure) => Err(failure).into(),
-            Ok(_) if lock(&self.streaks[scorer]).abandons(place) => abandoned(),
-            Ok(arguments) => {
-                let runner = scoring.runners.scorers[scorer].clone();
-                let call = runner.score(arguments, attempt, slot, &self.scorer_turns[scorer]).await;
-                if CallStatus::of(&call) == CallStatus::Limited {
-                    lock(&self.streaks[scorer]).note_limited(place);
+/// Predicts each slot if the run has an adapter, and scores it with `scorers`.
+pub async fn stage(scoring: &Arc<Scoring>, stored: &Arc<Stored>, scorers: Vec<usize>) -> Result<()> {
+    let manifest = scoring.run.manifest();
+    let mut trial = Trial::new(manifest.max_errors, stored.chunks.rows());
+    trial.is_over = scoring.runners.adapter.is_none() || scoring.pace.retry_errors || scoring.todo.has_predicted();
+    let app = App { scoring: scoring.clone(), stored: stored.clone(), turns: Semaphore::new(scoring.pace.concurrency) };
+    let mut dispatcher = Dispatcher {
+        scoring,
+        scorers,
+        app: Arc::new(app),
+        tasks: Tasks::new(scoring),
+        stored_predictions: stored.predictions.as_ref().map(Predictions::reader).transpose()?,
+        trial,
+    };
+    for (number, chunk) in stored.chunks.list.iter().enumerate() {
+        let text = stored.chunks.read(chunk)?;
+        for parsed in stored.chunks.parse(chunk, &text) {
+            let (place, row) = parsed?;
+            for repeat in 0..manifest.repeat {
+                if stored.arrivals.has_failed() || !dispatcher.start(number, Subject::row(place, repeat), &row).await? {
+                    return dispatcher.tasks.finish().await;
                 }
-                call
             }
         }
     }
+    dispatcher.tasks.finish().await
+}
 
-    /// Stores `calls` of `scorer`, all or none.
-    pub fn record(&self, scorer: usize, calls: impl IntoIterator<Item = (Slot, Call)>) -> Result<()> {
-        let mut recorder = lock(&self.scoring.recorder);
-        calls.into_iter().for_each(|(slot, call)| recorder.add_call(slot, scorer, call));
-        Ok(recorder.flush()?)
+/// Starts the slots' tasks in row order.
+struct Dispatcher<'a> {
+    scoring: &'a Scoring,
+    scorers: Vec<usize>,
+    app: Arc<App>,
+    tasks: Tasks,
+    stored_predictions: Option<PredictionReader<'a>>,
+    trial: Trial,
+}
+
+impl Dispatcher<'_> {
+    /// Starts what `subject`, a row of `chunk`, still needs. False if the run was stopped instead.
+    async fn start(&mut self, chunk: usize, subject: Subject, row: &Row<'_>) -> Result<bool> {
+        let Scoring { todo, monitor, runners, .. } = self.scoring;
+        let slot = subject.slot;
+        let wanted = self.tasks.scorers.wanted(&self.scorers, subject);
+        let mut needs_prediction = runners.adapter.is_some() && todo.wants_prediction(slot);
+
+        let mut prediction = None;
+        if needs_prediction && !self.trial.is_over {
+            let tried = monitor.unless_stopped(self.app.predict(chunk, slot, row, self.trial.broken.as_ref())).await;
+            let Some(tried) = tried else { return Ok(false) };
+            prediction = Some(tried?);
+            needs_prediction = false;
+        } else if let Some(reader) = &mut self.stored_predictions
+            && todo.prediction_status(slot) != CallStatus::Missing
+            && !needs_prediction
+            && (!wanted.is_empty() || !self.trial.is_over)
+        {
+            prediction = reader.get(slot)?;
+        }
+        if let Some(prediction) = &prediction
+            && !self.trial.is_over
+        {
+            self.trial.note(slot.row, &prediction.answer);
+        }
+
+        if wanted.is_empty() && !needs_prediction {
+            monitor.scoring.advance(1);
+            return Ok(!monitor.is_stopped());
+        }
+        let app = self.app.clone();
+        let scorers = self.tasks.scorers.clone();
+        let row = row.clone().into_owned();
+        let task = async move {
+            if needs_prediction {
+                prediction = Some(app.predict(chunk, slot, &row, None).await?);
+            }
+            score(&scorers, &wanted, subject, row, prediction).await
+        };
+        self.tasks.start(task).await
     }
+}
 
-    async fn predict(&self, slot: Slot, row: &Row<'_>, broken: Option<&Failure>) -> Result<Prediction> {
-        let scoring = &self.scoring;
-        let adapter = scoring.runners.adapter.as_ref().expect("only a run with an adapter predicts");
+/// The run's adapter, as the tasks share it.
+struct App {
+    scoring: Arc<Scoring>,
+    stored: Arc<Stored>,
+    turns: Semaphore,
+}
+
+impl App {
+    /// Makes and stores the prediction of a slot of `chunk`. An app that is `broken` is not asked.
+    async fn predict(&self, chunk: usize, slot: Slot, row: &Row<'_>, broken: Option<&Failure>) -> Result<Prediction> {
+        let Scoring { runners, todo, recorder, .. } = &*self.scoring;
+        let adapter = runners.adapter.as_ref().expect("only a run with an adapter predicts");
         let arguments = match broken {
             Some(failure) => Err(failure.clone()),
             None => View::new(row, None).arguments(&adapter.selector).map(|arguments| OwnedArguments::from(&arguments)),
         };
-        let attempt = scoring.attempt(scoring.todo.prediction_status(slot).has_error());
+        let attempt = self.scoring.attempt(todo.prediction_status(slot).has_error());
+        let argument_bytes = arguments.as_ref().map_or(0, |arguments| arguments.borrow().size());
         let prediction = match arguments {
             Ok(arguments) => {
-                adapter.predict(&arguments.borrow(), Json::of(&row.inputs), attempt, slot, &self.adapter_turns).await
+                adapter.predict(&arguments.borrow(), Json::of(&row.inputs), attempt, slot, &self.turns).await
             }
             Err(failure) => Prediction { answer: Err(failure), trace: String::new(), usage: None },
         };
-        let mut recorder = lock(&scoring.recorder);
-        recorder.add_prediction(slot, prediction.clone());
+        let mut recorder = lock(recorder);
+        let prediction = recorder.add_prediction(slot, prediction, argument_bytes);
         recorder.flush()?;
+        self.stored.arrivals.arrive(chunk);
         Ok(prediction)
     }
+}
 
-    async fn score(
-        &self,
-        slot: Slot,
-        mut row: Row<'_>,
-        prediction: Option<Prediction>,
-        scorers: &[usize],
-    ) -> Result<()> {
-        let scoring = &self.scoring;
-        if prediction.is_some() {
-            Prediction::replace_outputs(prediction.as_ref(), &mut row);
-        }
-        let unpredicted =
-            prediction.and_then(|prediction| prediction.answer.err()).map(|failure| unpredicted(&failure));
-        let selected: Vec<_> = {
-            let view = View::new(&row, scoring.run.manifest().answer.as_deref());
-            let select = |scorer: usize| match &unpredicted {
-                Some(failure) => Err(failure.clone()),
-                None => view
-                    .arguments(&scoring.runners.scorers[scorer].selector)
-                    .map(|arguments| OwnedArguments::from(&arguments)),
-            };
-            scorers.iter().map(|&scorer| (scorer, select(scorer))).collect()
-        };
-        let calls = selected.into_iter().map(|(scorer, arguments)| async move {
-            let call = self.call(scorer, slot, slot.position(scoring.run.manifest().repeat), arguments).await;
-            self.record(scorer, [(slot, call)])
-        });
-        futures::future::try_join_all(calls).await?;
-        scoring.monitor.scoring.advance(1);
-        Ok(())
+/// Calls the `wanted` scorers side by side.
+async fn score(
+    scorers: &RemoteScorers,
+    wanted: &[usize],
+    subject: Subject,
+    mut row: Row<'_>,
+    prediction: Option<Prediction>,
+) -> Result<()> {
+    let scoring = &*scorers.scoring;
+    if prediction.is_some() && !wanted.is_empty() {
+        Prediction::replace_outputs(prediction.as_ref(), &mut row);
     }
-}
-
-/// A scorer's result on a row whose prediction failed.
-pub fn unpredicted(failure: &Failure) -> Failure {
-    let message = if failure.code == code::PREDICT_ERROR { failure.message.clone() } else { failure.to_string() };
-    Failure::new(code::PREDICT_ERROR, message)
-}
-
-/// Predicts each slot if the run has an adapter, and scores it with `scorers`.
-pub async fn pass(scoring: &Arc<Scoring>, scorers: Vec<usize>) -> Result<()> {
-    let Scoring { todo, monitor, runners, run, pace, .. } = scoring.as_ref();
-    let index = run.index()?;
-    let mut reader = index.reader()?;
-    let mut tasks = Tasks::new(scoring);
-    let has_worked = index.slots().any(|slot| todo.prediction_status(slot) == CallStatus::Scored);
-    let mut trial = Trial { is_over: has_worked || pace.retry_errors, failures: 0, broken: None };
-    monitor.scoring.set(
-        if runners.adapter.is_some() { "Predicting" } else { "Scoring" },
-        0,
-        index.slots().len() as u64,
-    );
-
-    for slot in index.slots() {
-        let wanted: Vec<usize> = scorers.iter().copied().filter(|scorer| todo.wants_call(*scorer, slot)).collect();
-        let mut predicts = runners.adapter.is_some() && todo.wants_prediction(slot);
-        if wanted.is_empty() && !predicts {
-            monitor.scoring.advance(1);
-            continue;
-        }
-        let mut prediction = if predicts { None } else { reader.prediction(slot)? };
-        let (row, caller) = (reader.row(slot.row as usize)?.into_owned(), tasks.caller.clone());
-        if predicts && !trial.is_over {
-            let tried = monitor.unless_stopped(caller.predict(slot, &row, trial.broken.as_ref())).await;
-            let Some(tried) = tried.transpose()? else { break };
-            trial.note(&tried, |failures| run.manifest().max_errors.allows(failures, index.rows() as u64));
-            (prediction, predicts) = (Some(tried), false);
-        }
-        let task = async move {
-            let prediction = if predicts { Some(caller.predict(slot, &row, None).await?) } else { prediction };
-            caller.score(slot, row, prediction, &wanted).await
-        };
-        if !tasks.start(task).await? {
-            break;
-        }
-    }
-    tasks.wait_for(0).await.map(drop)
-}
-
-/// The first predictions, which show whether the app works before the rest is paid for.
-struct Trial {
-    is_over: bool,
-    failures: u64,
-    /// The result of the remaining rows, once the app is taken to be broken.
-    broken: Option<Failure>,
-}
-
-impl Trial {
-    fn note(&mut self, tried: &Prediction, is_allowed: impl Fn(u64) -> bool) {
-        match &tried.answer {
-            Ok(_) => self.is_over = true,
-            // That says something about the row, not about the app.
-            Err(failure) if failure.code == code::MISSING_FIELD || self.broken.is_some() => {}
-            Err(failure) => {
-                self.failures += 1;
-                self.is_over = self.failures >= TRIAL_ROWS && is_allowed(self.failures);
-                if self.failures >= TRIAL_ROWS && !self.is_over {
-                    let message =
-                        format!("not tried, as the first {TRIAL_ROWS} predictions failed: {}", failure.message);
-                    self.broken = Some(Failure::new(code::PREDICT_ERROR, message));
-                }
-            }
-        }
-    }
+    let failure = prediction.and_then(|prediction| prediction.answer.err());
+    let selected: Vec<_> = {
+        let view = View::new(&row, scoring.answer_path());
+        let select = |scorer: usize| scoring.runners.scorers[scorer].select(&row, &view, failure.as_ref());
+        wanted
+            .iter()
+            .map(|&scorer| (scorer, select(scorer).map(|arguments| OwnedArguments::from(&arguments))))
+            .collect()
+    };
+    let calls = selected.into_iter().map(|(scorer, selected)| async move {
+        let handed = scorers.call(scorer, subject, selected).await;
+        let mut recorder = lock(&scoring.recorder);
+        recorder.add(subject, scorer, handed);
+        recorder.flush()
+    });
+    futures::future::try_join_all(calls).await?;
+    scoring.monitor.scoring.advance(1);
+    Ok(())
 }

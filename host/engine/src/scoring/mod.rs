@@ -1,24 +1,40 @@
-//! The passes that fill a run folder. Each does only what the folder lacks, so a run and its resumption are the same code.
+//! The stages that fill a run folder. Each does only what the folder lacks, so a run and its resumption are the same
+//! code.
+//!
+//! | Stage | Serves | On |
+//! |---|---|---|
+//! | [`chunks`] | Storing rows, and pure scorers | Worker threads, a chunk at a time |
+//! | [`calls`] | The adapter, judges and programs | A task for each slot |
+//! | [`sessions`] | Multi-turn scorers | Either of those, once all rows have their outputs |
+//!
+//! The first two run side by side: a chunk is scored as soon as its predictions have arrived.
 
+mod arrivals;
 mod calls;
+mod chunks;
 mod pure;
+mod quota;
 mod recorder;
 mod sequencer;
 mod sessions;
 mod streak;
+mod tasks;
 mod todo;
 mod totals;
+mod trial;
 
 use std::sync::{Arc, Mutex};
 
 use anyhow::Result;
+use arrivals::Arrivals;
+pub use chunks::chunk_rows;
 use recorder::Recorder;
-use scorebox_model::Scope;
-use scorebox_store::{Run, Total, Writer};
+use scorebox_model::{Scope, Step};
+use scorebox_store::{Chunks, Predictions, Run, Total, Writer};
 use todo::Todo;
 
 use crate::monitor::lock;
-use crate::runner::{Attempt, Backend, OutOfStep, Runner};
+use crate::runner::{Attempt, Backend, Runner};
 use crate::source::Source;
 use crate::{Engine, Monitor};
 
@@ -48,6 +64,14 @@ pub struct Scoring {
     monitor: Arc<Monitor>,
 }
 
+/// What the folder holds when the rows' stages begin.
+struct Stored {
+    chunks: Chunks,
+    /// Absent when the outputs are the dataset's own.
+    predictions: Option<Predictions>,
+    arrivals: Arrivals,
+}
+
 impl Scoring {
     pub fn new(engine: &Engine, writer: Writer, runners: Runners, pace: Pace) -> Result<Arc<Self>> {
         let run = writer.run().clone();
@@ -64,40 +88,73 @@ impl Scoring {
 
     /// Stores the rows of `source` without scoring them.
     pub fn store_rows(&self, source: &Source) -> Result<()> {
-        pure::pass(self, &[], 0, Some(source))
+        self.monitor.scoring.set("Reading", 0, 0);
+        let stored = Stored { chunks: self.run.chunks()?, predictions: None, arrivals: Arrivals::default() };
+        chunks::stage(self, &stored, &[], Some(source))
     }
 
     /// Scores what is not yet scored, storing the rows of `source` on the way. It returns early when stopped.
     pub fn score(self: &Arc<Self>, engine: &Engine, mut source: Option<&Source>) -> Result<()> {
         let manifest = self.run.manifest();
-        let (mut pure, mut called, mut multi_turn) = (Vec::new(), Vec::new(), Vec::new());
-        for (position, step) in manifest.scorers.iter().enumerate() {
-            match step.plan.scope {
-                Scope::Session => multi_turn.push(position),
-                Scope::Row if step.is_pure() && manifest.predict.is_none() => pure.push(position),
-                Scope::Row => called.push(position),
-            }
+        let pure = self.scorers_where(|step| step.plan.scope == Scope::Row && step.is_pure());
+        let remote = self.scorers_where(|step| step.plan.scope == Scope::Row && !step.is_pure());
+        let has_calls = self.runners.adapter.is_some() || !remote.is_empty();
+
+        let can_stream = !has_calls && manifest.predict.is_none() && manifest.repeat == 1;
+        if let Some(source) = source.take_if(|_| !can_stream) {
+            self.store_rows(source)?;
         }
-        for repeat in 0..manifest.repeat {
-            if source.is_some() || !pure.is_empty() {
-                pure::pass(self, &pure, repeat, source.take())?;
-            }
+        if self.monitor.is_stopped() {
+            return Ok(());
         }
-        if !self.monitor.is_stopped() && (manifest.predict.is_some() || !called.is_empty()) {
-            engine.runtime()?.block_on(calls::pass(self, called))?;
+        let stored = self.stored()?;
+        if has_calls {
+            self.call_and_score(engine, Arc::new(stored), &pure, remote)?;
+        } else {
+            self.monitor.scoring.set("Scoring", 0, self.slots(&stored));
+            chunks::stage(self, &stored, &pure, source)?;
         }
-        if !self.monitor.is_stopped() && !multi_turn.is_empty() {
-            engine.runtime()?.block_on(sessions::pass(self, &multi_turn))?;
-        }
-        for runner in self.runners.adapter.iter().chain(self.runners.scorers.iter().map(Arc::as_ref)) {
-            if let Backend::Program(program) = &runner.backend
-                && !self.monitor.is_stopped()
-                && let Some(line) = engine.runtime()?.block_on(program.leftover())
-            {
-                return Err(OutOfStep { name: runner.step.name.clone(), line }.into());
-            }
+
+        let multi_turn = self.scorers_where(|step| step.plan.scope == Scope::Session);
+        if !multi_turn.is_empty() && !self.monitor.is_stopped() {
+            sessions::stage(self, engine, &multi_turn)?;
         }
         Ok(())
+    }
+
+    /// Runs the calls, and beside them the `pure` scorers. If either side fails, the other stops.
+    fn call_and_score(
+        self: &Arc<Self>,
+        engine: &Engine,
+        stored: Arc<Stored>,
+        pure: &[usize],
+        remote: Vec<usize>,
+    ) -> Result<()> {
+        let activity = if self.runners.adapter.is_some() { "Predicting" } else { "Scoring" };
+        self.monitor.scoring.set(activity, 0, self.slots(&stored));
+        let runtime = engine.runtime()?;
+        stored.arrivals.begin_calls();
+        std::thread::scope(|scope| {
+            let scored =
+                scope.spawn(|| chunks::stage(self, &stored, pure, None).inspect_err(|_| stored.arrivals.fail()));
+            let called = {
+                let _ended = stored.arrivals.end_calls_on_drop();
+                runtime.block_on(calls::stage(self, &stored, remote))
+            };
+            self.monitor.scoring.set("Scoring", stored.arrivals.scored_slots(), self.slots(&stored));
+            called.and(scored.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)))
+        })
+    }
+
+    fn stored(&self) -> Result<Stored> {
+        let chunks = self.run.chunks()?;
+        let has_predictions = self.run.manifest().predict.is_some();
+        let predictions = has_predictions.then(|| Predictions::open(&self.run, chunks.rows())).transpose()?;
+        let arrivals = match self.runners.adapter {
+            Some(_) => Arrivals::of(chunks.list.iter().map(|chunk| self.todo.wanted_predictions(chunk.rows.clone()))),
+            None => Arrivals::default(),
+        };
+        Ok(Stored { chunks, predictions, arrivals })
     }
 
     /// The metrics that the plugins compute.
@@ -107,7 +164,22 @@ impl Scoring {
         totals::compute(&self.run, &self.runners.scorers, self.attempt(false))
     }
 
+    /// The positions of the scorers that pass `test`.
+    fn scorers_where(&self, test: impl Fn(&Step) -> bool) -> Vec<usize> {
+        let scorers = self.run.manifest().scorers.iter().enumerate();
+        scorers.filter(|(_, step)| test(step)).map(|(position, _)| position).collect()
+    }
+
+    fn slots(&self, stored: &Stored) -> u64 {
+        stored.chunks.rows() as u64 * u64::from(self.run.manifest().repeat)
+    }
+
+    fn answer_path(&self) -> Option<&str> {
+        self.run.manifest().answer.as_deref()
+    }
+
     fn attempt(&self, is_retry: bool) -> Attempt {
-        Attempt { seed: self.run.manifest().seed, start_ms: self.run.manifest().started_ms, is_retry }
+        let manifest = self.run.manifest();
+        Attempt { seed: manifest.seed, start_ms: manifest.started_ms, shard: manifest.dataset.shard, is_retry }
     }
 }

@@ -1,303 +1,132 @@
-//! The hot path: workers parse a chunk, score it with the pure scorers, and hand it in to be stored in order.
+//! Pure scorers on consecutive rows or conversations, for which each keeps one instance.
 //!
-//! Chunks depend on the data alone and each gets fresh instances, so results do not depend on the number of
+//! The pieces depend on the data alone and each gets fresh instances, so results do not depend on the number of
 //! workers or on an interruption.
 
-use std::sync::Mutex;
-use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
-
-use anyhow::Result;
-use scorebox_data::{Batch, View};
-use scorebox_model::{Failure, Feedback, Isolation, Outcome, Row};
-use scorebox_sandbox::Instance;
-use scorebox_store::{Call, CallStatus, Chunk, Chunks, RowsDigest, Slot, StoredChunk};
+use scorebox_model::Arguments;
+use scorebox_store::Call;
 
 use super::Scoring;
-use super::recorder::{ABANDON_AFTER, abandoned};
-use super::sequencer::Sequencer;
+use super::quota::call_bytes;
+use super::recorder::{Handed, Recorder, Subject};
+use super::streak::{LimitStreak, abandoned};
 use crate::monitor::lock;
-use crate::runner::Runner;
-use crate::source::Source;
+use crate::runner::{Attempt, ReusedInstance, Runner};
 
 /// A worker that holds more results than this stores them before it goes on, so that long rationales cannot fill memory.
 const MAX_HELD_BYTES: usize = 8 << 20;
 
-/// Scores one repeat with `scorers`: first the stored chunks that lack results, then the rows left in `source`.
-pub fn pass(scoring: &Scoring, scorers: &[usize], repeat: u32, source: Option<&Source>) -> Result<()> {
-    let chunks = scoring.run.chunks()?;
-    let pass = Pass {
-        scoring,
-        scorers,
-        repeat,
-        source,
-        feed: Mutex::new(Feed { number: 0, stored: 0, next_row: chunks.rows() }),
-        chunks,
-        sequencer: Sequencer::new(),
-        abandoned_from: scoring.runners.scorers.iter().map(|_| AtomicUsize::new(usize::MAX)).collect(),
-        unsharded: Mutex::default(),
-        spare_chunks: Mutex::default(),
-    };
-    scoring.monitor.scoring.set(if scorers.is_empty() { "Reading" } else { "Scoring" }, 0, pass.chunks.rows() as u64);
-    let workers =
-        rayon::ThreadPoolBuilder::new().num_threads(scoring.pace.jobs).stack_size(crate::STACK_BYTES).build()?;
-    workers.broadcast(|_| pass.work());
-    pass.sequencer.into_result()?;
-    let Some(source) = source.filter(|_| !scoring.monitor.is_stopped()) else { return Ok(()) };
-    let unsharded_digest = source.shard.map(|_| lock(&pass.unsharded).to_hex());
-    scoring.with_writer(|writer| {
-        if unsharded_digest.is_some() {
-            writer.update(|manifest| manifest.dataset.unsharded_digest = unsharded_digest)?;
-        }
-        source.end(writer)
-    })
-}
-
-struct Pass<'a> {
+/// One worker's way through one piece.
+pub struct PureScorers<'a> {
     scoring: &'a Scoring,
-    scorers: &'a [usize],
-    repeat: u32,
-    source: Option<&'a Source>,
-    chunks: Chunks,
-    feed: Mutex<Feed>,
-    sequencer: Sequencer<Piece>,
-    /// For each scorer, the row from which calling it would be in vain.
-    abandoned_from: Vec<AtomicUsize>,
-    unsharded: Mutex<RowsDigest>,
-    /// Memory of this size goes back to the system when it is freed, and comes back zeroed.
-    spare_chunks: Mutex<Vec<Chunk>>,
+    attempt: Attempt,
+    lanes: Vec<Lane<'a>>,
+    results: PureResults,
 }
 
-struct Feed {
-    number: usize,
-    stored: usize,
-    next_row: usize,
-}
-
-enum Work<'a> {
-    Stored(&'a StoredChunk),
-    Fresh { source: &'a Source, batch: Batch, first_row: usize },
-}
-
-/// What a worker hands in.
-#[derive(Default)]
-struct Piece {
-    rows: Option<Chunk>,
-    /// The rows of all shards, to be hashed.
-    unsharded: Vec<u8>,
-    calls: Vec<(Slot, usize, Call)>,
-    call_bytes: usize,
-}
-
-impl<'a> Pass<'a> {
-    fn work(&self) {
-        let ahead = 2 * self.scoring.pace.jobs;
-        while let Some((number, work)) = self.next_work() {
-            let piece = work.and_then(|work| self.process(number, work)).transpose();
-            match piece {
-                Some(piece) => self.sequencer.finish(number, piece, |piece| self.commit(piece)),
-                None => return self.sequencer.close(),
-            }
-            if !self.sequencer.wait(number, ahead) {
-                return;
-            }
-        }
-    }
-
-    fn next_work(&self) -> Option<(usize, Result<Work<'_>>)> {
-        let mut feed = lock(&self.feed);
-        let work = if let Some(chunk) = self.chunks.list.get(feed.stored) {
-            feed.stored += 1;
-            Ok(Work::Stored(chunk))
-        } else {
-            let (source, first_row) = (self.source?, feed.next_row);
-            source.next_batch(first_row).transpose()?.map(|(batch, share_read)| {
-                feed.next_row += batch.len();
-                let expected = share_read.map_or(0.0, |share| feed.next_row as f64 / share);
-                self.scoring.monitor.scoring.expect(if expected.is_finite() { expected as u64 } else { 0 });
-                Work::Fresh { source, batch, first_row }
-            })
-        };
-        feed.number += 1;
-        Some((feed.number - 1, work))
-    }
-
-    /// The finished piece, or nothing if the pass was stopped meanwhile.
-    fn process(&self, number: usize, work: Work<'_>) -> Result<Option<Piece>> {
-        let mut piece = Piece::default();
-        match work {
-            Work::Stored(chunk) => {
-                let is_wanted = |scorer: &usize| {
-                    chunk.rows.clone().any(|row| self.scoring.todo.wants_call(*scorer, self.slot(row)))
-                };
-                let scorers: Vec<usize> = self.scorers.iter().copied().filter(is_wanted).collect();
-                if scorers.is_empty() {
-                    self.scoring.monitor.scoring.advance(chunk.rows.len());
-                    return Ok(Some(piece));
-                }
-                let text = self.chunks.read(chunk)?;
-                let rows = self.chunks.parse(chunk, &text).collect::<Result<Vec<_>, _>>()?;
-                self.score(number, &scorers, rows, piece)
-            }
-            Work::Fresh { source, batch, first_row } => {
-                let mut rows = Vec::with_capacity(batch.len());
-                let mut chunk = lock(&self.spare_chunks).pop().unwrap_or_else(|| Chunk::with_capacity(batch.bytes()));
-                for (index, place) in (first_row..first_row + batch.len()).enumerate() {
-                    let row = source.row(&batch, index)?;
-                    if source.shard.is_some() {
-                        row.write_line(&mut piece.unsharded);
-                    }
-                    if source.keeps(place) {
-                        chunk.push(&row);
-                        rows.push((place, row));
-                    }
-                }
-                piece.rows = Some(chunk);
-                self.score(number, self.scorers, rows, piece)
-            }
-        }
-    }
-
-    fn score(
-        &self,
-        number: usize,
-        scorers: &[usize],
-        rows: Vec<(usize, Row<'_>)>,
-        mut piece: Piece,
-    ) -> Result<Option<Piece>> {
-        let Scoring { monitor, todo, runners, run, .. } = self.scoring;
-        let mut lanes: Vec<Lane<'_>> =
-            scorers.iter().map(|&scorer| Lane::new(scorer, &runners.scorers[scorer])).collect();
-        piece.calls.reserve(rows.len() * lanes.len());
-        // The meter is shared between the cores, so it is not touched for every row of a large chunk.
-        let (stride, mut unreported) = (rows.len().div_ceil(32), 0);
-        for (place, row) in rows {
-            if monitor.is_stopped() {
-                return Ok(None);
-            }
-            let (slot, view) = (self.slot(place), View::new(&row, run.manifest().answer.as_deref()));
-            for lane in &mut lanes {
-                let is_abandoned =
-                    lane.streak >= ABANDON_AFTER || place >= self.abandoned_from[lane.scorer].load(Relaxed);
-                let call = if is_abandoned { abandoned() } else { lane.score(self.scoring, &view, slot) };
-                // A partly stored chunk is replayed whole, for the sake of scorers that keep state.
-                if todo.wants_call(lane.scorer, slot) {
-                    piece.call_bytes += text_bytes(&call);
-                    piece.calls.push((slot, lane.scorer, call));
-                }
-            }
-            unreported += 1;
-            if unreported == stride {
-                monitor.scoring.advance(std::mem::take(&mut unreported));
-            }
-            if piece.call_bytes > MAX_HELD_BYTES {
-                if !self.sequencer.wait(number, 0) {
-                    return Ok(None);
-                }
-                self.commit(std::mem::take(&mut piece))?;
-            }
-        }
-        monitor.scoring.advance(unreported);
-        Ok(Some(piece))
-    }
-
-    fn commit(&self, piece: Piece) -> Result<()> {
-        let mut recorder = lock(&self.scoring.recorder);
-        if let Some(rows) = piece.rows {
-            lock(&self.unsharded).update(&piece.unsharded);
-            let emptied = recorder.writer.write_rows(rows)?;
-            lock(&self.spare_chunks).push(emptied);
-        }
-        for (slot, scorer, call) in piece.calls {
-            if let Some(streak) = self.stored_streak(scorer, slot) {
-                recorder.streaks[scorer] = streak;
-            }
-            if recorder.has_abandoned(scorer) {
-                self.abandoned_from[scorer].fetch_min(slot.row as usize, Relaxed);
-                recorder.add_call(slot, scorer, abandoned());
-            } else {
-                recorder.add_call(slot, scorer, call);
-            }
-        }
-        Ok(recorder.flush()?)
-    }
-
-    /// The run of limit errors just before `slot`, unless the row before it is also part of this work.
-    #[inline]
-    fn stored_streak(&self, scorer: usize, slot: Slot) -> Option<usize> {
-        let todo = &self.scoring.todo;
-        let before = (0..slot.row as usize).rev().map(|row| self.slot(row));
-        if before.clone().next().is_some_and(|previous| todo.wants_call(scorer, previous)) {
-            return None;
-        }
-        Some(
-            before
-                .take(ABANDON_AFTER)
-                .take_while(|slot| todo.call_status(scorer, *slot) == CallStatus::Limited)
-                .count(),
-        )
-    }
-
-    #[inline]
-    fn slot(&self, row: usize) -> Slot {
-        Slot { row: row as u32, repeat: self.repeat }
-    }
-}
-
-/// One scorer's way through one chunk.
 struct Lane<'a> {
     scorer: usize,
     runner: &'a Runner,
-    instance: Option<Instance>,
-    streak: usize,
+    instance: ReusedInstance,
+    /// A piece that lacks any result is scored whole, for the sake of scorers that keep state.
+    is_wanted: bool,
+    was_abandoned: bool,
+    /// The recorder has the last word, but only hears of these calls when the piece is committed.
+    streak: LimitStreak,
 }
 
-impl<'a> Lane<'a> {
-    fn new(scorer: usize, runner: &'a Runner) -> Self {
-        Self { scorer, runner, instance: None, streak: 0 }
-    }
+/// Results that wait for their turn to be stored.
+#[derive(Default)]
+pub struct PureResults {
+    list: Vec<(Subject, usize, Handed)>,
+    bytes: usize,
+}
 
-    fn score(&mut self, scoring: &Scoring, view: &View<'_>, slot: Slot) -> Call {
-        let result = view.arguments(&self.runner.selector).and_then(|arguments| {
-            let is_used = self.instance.is_some();
-            match self.call(scoring, &arguments, slot) {
-                // Earlier rows may have used up the memory, which is not this row's fault.
-                Err(failure) if is_used && failure.is_limit() => self.call(scoring, &arguments, slot),
-                result => result,
-            }
-        });
-        self.streak = if result.as_ref().is_err_and(Failure::is_limit) { self.streak + 1 } else { 0 };
-        self.runner.settle(result)
-    }
-
-    fn call(
-        &mut self,
-        scoring: &Scoring,
-        arguments: &scorebox_model::Arguments<'_>,
-        slot: Slot,
-    ) -> Result<Vec<Feedback>, Failure> {
-        let instance = match &mut self.instance {
-            Some(instance) => instance,
-            empty => empty.insert(self.runner.open(scoring.attempt(false), slot)?),
+impl<'a> PureScorers<'a> {
+    /// For `scorers` on `subjects`, which are consecutive and of one repeat.
+    pub fn new(
+        scoring: &'a Scoring,
+        scorers: &[usize],
+        subjects: impl ExactSizeIterator<Item = Subject> + Clone,
+    ) -> Self {
+        let first = subjects.clone().next().unwrap_or(Subject::row(0, 0));
+        let lane = |&scorer: &usize| Lane {
+            scorer,
+            runner: &scoring.runners.scorers[scorer],
+            instance: ReusedInstance::default(),
+            is_wanted: subjects.clone().any(|subject| scoring.todo.wants_call(scorer, subject.slot)),
+            was_abandoned: lock(&scoring.recorder).has_abandoned(scorer, first.slot.repeat),
+            streak: LimitStreak::starting_at(first.place),
         };
-        let result = instance.score(arguments);
-        if instance.is_spent() || self.runner.step.isolation == Isolation::Row {
-            self.instance = None;
+        let lanes: Vec<Lane<'a>> = scorers.iter().map(lane).collect();
+        let results = PureResults { list: Vec::with_capacity(subjects.len() * lanes.len()), bytes: 0 };
+        Self { scoring, attempt: scoring.attempt(false), lanes, results }
+    }
+
+    /// Whether any result is lacking. If none is, [`PureScorers::pass_over`] does in place of reading the subjects.
+    pub fn is_wanted(&self) -> bool {
+        self.lanes.iter().any(|lane| lane.is_wanted)
+    }
+
+    pub fn pass_over(&mut self, subject: Subject) {
+        for Lane { scorer, .. } in &self.lanes {
+            let stored = Handed::Stored(self.scoring.todo.call_status(*scorer, subject.slot));
+            self.results.list.push((subject, *scorer, stored));
         }
-        result
+    }
+
+    /// Scores the next subject. `select` gives a scorer's arguments, or its result if it is not to be called.
+    #[inline]
+    pub fn score<'v>(&mut self, subject: Subject, select: impl Fn(&Runner) -> Result<Arguments<'v>, Call>) {
+        let todo = &self.scoring.todo;
+        for lane in &mut self.lanes {
+            let scored = lane.is_wanted.then(|| lane.score(self.attempt, subject, select(lane.runner)));
+            let handed = match scored {
+                Some(handed) if todo.wants_call(lane.scorer, subject.slot) => handed,
+                _ => Handed::Stored(todo.call_status(lane.scorer, subject.slot)),
+            };
+            if let Handed::Called { call, .. } = &handed {
+                self.results.bytes += call_bytes(call);
+            }
+            self.results.list.push((subject, lane.scorer, handed));
+        }
+    }
+
+    #[inline]
+    pub fn holds_too_much(&self) -> bool {
+        self.results.bytes > MAX_HELD_BYTES
+    }
+
+    pub fn take_results(&mut self) -> PureResults {
+        std::mem::take(&mut self.results)
     }
 }
 
-#[inline]
-fn text_bytes(call: &Call) -> usize {
-    let length = |text: &Option<String>| text.as_ref().map_or(0, String::len);
-    let of_failure = |failure: &Failure| failure.message.len() + length(&failure.details);
-    let of_feedback = |feedback: &Feedback| {
-        let value = match &feedback.outcome {
-            Outcome::Label(text) | Outcome::Json(text) => text.len(),
-            Outcome::Failed(failure) => of_failure(failure),
-            _ => 0,
+impl Lane<'_> {
+    #[inline]
+    fn score(&mut self, attempt: Attempt, subject: Subject, arguments: Result<Arguments<'_>, Call>) -> Handed {
+        let handed = match arguments {
+            Err(call) => Handed::Uncalled(call),
+            Ok(_) if self.was_abandoned || self.streak.has_abandoned() => Handed::Uncalled(abandoned()),
+            Ok(arguments) => Handed::Called {
+                call: self.instance.score(self.runner, attempt, subject.slot, &arguments),
+                argument_bytes: arguments.size(),
+            },
         };
-        size_of::<Feedback>() + value + length(&feedback.name) + length(&feedback.rationale) + length(&feedback.extra)
-    };
-    call.feedback().iter().map(of_feedback).sum::<usize>() + call.failure().map_or(0, of_failure)
+        self.streak.note(subject.place, handed.status());
+        handed
+    }
+}
+
+impl PureResults {
+    /// Queues them. A worker may have gone on past the row at which its scorer was abandoned; whether it did is
+    /// chance, so those results do not count.
+    pub fn add_to(self, recorder: &mut Recorder) {
+        for (subject, scorer, mut handed) in self.list {
+            if matches!(handed, Handed::Called { .. }) && recorder.has_abandoned(scorer, subject.slot.repeat) {
+                handed = Handed::Uncalled(abandoned());
+            }
+            recorder.add(subject, scorer, handed);
+        }
+    }
 }

@@ -3,59 +3,137 @@
 use std::collections::HashMap;
 
 use scorebox_model::{Failure, Step, code};
-use scorebox_store::{Call, CallStatus, Prediction, Records, Scores, Slot, Writer};
+use scorebox_store::{Call, CallResult, CallStatus, Prediction, Records, Scores, Slot, Writer};
 
-/// After this many limit errors in a row, a scorer is not called again.
-pub const ABANDON_AFTER: usize = 20;
+use super::quota::{StorageQuota, call_bytes, prediction_bytes};
+use super::streak::LimitStreak;
+
 const MAX_NAMES_PER_SCORER: usize = 256;
+
+/// What one call is about: a row, or a conversation.
+#[derive(Clone, Copy)]
+pub struct Subject {
+    /// Where its result is stored.
+    pub slot: Slot,
+    /// Its place among the rows, or among the conversations.
+    pub place: usize,
+}
+
+impl Subject {
+    #[inline]
+    pub fn row(row: usize, repeat: u32) -> Self {
+        Self { slot: Slot { row: row as u32, repeat }, place: row }
+    }
+}
+
+/// What a stage has for one scorer and one subject.
+pub enum Handed {
+    /// The folder has the result already.
+    Stored(CallStatus),
+    /// The scorer was not called: it does not apply, or what it needs is missing.
+    Uncalled(Call),
+    Called {
+        call: Call,
+        argument_bytes: usize,
+    },
+}
+
+impl Handed {
+    #[inline]
+    pub fn status(&self) -> CallStatus {
+        match self {
+            Self::Stored(status) => *status,
+            Self::Uncalled(call) | Self::Called { call, .. } => CallStatus::of(call),
+        }
+    }
+}
 
 pub struct Recorder {
     pub writer: Writer,
     records: Records,
     /// The position of the scorer that each feedback name belongs to.
     owners: HashMap<String, usize>,
-    name_counts: Vec<usize>,
-    /// Each scorer's current run of limit errors.
-    pub streaks: Vec<usize>,
+    scorers: Vec<ScorerAccount>,
+    adapter_quota: Option<StorageQuota>,
+}
+
+struct ScorerAccount {
+    further_names: usize,
+    quota: StorageQuota,
+    /// One for each repeat, as a single row that is repeated makes no streak.
+    streaks: Vec<LimitStreak>,
 }
 
 impl Recorder {
     pub fn new(writer: Writer, scores: &Scores) -> Self {
-        let scorers = &writer.run().manifest().scorers;
-        let own_names = scorers.iter().enumerate().map(|(position, step)| (step.name.clone(), position));
-        let owners =
-            scores.columns.iter().map(|column| (column.name.clone(), column.scorer)).chain(own_names).collect();
-        let mut name_counts = vec![0; scorers.len()];
-        let further_names = scores.columns.iter().filter(|column| column.name != scorers[column.scorer].name);
-        further_names.for_each(|column| name_counts[column.scorer] += 1);
-        Self { streaks: vec![0; scorers.len()], records: Records::default(), owners, name_counts, writer }
+        let manifest = writer.run().manifest();
+        let account = |step: &Step| ScorerAccount {
+            further_names: 0,
+            quota: StorageQuota::of_scorer(step),
+            streaks: vec![LimitStreak::default(); manifest.repeat as usize],
+        };
+        let mut scorers: Vec<ScorerAccount> = manifest.scorers.iter().map(account).collect();
+        let mut owners = HashMap::new();
+        for column in &scores.columns {
+            owners.insert(column.name.clone(), column.scorer);
+            if column.name != manifest.scorers[column.scorer].name {
+                scorers[column.scorer].further_names += 1;
+            }
+        }
+        owners.extend(manifest.scorers.iter().enumerate().map(|(position, step)| (step.name.clone(), position)));
+        let adapter_quota = manifest.predict.as_ref().map(StorageQuota::of_adapter);
+        Self { writer, records: Records::default(), owners, scorers, adapter_quota }
     }
 
-    pub fn has_abandoned(&self, scorer: usize) -> bool {
-        self.streaks[scorer] >= ABANDON_AFTER
-    }
-
-    /// Queues a call for [`Recorder::flush`].
+    /// Whether `scorer` is not to be called on any subject that has yet to be added.
     #[inline]
-    pub fn add_call(&mut self, slot: Slot, scorer: usize, mut call: Call) {
-        let mut names = call.feedback().iter().filter_map(|feedback| feedback.name.as_deref());
-        if let Err(cause) = names.try_for_each(|name| self.claim(name, scorer)) {
-            call.result = Call::from(Err(Failure::new(code::INVALID_SCORER_VALUE, cause))).result;
+    pub fn has_abandoned(&self, scorer: usize, repeat: u32) -> bool {
+        self.scorers[scorer].streaks[repeat as usize].has_abandoned()
+    }
+
+    /// Queues a result for [`Recorder::flush`]. A stage hands in every subject once, stored ones too.
+    #[inline]
+    pub fn add(&mut self, subject: Subject, scorer: usize, mut handed: Handed) {
+        if let Handed::Called { call, argument_bytes } = &mut handed
+            && let Err(failure) = self.admit(scorer, call, *argument_bytes)
+        {
+            call.result = CallResult::Failed(Box::new(failure));
         }
-        if !self.has_abandoned(scorer) {
-            self.streaks[scorer] =
-                if CallStatus::of(&call) == CallStatus::Limited { self.streaks[scorer] + 1 } else { 0 };
+        self.scorers[scorer].streaks[subject.slot.repeat as usize].note(subject.place, handed.status());
+        if let Handed::Uncalled(call) | Handed::Called { call, .. } = handed {
+            self.add_call(subject.slot, scorer, call);
         }
+    }
+
+    /// Queues a result that is about no subject, such as that of a conversation's later turn.
+    #[inline]
+    pub fn add_call(&mut self, slot: Slot, scorer: usize, call: Call) {
         self.records.push_call(slot, scorer, call);
     }
 
-    pub fn add_prediction(&mut self, slot: Slot, prediction: Prediction) {
-        self.records.push_prediction(slot, prediction);
+    /// Queues a prediction, and returns it as it is stored, which is how every scorer must see it.
+    pub fn add_prediction(&mut self, slot: Slot, mut prediction: Prediction, argument_bytes: usize) -> Prediction {
+        if let Some(quota) = &mut self.adapter_quota
+            && let Err(failure) = quota.take(prediction_bytes(&prediction), argument_bytes)
+        {
+            prediction = Prediction { answer: Err(failure), trace: String::new(), usage: prediction.usage };
+        }
+        self.records.push_prediction(slot, prediction.clone());
+        prediction
     }
 
     /// Writes the queued records, all or none.
     pub fn flush(&mut self) -> Result<(), scorebox_store::Error> {
         self.writer.write_results(&mut self.records)
+    }
+
+    #[inline]
+    fn admit(&mut self, scorer: usize, call: &Call, argument_bytes: usize) -> Result<(), Failure> {
+        self.scorers[scorer].quota.take(call_bytes(call), argument_bytes)?;
+        for name in call.feedback().iter().filter_map(|feedback| feedback.name.as_deref()) {
+            self.claim(name, scorer).map_err(|cause| Failure::new(code::INVALID_SCORER_VALUE, cause))?;
+        }
+        Ok(())
     }
 
     fn claim(&mut self, name: &str, scorer: usize) -> Result<(), String> {
@@ -67,22 +145,14 @@ impl Recorder {
                 scorers[owner].name
             )),
             _ if self.owners.contains_key(name) => Ok(()),
-            _ if self.name_counts[scorer] >= MAX_NAMES_PER_SCORER => Err(format!(
+            _ if self.scorers[scorer].further_names >= MAX_NAMES_PER_SCORER => Err(format!(
                 "it has used more than {MAX_NAMES_PER_SCORER} feedback names; put what varies into the value"
             )),
             _ => {
-                self.name_counts[scorer] += 1;
+                self.scorers[scorer].further_names += 1;
                 self.owners.insert(name.to_owned(), scorer);
                 Ok(())
             }
         }
     }
-}
-
-/// The result of a row that an abandoned scorer never saw.
-pub fn abandoned() -> Call {
-    let message = format!(
-        "not called, as it hit a limit on {ABANDON_AFTER} rows in a row; raise that limit with `scorebox resume --errors`"
-    );
-    Err(Failure::new(code::ABANDONED, message)).into()
 }

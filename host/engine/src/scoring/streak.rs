@@ -1,39 +1,101 @@
-//! Runs of limit errors in row order, among calls that end in any order.
+//! A scorer that hits a limit on row after row is not called again, as each such row may take its whole timeout.
 
-use std::collections::BTreeSet;
+use std::collections::BTreeMap;
 
-use super::recorder::ABANDON_AFTER;
+use scorebox_model::{Failure, code};
+use scorebox_store::{Call, CallStatus};
 
-/// One scorer's limit errors. Slow calls end together, so counting them as they end would see runs that are not there.
-#[derive(Default)]
-pub struct Streaks {
-    limited: BTreeSet<usize>,
-    abandoned_from: Option<usize>,
+const ABANDON_AFTER: usize = 20;
+
+/// One scorer's limit errors, counted in row order. Slow calls end together, so counting them as they end would see
+/// streaks that are not there.
+#[derive(Clone, Default)]
+pub struct LimitStreak {
+    /// The first place that has not been counted.
+    next: usize,
+    /// Later places whose calls have ended.
+    early: BTreeMap<usize, CallStatus>,
+    length: usize,
 }
 
-impl Streaks {
-    pub fn note_limited(&mut self, place: usize) {
-        self.limited.insert(place);
-        let is_whole = |start: &usize| self.limited.range(*start..start + ABANDON_AFTER).count() == ABANDON_AFTER;
-        let first = (place.saturating_sub(ABANDON_AFTER - 1)..=place).find(is_whole);
-        self.abandoned_from = first.map(|start| start + ABANDON_AFTER).into_iter().chain(self.abandoned_from).min();
+impl LimitStreak {
+    /// For the places from `first` on. What it abandons, a streak over all places abandons too.
+    pub fn starting_at(first: usize) -> Self {
+        Self { next: first, ..Self::default() }
     }
 
-    pub fn abandons(&self, place: usize) -> bool {
-        self.abandoned_from.is_some_and(|first| place >= first)
+    /// Notes what came of the row or conversation at `place`. Each place must be noted once.
+    #[inline]
+    pub fn note(&mut self, place: usize, status: CallStatus) {
+        if self.has_abandoned() {
+            return;
+        }
+        if place != self.next {
+            self.early.insert(place, status);
+            return;
+        }
+        self.count(status);
+        while !self.has_abandoned()
+            && let Some(status) = self.early.remove(&self.next)
+        {
+            self.count(status);
+        }
     }
+
+    #[inline]
+    fn count(&mut self, status: CallStatus) {
+        self.next += 1;
+        match status {
+            CallStatus::Limited => self.length += 1,
+            // Such rows say nothing about whether the scorer can do its work.
+            CallStatus::Skipped | CallStatus::Unpredicted => {}
+            _ => self.length = 0,
+        }
+    }
+
+    #[inline]
+    pub fn has_abandoned(&self) -> bool {
+        self.length >= ABANDON_AFTER
+    }
+}
+
+/// The result of a row that an abandoned scorer never saw.
+pub fn abandoned() -> Call {
+    let message = format!(
+        "not called, as it hit a limit on {ABANDON_AFTER} rows in a row; raise that limit with `scorebox resume --errors`"
+    );
+    Err(Failure::new(code::ABANDONED, message)).into()
 }
 
 #[cfg(test)]
 mod tests {
+    use CallStatus::{Limited, Scored, Skipped};
+
     use super::*;
 
     #[test]
-    fn only_neighbours_make_a_streak() {
-        let mut streaks = Streaks::default();
-        (0..100).step_by(2).for_each(|place| streaks.note_limited(place));
-        assert!(!streaks.abandons(1000));
-        (41..61).rev().step_by(2).for_each(|place| streaks.note_limited(place - 1));
-        assert_eq!((streaks.abandons(59), streaks.abandons(60)), (false, true));
+    fn the_order_in_which_calls_end_changes_nothing() {
+        let mut random = fastrand::Rng::with_seed(3);
+        let mut abandoned = 0;
+        for _ in 0..300 {
+            let draw = |number| match number {
+                0 => Scored,
+                1..=4 => Skipped,
+                _ => Limited,
+            };
+            let statuses: Vec<CallStatus> = (0..60).map(|_| draw(random.u8(..16))).collect();
+            let called: Vec<_> = statuses.iter().filter(|status| **status != Skipped).collect();
+            let expected = called.windows(ABANDON_AFTER).any(|window| window.iter().all(|status| **status == Limited));
+
+            let mut places: Vec<usize> = (0..60).collect();
+            random.shuffle(&mut places);
+            let mut streak = LimitStreak::default();
+            for place in places {
+                streak.note(place, statuses[place]);
+            }
+            assert_eq!(streak.has_abandoned(), expected);
+            abandoned += usize::from(expected);
+        }
+        assert!((50..250).contains(&abandoned));
     }
 }

@@ -1,3 +1,5 @@
+use std::ops::Range;
+
 use scorebox_store::{CallStatus, Scores, Slot};
 
 /// Which calls a run still needs, going by what its folder held when the work began.
@@ -43,6 +45,19 @@ impl Todo {
 
     pub fn wants_prediction(&self, slot: Slot) -> bool {
         self.wants(self.prediction_status(slot))
+    }
+
+    /// How many predictions `rows` lack, over all repeats.
+    pub fn wanted_predictions(&self, rows: Range<usize>) -> usize {
+        let repeats = self.repeat as usize;
+        (rows.start * repeats..rows.end * repeats)
+            .filter(|at| self.wants_prediction(Slot::at(*at, self.repeat)))
+            .count()
+    }
+
+    /// Whether the app has answered any row.
+    pub fn has_predicted(&self) -> bool {
+        self.predictions.contains(&CallStatus::Scored)
     }
 
     #[inline]

@@ -50,6 +50,11 @@ Math.random = () => {
   return ((entropy[--unused] >>> 11) * 2 ** 32 + entropy[--unused]) / 2 ** 53;
 };
 
+/** Each row has a seed of its own, so it must not use up what the row before it drew. */
+export function dropUnusedEntropy() {
+  unused = 0;
+}
+
 const printers = ["log", "info", "debug", "warn", "error", "trace", "dir", "table"];
 
 Object.assign(globalThis, {

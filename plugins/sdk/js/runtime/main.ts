@@ -1,6 +1,6 @@
 /** The exports of the JavaScript runtime: one QuickJS snapshot that every plugin shares, and that loads a bundle. */
 
-import "./globals";
+import { dropUnusedEntropy } from "./globals";
 import * as imported from "scorebox:eval/host@1.0.0";
 
 import * as sdk from "../src";
@@ -106,7 +106,10 @@ export const setup = {
 };
 
 export const scoring = {
-  score: reported((row: WireRow) => lowerScore(wait(active.score(readRow(row) as sdk.Row<sdk.Need>, config)))),
+  score: reported((row: WireRow) => {
+    dropUnusedEntropy();
+    return lowerScore(wait(active.score(readRow(row) as sdk.Row<sdk.Need>, config)));
+  }),
 };
 
 export const predicting = {

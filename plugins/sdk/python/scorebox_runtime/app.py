@@ -11,6 +11,7 @@ from wit_world.imports import data, host
 import scorebox.host
 from scorebox import Entry
 from scorebox_runtime import discovery, entries, failures, snapshot
+from scorebox_runtime.randomness import generator
 from scorebox_runtime.results import failure, to_json
 
 _module: ModuleType
@@ -84,6 +85,7 @@ class Setup:
 
 class PackedScoring:
     def score(self, row: bytes) -> list[data.Feedback]:
+        generator.is_stale = True
         try:
             return _scorer.score(row)
         except BaseException as error:

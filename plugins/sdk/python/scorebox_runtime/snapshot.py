@@ -9,7 +9,7 @@ import sys
 from collections.abc import Callable
 from typing import Any
 
-from scorebox_runtime import archive, files
+from scorebox_runtime import archive, files, randomness
 
 #: Importing one of these would cost every instance up to tens of milliseconds.
 _PREIMPORTED = """
@@ -28,6 +28,7 @@ def prepare() -> None:
     for name in _PREIMPORTED:
         importlib.import_module(name)
     _run_concurrency_inline()
+    randomness.install()
     _keep_standard_library()
     files.mount()
     sys.path[:] = [files.STDLIB, files.PACKAGES]
