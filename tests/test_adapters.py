@@ -102,7 +102,9 @@ def test_a_prompt_cannot_read_expectations(scorebox, model):
 def test_a_cached_prediction_keeps_its_duration_and_usage(scorebox, model):
     model.script(Reply("Paris", delay=0.5))
     for _ in range(2):
-        row = predict(scorebox, chat('prompt = "{{ count }}", cache = true'), "-s", scorebox.write("facts.py", TRACE_FACTS))
+        row = predict(
+            scorebox, chat('prompt = "{{ count }}", cache = true'), "-s", scorebox.write("facts.py", TRACE_FACTS)
+        )
         facts = row["facts/value"]
         assert (facts["types"], facts["tokens"]) == (["CHAIN", "CHAT_MODEL"], 120) and facts["ms"] >= 500
     assert len(model.requests) == 1
