@@ -5,7 +5,7 @@ use std::num::NonZeroU64;
 use std::path::{Path, PathBuf};
 
 use fs_err::File;
-use scorebox_model::{Json, Row};
+use scorebox_model::{Json, Redactor, Row};
 
 use crate::log::Frames;
 use crate::record::{self, LENGTH_BYTES, Record, RecordKey};
@@ -140,7 +140,7 @@ impl Reader<'_> {
         }
     }
 
-    /// The row of `slot` with all its results.
+    /// The row of `slot` with all its results, for showing or uploading: a key that the dataset holds is redacted.
     pub fn evaluation(&mut self, slot: Slot) -> Result<Evaluation<'_>, Error> {
         let calls = (0..self.index.calls.len()).map(|scorer| self.call(slot, scorer)).collect::<Result<_, _>>()?;
         let prediction = self.prediction(slot)?;
@@ -149,6 +149,7 @@ impl Reader<'_> {
         if predicts {
             Prediction::replace_outputs(prediction.as_ref(), &mut row);
         }
+        Redactor::global().redact_row(&mut row);
         Ok(Evaluation { row, prediction, calls })
     }
 

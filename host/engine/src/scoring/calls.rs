@@ -71,7 +71,7 @@ impl Dispatcher<'_> {
             && !needs_prediction
             && (!wanted.is_empty() || !self.trial.is_over)
         {
-            prediction = reader.get(slot)?;
+            prediction = reader.get(slot)?.map(|stored| self.scoring.answers.restored(stored));
         }
         if let Some(prediction) = &prediction
             && !self.trial.is_over

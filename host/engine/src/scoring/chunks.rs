@@ -140,7 +140,7 @@ impl<'a> Stage<'a> {
             let prediction = reader.as_mut().map(|reader| {
                 reader.get(subject.slot)?.with_context(|| format!("the run has no prediction for row {place}"))
             });
-            Ok((subject, row, prediction.transpose()?))
+            Ok((subject, row, prediction.transpose()?.map(|stored| self.scoring.answers.restored(stored))))
         });
         self.score(scorers, chunk.rows.len(), rows, Piece::default(), turn)
     }

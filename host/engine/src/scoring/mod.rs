@@ -36,6 +36,7 @@ use todo::Todo;
 use crate::monitor::lock;
 use crate::runner::{Attempt, Backend, Runner};
 use crate::source::Source;
+use crate::trust::SealedAnswers;
 use crate::{Engine, Monitor};
 
 /// The steps of a run, ready to be called.
@@ -61,6 +62,7 @@ pub struct Scoring {
     pace: Pace,
     todo: Todo,
     recorder: Mutex<Recorder>,
+    answers: SealedAnswers,
     monitor: Arc<Monitor>,
 }
 
@@ -76,9 +78,10 @@ impl Scoring {
     pub fn new(engine: &Engine, writer: Writer, runners: Runners, pace: Pace) -> Result<Arc<Self>> {
         let run = writer.run().clone();
         let scores = run.scores()?;
-        let recorder = Mutex::new(Recorder::new(writer, &scores));
+        let answers = SealedAnswers::in_cache(&engine.setup.cache_dir);
+        let recorder = Mutex::new(Recorder::new(writer, &scores, answers.clone()));
         let todo = Todo::new(scores, pace.retry_errors);
-        Ok(Arc::new(Self { runners, run, pace, todo, recorder, monitor: engine.monitor.clone() }))
+        Ok(Arc::new(Self { runners, run, pace, todo, recorder, answers, monitor: engine.monitor.clone() }))
     }
 
     /// Gives the run's writer to `action`.

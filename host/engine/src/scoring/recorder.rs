@@ -7,6 +7,7 @@ use scorebox_store::{Call, CallResult, CallStatus, Prediction, Records, Scores, 
 
 use super::quota::{StorageQuota, call_bytes, prediction_bytes};
 use super::streak::LimitStreak;
+use crate::trust::{SealedAnswers, redact_call};
 
 const MAX_NAMES_PER_SCORER: usize = 256;
 
@@ -55,6 +56,7 @@ pub struct Recorder {
     owners: HashMap<String, usize>,
     scorers: Vec<ScorerAccount>,
     adapter_quota: Option<StorageQuota>,
+    answers: SealedAnswers,
 }
 
 struct ScorerAccount {
@@ -65,7 +67,7 @@ struct ScorerAccount {
 }
 
 impl Recorder {
-    pub fn new(writer: Writer, scores: &Scores) -> Self {
+    pub fn new(writer: Writer, scores: &Scores, answers: SealedAnswers) -> Self {
         let manifest = writer.run().manifest();
         let account = |step: &Step| ScorerAccount {
             further_names: 0,
@@ -82,7 +84,7 @@ impl Recorder {
         }
         owners.extend(manifest.scorers.iter().enumerate().map(|(position, step)| (step.name.clone(), position)));
         let adapter_quota = manifest.predict.as_ref().map(StorageQuota::of_adapter);
-        Self { writer, records: Records::default(), owners, scorers, adapter_quota }
+        Self { writer, records: Records::default(), owners, scorers, adapter_quota, answers }
     }
 
     /// Whether `scorer` is not to be called on any subject that has yet to be added.
@@ -94,6 +96,9 @@ impl Recorder {
     /// Queues a result for [`Recorder::flush`]. A stage hands in every subject once, stored ones too.
     #[inline]
     pub fn add(&mut self, subject: Subject, scorer: usize, mut handed: Handed) {
+        if let Handed::Uncalled(call) | Handed::Called { call, .. } = &mut handed {
+            redact_call(call);
+        }
         if let Handed::Called { call, argument_bytes } = &mut handed
             && let Err(failure) = self.admit(scorer, call, *argument_bytes)
         {
@@ -101,25 +106,27 @@ impl Recorder {
         }
         self.scorers[scorer].streaks[subject.slot.repeat as usize].note(subject.place, handed.status());
         if let Handed::Uncalled(call) | Handed::Called { call, .. } = handed {
-            self.add_call(subject.slot, scorer, call);
+            self.records.push_call(subject.slot, scorer, call);
         }
     }
 
     /// Queues a result that is about no subject, such as that of a conversation's later turn.
     #[inline]
-    pub fn add_call(&mut self, slot: Slot, scorer: usize, call: Call) {
+    pub fn add_call(&mut self, slot: Slot, scorer: usize, mut call: Call) {
+        redact_call(&mut call);
         self.records.push_call(slot, scorer, call);
     }
 
-    /// Queues a prediction, and returns it as it is stored, which is how every scorer must see it.
+    /// Queues a prediction, and returns it as every scorer must see it: as it is stored, with its answer restored.
     pub fn add_prediction(&mut self, slot: Slot, mut prediction: Prediction, argument_bytes: usize) -> Prediction {
         if let Some(quota) = &mut self.adapter_quota
             && let Err(failure) = quota.take(prediction_bytes(&prediction), argument_bytes)
         {
             prediction = Prediction { answer: Err(failure), trace: String::new(), usage: prediction.usage };
         }
+        self.answers.redact(&mut prediction);
         self.records.push_prediction(slot, prediction.clone());
-        prediction
+        self.answers.restored(prediction)
     }
 
     /// Writes the queued records, all or none.

@@ -17,6 +17,7 @@ use super::tasks::Tasks;
 use super::{Scoring, chunk_rows};
 use crate::Engine;
 use crate::monitor::lock;
+use crate::trust::SealedAnswers;
 
 pub fn stage(scoring: &Arc<Scoring>, engine: &Engine, scorers: &[usize]) -> Result<()> {
     let conversations = Conversations::group(scoring.run.index()?)?;
@@ -111,12 +112,13 @@ impl Conversations {
         Subject { slot: Slot { row: self.turns[place][0], repeat }, place }
     }
 
-    fn read(&self, reader: &mut Reader<'_>, subject: Subject) -> Result<Transcript> {
+    fn read(&self, reader: &mut Reader<'_>, subject: Subject, answers: &SealedAnswers) -> Result<Transcript> {
         let mut transcript = Transcript { rows: Vec::new(), failure: None };
         for &row in &self.turns[subject.place] {
             let prediction = reader.prediction(Slot { row, ..subject.slot })?;
             let mut row = reader.row(row as usize)?.into_owned();
-            if let Some(prediction) = prediction {
+            if let Some(stored) = prediction {
+                let prediction = answers.restored(stored);
                 Prediction::replace_outputs(Some(&prediction), &mut row);
                 transcript.failure = transcript.failure.or(prediction.answer.err());
             }
@@ -163,7 +165,7 @@ impl Pieces for PureStage<'_> {
                 return Ok(None);
             }
             if is_wanted {
-                let Transcript { rows, failure } = conversations.read(&mut reader, subject)?;
+                let Transcript { rows, failure } = conversations.read(&mut reader, subject, &scoring.answers)?;
                 let view = SessionView::new(&rows, scoring.answer_path());
                 scorers.score(subject, |runner| runner.select_session(&rows, &view, failure.as_ref()));
             } else {
@@ -205,7 +207,7 @@ async fn call(scoring: &Arc<Scoring>, conversations: &Conversations, scorers: &[
             if wanted.is_empty() {
                 continue;
             }
-            let Transcript { rows, failure } = conversations.read(&mut reader, subject)?;
+            let Transcript { rows, failure } = conversations.read(&mut reader, subject, &scoring.answers)?;
             let view = SessionView::new(&rows, scoring.answer_path());
             for scorer in wanted {
                 let selected = scoring.runners.scorers[scorer].select_session(&rows, &view, failure.as_ref());

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use anyhow::Result;
+use scorebox_model::secret::redacted;
 use scorebox_model::{Failure, FeedbackPlan};
 use scorebox_store::{Run, Slot, TagColumn, Total};
 
@@ -24,7 +25,7 @@ pub fn compute(run: &Run, runners: &[Arc<Runner>], attempt: Attempt) -> Result<V
     let mut add = |metric: String, group: Group, value: Result<f64, Failure>| {
         let slice = group.map(|(tag, label)| (tags[tag].tag.clone(), tags[tag].labels[label as usize].clone()));
         let finite = |value: f64| if value.is_finite() { Ok(value) } else { Err(format!("it came to {value}")) };
-        totals.push(Total { metric, slice, value: value.map_err(|failure| failure.to_string()).and_then(finite) });
+        totals.push(Total { metric, slice, value: value.map_err(redacted).and_then(finite) });
     };
 
     for (scorer, runner) in runners.iter().enumerate() {

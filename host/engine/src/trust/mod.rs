@@ -1,5 +1,6 @@
 //! A run folder may come from anyone, and is shown to anyone. So it cannot grant anything, and it holds no secret.
 
+mod answers;
 mod dataset_permit;
 mod plugins;
 mod privileges;
@@ -7,8 +8,9 @@ mod results;
 mod settings;
 mod vault;
 
+pub use answers::SealedAnswers;
 pub use dataset_permit::DatasetPermit;
 pub use plugins::{RunPlugins, plugin_bytes};
 pub use privileges::{has_raised_limits, is_privileged, recall, remember, restore_step};
-pub use results::without_echoes;
+pub use results::{redact_call, without_echoes};
 pub use settings::{learn_keys_in, learn_keys_of, learn_keys_of_steps, learn_variables, without_secrets};

@@ -1,7 +1,22 @@
-//! Keeps secrets out of calls and predictions.
+//! Keeps secrets out of what scorers and adapters report.
 
 use scorebox_model::{Failure, Redactor, Secret, Step};
+use scorebox_store::{Call, CallResult};
 use serde_json::Value;
+
+/// Takes the secrets out of every text of `call`.
+#[inline]
+pub fn redact_call(call: &mut Call) {
+    match &mut call.result {
+        CallResult::Feedback(feedback) => {
+            for one in feedback {
+                Redactor::global().redact_feedback(one);
+            }
+        }
+        CallResult::Failed(failure) => Redactor::global().redact_failure(failure),
+        CallResult::LaterTurn => {}
+    }
+}
 
 /// `failure` without the header and query values of `step`, which a server's error page may repeat.
 pub fn without_echoes(step: &Step, mut failure: Failure) -> Failure {

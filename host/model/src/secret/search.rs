@@ -8,6 +8,8 @@ use super::shapes;
 const SCHEMES: [&str; 3] = ["Bearer ", "Basic ", "Token "];
 /// `curl` and the tools that copy it take `USER:PASSWORD` after these.
 const USER_FLAGS: [&str; 4] = ["-u", "-U", "--user", "--proxy-user"];
+/// Looking further for the end of each value would make a plugin's long error take quadratic time.
+const LONGEST_VALUE_IN_PROSE: usize = 512;
 const QUOTES: [char; 3] = ['"', '\'', '`'];
 
 /// What kind of text is searched, which decides how little evidence is enough.
@@ -22,13 +24,18 @@ pub enum Context {
 /// Where `text` holds credentials. The ranges may overlap.
 pub fn find_credentials(text: &str, context: Context) -> Vec<Range<usize>> {
     let mut found = Vec::new();
+    let up_to_value_at = |start: usize| match context {
+        Context::Prose => &text[..text.floor_char_boundary(start + LONGEST_VALUE_IN_PROSE)],
+        Context::Setting => text,
+    };
     for (scheme_end, separator) in text.match_indices("://") {
-        found.extend(password_of_address(text, scheme_end + separator.len()));
+        found.extend(password_of_address(up_to_value_at(scheme_end), scheme_end + separator.len()));
     }
     for word in words(text) {
-        found.extend(value_after_name(text, word.clone(), context));
+        let near = up_to_value_at(word.end);
+        found.extend(value_after_name(near, word.clone(), context));
         if shapes::is_issued_key(&text[word.clone()]) {
-            found.push(word.start..end_of_token(text, word.end));
+            found.push(word.start..end_of_token(near, word.end));
         }
     }
     if context == Context::Setting {
@@ -92,8 +99,6 @@ fn after_scheme(text: &str, start: usize) -> usize {
 
 /// The password in the `USER:PASSWORD@HOST` at `start`, or the user if there is none, as that is then a token.
 fn password_of_address(text: &str, start: usize) -> Option<Range<usize>> {
-    const LONGEST_AUTHORITY: usize = 4096;
-    let text = &text[..text.floor_char_boundary(start + LONGEST_AUTHORITY)];
     let address = &text[start..end_at(text, start, |character| character.is_whitespace() || character == '"')];
     let authority = address.split(['/', '?', '#']).next()?;
     // People paste a password with a slash in it as it is. What follows the colon is then no port.
