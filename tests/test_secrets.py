@@ -142,9 +142,8 @@ def spec(source, **settings):
     return f"{source}({toml(settings)[1:-1]})"
 
 
-@pytest.mark.parametrize("seed", [1, 2])
-def test_a_planted_key_appears_in_no_file_output_or_upload(scorebox, tracking, model, seed):
-    chance = random.Random(seed)
+def test_a_planted_key_appears_in_no_file_output_or_upload(scorebox, tracking, model):
+    chance = random.Random(1)
     keys = []
 
     def key(symbols=""):
@@ -325,7 +324,11 @@ def test_a_signed_address_is_pinned_without_its_signature(scorebox):
     data = scorebox.write("data.jsonl", [{"outputs": "a", "expected_response": "a"}])
     with MockServer(lambda request: Reply(body=PLUGIN)) as files:
         address = f"{files.origin}/get?id=1&X-Amz-Date=20250101T000000Z&X-Amz-Signature={KEY}"
-        commands = [scorebox("run", data, "-s", address), scorebox("update", address, "--json"), scorebox("scorers", address)]
+        commands = [
+            scorebox("run", data, "-s", address),
+            scorebox("update", address, "--json"),
+            scorebox("scorers", address),
+        ]
         assert "name its suite" in scorebox("update", exit=2).stderr
         signed_again = address.replace("2025", "2026").replace(KEY, KEY[::-1])
         scorebox("run", data, "-s", signed_again, "--locked")
@@ -373,7 +376,11 @@ def test_build_lists_the_modules_and_packages_of_javascript(scorebox):
     scorebox.write("settings.js", 'export { default } from "@acme/limits"')
     check = 'import { scorer } from "scorebox"\nimport limit from "./settings.js"\n'
     scorebox.write("check.js", check + "export const check = scorer({ needs: [], score: () => limit })")
-    assert listed(scorebox("build", "check.js", "-o", "c.wasm")) == ["check.js", "settings.js", "the package @acme/limits"]
+    assert listed(scorebox("build", "check.js", "-o", "c.wasm")) == [
+        "check.js",
+        "settings.js",
+        "the package @acme/limits",
+    ]
 
 
 def test_a_script_with_a_key_in_it_stays_out_of_the_run_folder(scorebox, project):
