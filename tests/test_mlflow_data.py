@@ -164,3 +164,29 @@ def test_runs_are_listed_and_filtered(scorebox, tracking):
 def test_a_wrong_address_is_refused(scorebox, tracking, address, advice):
     assert advice in scorebox("run", address, "-s", "exact_match", exit=2).stderr
     assert tracking.runs() == []
+
+
+def test_a_limit_takes_whole_conversations_from_the_server(scorebox, tracking):
+    for turn in range(3):
+        for session in ["first", "it's the second", "third"]:
+            with mlflow.start_span("answer") as root:
+                mlflow.update_current_trace(metadata={"mlflow.trace.session": session}, tags={"env": "prod"})
+                root.set_inputs({"session": session, "turn": turn})
+                root.set_outputs("a")
+            time.sleep(0.005)
+    mlflow.flush_trace_async_logging()
+
+    def sessions(address, limit):
+        scorebox("run", address, "-s", "non_empty", "--limit", limit, "--no-mlflow")
+        return sorted(row["inputs"]["session"] for row in scorebox.rows())
+
+    assert sessions("mlflow:/traces?filter=tags.env = 'prod'", 2) == ["it's the second"] * 3 + ["third"] * 3
+    assert sessions("mlflow:/traces", 1) == ["third"] * 3
+    run_id = scorebox.json("run", "mlflow:/traces", "-s", "non_empty")["mlflow_run_id"]
+    assert sessions(f"mlflow:/runs/{run_id}", 1) == ["first"] * 3
+
+    name = f"chats-{uuid.uuid4().hex}"
+    rows = [{"inputs": {"session": n % 3, "turn": n}, "outputs": "a", "session": n % 3} for n in range(9)]
+    scorebox("dataset", "create", name, scorebox.write("chats.jsonl", rows))
+    chosen = sessions(f"mlflow:/datasets/{name}", 1)
+    assert chosen == [chosen[0]] * 3

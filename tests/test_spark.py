@@ -47,12 +47,17 @@ local = scorebox.evaluate(rows, scorers, mlflow=False, **options)
 report(spread=spread.summary, local=local.summary, run_id=spread.run_id, crashed=crashed.exists())
 report(rows=[row.asDict() for row in spread.df.orderBy("row").collect()], local_rows=local.rows())
 report(executors=spark.sparkContext._jsc.sc().getExecutorMemoryStatus().size() - 1)
+
+capped = scorebox.spark.evaluate(df, ["safety", "dice.py"], max_calls=8, cache=False, mlflow=False)
+report(judged=capped.summary["feedback"]["safety"]["scored"], dice=[row["dice/value"] for row in capped.rows()])
+report(capped=str(capped.folder))
 spark.stop()
 """
 
 
-def test_a_cluster_gives_the_local_results_as_one_run(scorebox, script, tracking):
+def test_a_cluster_gives_the_local_results_as_one_run(scorebox, script, tracking, model):
     scorebox.write("plugin.wasm", (ROOT / "host/engine/builtins/checks.wasm").read_bytes())
+    scorebox.write("dice.py", "import random, scorebox\n@scorebox.scorer\ndef dice(outputs): return random.random()")
     scorebox.env.update(
         SPARK_LOCAL_IP="127.0.0.1", PYSPARK_PYTHON=sys.executable, SPARK_LOCAL_DIRS=str(scorebox.folder)
     )
@@ -64,5 +69,8 @@ def test_a_cluster_gives_the_local_results_as_one_run(scorebox, script, tracking
         assert spread[key] == local[key], key
     for key in ("row", "outputs", "chrf/value", "exact_match/value", "length/value"):
         assert [row[key] for row in facts["rows"]] == [row[key] for row in facts["local_rows"]], key
+    assert facts["judged"] == len(model.requests) == 6, "each of three partitions has a quarter of eight calls"
+    assert len(set(facts["dice"])) == 150
+    scorebox("verify", facts["capped"])
     (run,) = tracking.runs()
     assert run.info.run_id == facts["run_id"] and run.data.metrics == pytest.approx(local["metrics"])

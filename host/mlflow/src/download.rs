@@ -1,17 +1,19 @@
 //! `mlflow:/…` addresses as rows.
 
+use std::collections::HashSet;
 use std::io::{Cursor, Write};
 
+use indexmap::IndexSet;
 use percent_encoding::percent_decode_str;
-use scorebox_data::{Mapper, Options, Origin};
+use scorebox_data::{Mapper, Options, Origin, session_of};
 use scorebox_model::text::printable;
 use scorebox_model::{Json, Row, Trace};
 use serde_json::json;
 
 use crate::error::{Error, Result};
-use crate::traces::{BATCH, Found, ROW_ID, SLOT, SOURCE_RUN, TraceInfo};
+use crate::traces::{BATCH, Found, ROW_ID, SESSION, SLOT, SOURCE_RUN, TraceInfo};
 use crate::upload::LOCAL_RUN;
-use crate::{Client, RemoteRun};
+use crate::{Client, Dataset, RemoteRun};
 
 /// What a download learnt besides the rows.
 #[derive(Clone, Debug, Default)]
@@ -55,7 +57,8 @@ impl Address {
 
 impl Client {
     /// Writes up to `limit` rows of `uri` to `out` as JSON Lines: `mlflow:/datasets/NAME`, `mlflow:/runs/ID`, or
-    /// `mlflow:/traces?filter=…`, which gives the newest traces of `experiment` first.
+    /// `mlflow:/traces?filter=…`, which gives the newest traces of `experiment` first. The other turns of the
+    /// conversations among those rows come after them, perhaps with further rows.
     pub fn download(
         &self,
         uri: &str,
@@ -66,21 +69,17 @@ impl Client {
         match Address::parse(uri)? {
             Address::Dataset(name) => {
                 let dataset = self.dataset(&name, experiment)?;
-                self.export_dataset(&dataset, limit, out)?;
+                self.download_dataset(&dataset, limit, out)?;
                 return Ok(Downloaded { dataset: Some(json!(dataset)) });
             }
-            Address::Traces { filter } => {
-                let mut traces = self.search_traces(&self.experiment(experiment)?, &filter, "timestamp_ms DESC", limit);
-                while let batch = traces.by_ref().take(BATCH).collect::<Result<Vec<_>>>()?
-                    && !batch.is_empty()
-                {
-                    out.write_all(&self.with_spans(&batch)?)?;
-                }
-            }
+            Address::Traces { filter } => self.download_traces(&self.experiment(experiment)?, &filter, limit, out)?,
             Address::Run(id) => {
                 let run = self.run(&id)?;
                 let mut traces = self.traces_of(&run)?;
-                traces.truncate(limit.map_or(usize::MAX, |limit| limit as usize));
+                let mut later = traces.split_off(limit.map_or(usize::MAX, |limit| limit as usize).min(traces.len()));
+                let begun: HashSet<_> = traces.iter().filter_map(|found| found.info.conversation()).collect();
+                later.retain(|found| found.info.conversation().is_some_and(|id| begun.contains(&id)));
+                traces.append(&mut later);
                 for batch in traces.chunks(BATCH) {
                     let mut lines = Vec::new();
                     self.rows_of(&run, batch)?.iter().for_each(|row| row.write_line(&mut lines));
@@ -89,6 +88,61 @@ impl Client {
             }
         }
         Ok(Downloaded::default())
+    }
+
+    /// The server cannot search a dataset's records, so one that has conversations is downloaded whole.
+    fn download_dataset(&self, dataset: &Dataset, limit: Option<u64>, out: &mut dyn Write) -> Result<()> {
+        if limit.is_some() {
+            let mut lines = Vec::new();
+            self.export_dataset(dataset, limit, &mut lines)?;
+            let is_turn = |line: &str| Row::parse(line).is_ok_and(|row| session_of(&row).is_some());
+            if !String::from_utf8_lossy(&lines).lines().any(is_turn) {
+                return Ok(out.write_all(&lines)?);
+            }
+        }
+        self.export_dataset(dataset, None, out)
+    }
+
+    fn download_traces(
+        &self,
+        experiment_id: &str,
+        filter: &str,
+        limit: Option<u64>,
+        out: &mut dyn Write,
+    ) -> Result<()> {
+        const NEWEST_FIRST: &str = "timestamp_ms DESC";
+        let mut turn_ids = HashSet::new();
+        let mut begun = IndexSet::new();
+        let first = self.search_traces(experiment_id, filter, NEWEST_FIRST, limit).inspect(|found| {
+            if let Ok(Found { info, .. }) = found
+                && let Some(conversation) = info.conversation()
+                && limit.is_some()
+            {
+                turn_ids.insert(info.trace_id.clone());
+                begun.insert(conversation);
+            }
+        });
+        self.write_traces(first, out)?;
+
+        let turns = begun.iter().flat_map(|(field, id)| {
+            let quote = if id.contains('\'') { '"' } else { '\'' };
+            let and = if filter.trim().is_empty() { "" } else { " AND " };
+            self.search_traces(experiment_id, &format!("{filter}{and}{field} = {quote}{id}{quote}"), NEWEST_FIRST, None)
+        });
+        self.write_traces(
+            turns.filter(|turn| !turn.as_ref().is_ok_and(|turn| turn_ids.contains(&turn.info.trace_id))),
+            out,
+        )
+    }
+
+    fn write_traces(&self, traces: impl Iterator<Item = Result<Found>>, out: &mut dyn Write) -> Result<()> {
+        let mut traces = traces.fuse();
+        while let batch = traces.by_ref().take(BATCH).collect::<Result<Vec<_>>>()?
+            && !batch.is_empty()
+        {
+            out.write_all(&self.with_spans(&batch)?)?;
+        }
+        Ok(())
     }
 
     /// The traces of `run`, in the order of its rows.
@@ -135,6 +189,12 @@ impl TraceInfo {
     /// Whether `run` made this trace, rather than scored one that was there.
     pub(crate) fn is_made_by(&self, run: &RemoteRun) -> bool {
         self.trace_metadata.get(SOURCE_RUN) == Some(&run.run_id)
+    }
+
+    /// The field that names its conversation, as a filter spells it, and the conversation's id.
+    fn conversation(&self) -> Option<(String, String)> {
+        let named = self.trace_metadata.get(SESSION).map(|id| (format!("metadata.`{SESSION}`"), id.clone()));
+        named.or_else(|| Some(("tags.session".to_owned(), self.tags.get("session")?.clone())))
     }
 
     /// Its row and repeat in the run that made it, where that run said.

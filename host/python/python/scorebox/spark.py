@@ -23,6 +23,7 @@ _BLOCK_BYTES = 8 << 20
 _BATCH_ROWS = 4096
 _NOTES = "partition.json"
 _DRIVER_OPTIONS = {"name": None, "gates": None, "slices": None, "baseline": None, "mlflow": False}
+_CAPS = ("max_calls", "max_tokens", "rate_limit")
 _SQL_TYPES = {("bool",): "boolean", ("int",): "long", ("float",): "double", ("float", "int"): "double"}
 
 
@@ -43,18 +44,22 @@ def evaluate(
 ) -> SparkResult:
     """Scores `df` on its executors. The arguments are those of `scorebox.evaluate`.
 
-    Rate limits, budgets and `concurrency` apply to each partition.
+    Budgets and the rate limit are shared out evenly. `concurrency` applies to each partition.
     """
-    from pyspark import StorageLevel
+    from pyspark import StorageLevel, TaskContext
 
     if refused := options.keys() & {"limit", "sample"}:
         raise UsageError(f"`{min(refused)}` would apply to each partition; call df.{min(refused)}() instead")
     suite, settings = prepare("dataset", predict_fn, quality_criteria, options)
     task = make_task(scorers, predict_fn, suite, **settings)
     plugins = df.sparkSession.sparkContext.broadcast(task.plugins())
+    # Asking may make Spark run the shuffles below `df`, so it is only done where the number matters.
+    partitions = df.rdd.getNumPartitions() if any(suite.get(cap) is not None for cap in _CAPS) else 1
 
     def score(batches: Iterator[Any]) -> Iterator[Any]:
-        return _score_partition(batches, scorers, predict_fn, suite | _DRIVER_OPTIONS, plugins.value)
+        part = TaskContext.get().partitionId()
+        options = suite | _DRIVER_OPTIONS | _share_of(suite, part, partitions)
+        return _score_partition(part, batches, scorers, predict_fn, options, plugins.value)
 
     # Spark keeps the output of one attempt at each task, and everything that we report comes from that output.
     scored = df.mapInArrow(score, _SCHEMA).persist(StorageLevel.DISK_ONLY)
@@ -70,7 +75,17 @@ def evaluate(
     return result
 
 
+def _share_of(suite: dict[str, Any], part: int, partitions: int) -> dict[str, Any]:
+    """The options that differ by partition: its part of each cap on the run, and random numbers of its own."""
+    share = {"seed": ((suite.get("seed") or 0) + (part << 32)) % 2**64}
+    for cap in _CAPS:
+        if (whole := suite.get(cap)) is not None:
+            share[cap] = whole / partitions if cap == "rate_limit" else len(range(part, whole, partitions))
+    return share
+
+
 def _score_partition(
+    part: int,
     batches: Iterator[Any],
     scorers: Sequence[Step],
     predict_fn: Step | None,
@@ -78,12 +93,10 @@ def _score_partition(
     plugins: dict[str, bytes],
 ) -> Iterator[Any]:
     import pyarrow
-    from pyspark import TaskContext
 
     first = next((batch for batch in batches if batch.num_rows), None)
     if first is None:
         return
-    part = TaskContext.get().partitionId()
 
     def batch_of(count: int, **columns: list[Any]) -> Any:
         types = {"part": "int32", "line": "string", "path": "string", "content": "binary"}
