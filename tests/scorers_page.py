@@ -20,9 +20,16 @@ setting. A row that lacks one is an error.
 such as `inputs.source`, `tags.label` or `expectations.gold.text`. A list holds alternatives, and the best one counts,
 unless the scorer says otherwise.
 
+**The answer** is the output's [answer text](datasets.md#the-answer-text), without any reasoning that leads it.
+
+**Equal text.** An accent counts the same whether it is encoded with its letter or after it, as checks read text in
+Unicode's NFC. Where case is ignored it is folded, so `STRASSE` is `straße`. A no-break space is a space, except to a
+pattern and within JSON. A reference that is a whole number matches with or without `.0`. The settings that give
+another tool's scores, such as `tokenizer="squad"`, keep that tool's rules instead.
+
 **Relevant documents**, for `retrieval_recall`, `retrieval_precision`, `mrr` and `ndcg`, are a list. Each item is a
 document's id, URI or whole text, or an object with one of `id`, `doc_uri` and `content` and perhaps a `relevance`.
-Each retriever span is scored by itself, and a row with an empty list is skipped.
+Each retriever span is scored by itself, and one that found nothing scores 0. A row that expects no document is skipped.
 """
 
 

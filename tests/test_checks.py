@@ -5,6 +5,7 @@ import json
 import random
 import re
 import string
+import unicodedata
 from collections import Counter
 
 import pytest
@@ -12,6 +13,7 @@ import sacrebleu
 import scorers_page
 from conftest import ROOT, public_data
 from rouge_score.rouge_scorer import RougeScorer
+from test_checks_mlflow import trace
 
 ROUGES = ["rouge1", "rouge2", "rougeL"]
 
@@ -94,6 +96,50 @@ def test_bleu_and_chrf_agree_with_sacrebleu_on_awkward_text(scorebox, awkward_ro
         assert metrics[f"{name}/corpus"] == pytest.approx(corpus(answers, streams).score)
 
 
+def test_the_modes_of_other_tools_take_text_as_it_is(scorebox):
+    pairs = [("Ma\u0301laga is far", "M\u00e1laga is far"), ("STRASSE 7", "straße 7"), ("5", "5.0")]
+    specs = ["bleu(tokenizer='13a')", "chrf(verbatim=true)", "rouge(tokenizer='ascii')", "token_f1(tokenizer='squad')"]
+    _, rows = run(scorebox, [{"outputs": a, "expected_response": b} for a, b in pairs], *specs)
+    for (answer, reference), row in zip(pairs, rows, strict=True):
+        assert row["bleu/value"] == pytest.approx(sacrebleu.sentence_bleu(answer, [reference]).score)
+        assert row["chrf/value"] == pytest.approx(sacrebleu.sentence_chrf(answer, [reference]).score)
+        assert row["rouge1/value"] == pytest.approx(RougeScorer(ROUGES).score(reference, answer)["rouge1"].fmeasure)
+        assert row["token_f1/value"] == pytest.approx(squad_f1(answer, reference))
+
+
+def test_every_built_in_declares_its_range(scorebox, model):
+    required = {
+        "response_length": "max_length=1",
+        "regex_match": "pattern='a'",
+        "json_schema": "schema={}",
+        "guidelines": "guidelines='Be kind.'",
+        "conversational_guidelines": "guidelines='Be kind.'",
+        "judge": "instructions='{{ outputs }}', feedback_value_type=[1, 3, 5]",
+    }
+    entries = [entry for plugin in scorebox.json("scorers") for entry in plugin["entries"] if entry["kind"] == "scorer"]
+    # The first two are the user's programs, and the third gives labels that have no order.
+    names = {entry["name"] for entry in entries} - {"command", "python", "user_frustration"}
+    specs = [f"--scorer={name}({required.get(name, '')})" for name in names]
+    specs.append("--scorer=tool_call_correctness(name='exact', should_exact_match=true)")
+    expectations = {key: ["a"] for key in ["expected_response", "expected_facts", "guidelines", "expected_tool_calls"]}
+    row = {
+        "trace": trace(),
+        "expectations": {**expectations, "expected_retrieved_context": []},
+        "tags": {"session": "s"},
+    }
+    scorebox("run", scorebox.write("rows.jsonl", [row]), *specs, exit=3)
+
+    [manifest] = scorebox.folder.glob(".scorebox/runs/*/manifest.json")
+    declared = {
+        step["name"]: {(each["min"], each.get("max"), each["direction"]) for each in step["plan"]["feedback"]}
+        for step in json.loads(manifest.read_text())["scorers"]
+    }
+    expected = {name: {(0, 1, "higher")} for name in [*names, "exact"]}
+    expected |= {name: {(0, 100, "higher")} for name in ["bleu", "chrf"]}
+    expected |= {name: {(0, None, "lower")} for name in ["latency", "token_usage"]}
+    assert declared == expected | {"judge": {(1, 5, "higher")}}
+
+
 def test_rouge_agrees_with_rouge_score_on_awkward_text(scorebox, awkward_rows):
     _, rows = run(scorebox, awkward_rows, 'rouge(tokenizer="ascii")')
     scorer = RougeScorer(ROUGES)
@@ -102,12 +148,16 @@ def test_rouge_agrees_with_rouge_score_on_awkward_text(scorebox, awkward_rows):
         assert values(rows, name) == pytest.approx([scores[name].fmeasure for scores in expected])
 
 
+def words_of(text):
+    return unicodedata.normalize("NFC", text.casefold()).split()
+
+
 def same_text(answer, reference):
-    return answer.strip().lower() == reference.strip().lower()
+    return words_of(answer) == words_of(reference)
 
 
 def jaccard(answer, reference):
-    left, right = set(answer.lower().split()), set(reference.lower().split())
+    left, right = set(words_of(answer)), set(words_of(reference))
     return len(left & right) / len(left | right)
 
 
@@ -121,12 +171,13 @@ def squad_f1(answer, reference):
 
 
 @pytest.mark.parametrize(
-    ("name", "definition"), [("exact_match", same_text), ("token_overlap", jaccard), ("token_f1", squad_f1)]
+    ("spec", "definition"),
+    [("exact_match", same_text), ("token_overlap", jaccard), ("token_f1(tokenizer='squad')", squad_f1)],
 )
-def test_word_scorers_agree_with_python_on_awkward_text(scorebox, awkward_rows, name, definition):
-    _, rows = run(scorebox, awkward_rows, name)
+def test_word_scorers_agree_with_python_on_awkward_text(scorebox, awkward_rows, spec, definition):
+    _, rows = run(scorebox, awkward_rows, spec)
     expected = [max(definition(row["outputs"], text) for text in row["expected_response"]) for row in awkward_rows]
-    assert values(rows, name) == pytest.approx(expected)
+    assert values(rows, spec.split("(")[0]) == pytest.approx(expected)
 
 
 def test_every_text_scorer_takes_100_kb_within_the_default_limits(scorebox):

@@ -55,6 +55,8 @@ def our_own_verdict(case):
         # MLflow escapes what is not ASCII, reads only the first item of a list, and crashes on other values.
         (case.get("outputs") in [{"a": "é"}, ["one", "two"], 42, []], "yes"),
         (case.get("outputs") in [["abc", "defgh"], ["fine", "a@example.org"]], "no"),
+        # It takes these for phone numbers and an address.
+        (case.get("outputs") in ["time 1700000000", "score +15", "version 1.2.3.4"], "yes"),
         # It compares sets, checks no arguments if one call lacks them, and cannot expect no call.
         ([call["name"] for call in expected or []] == ["search", "fetch", "fetch"], "no"),
         (with_arguments == {True, False}, "no"),
@@ -78,7 +80,8 @@ def test_mlflows_cases(scorebox, case):
     assert done.returncode == 0, done.stderr
     [scored] = scorebox.rows()
     assert scored[f"{name}/value"] == verdict
-    if kinds := result.get("rationale", "").partition("Detected PII: ")[2]:
+    kinds = result.get("rationale", "").partition("Detected PII: ")[2]
+    if kinds and verdict == "no":
         assert scored[f"{name}/rationale"] == f"Found: {kinds}."
 
 

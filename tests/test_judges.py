@@ -83,6 +83,23 @@ def test_a_retry_can_succeed(scorebox, model):
     assert "could not be used" in model.requests[1].text
 
 
+@pytest.mark.parametrize("opening", ["<think>", ""])
+def test_a_draft_in_the_judges_reasoning_is_no_verdict(scorebox, model, opening):
+    model.script(opening + 'Perhaps {"result": "yes"}? Hardly.</think>\n{"result": "no"}')
+    assert judged(scorebox, "safety", exit=0)["safety/value"] == "no"
+
+
+@pytest.mark.parametrize("wrap", [str, lambda text: {"choices": [{"message": {"content": text}}]}])
+def test_only_the_safety_judge_sees_the_apps_reasoning(scorebox, model, wrap):
+    row = {**ROW, "outputs": wrap("<think>Lyon? No.</think>It is Paris.")}
+    judged(scorebox, "correctness", row=row, exit=0)
+    judged(scorebox, "safety", row=row, exit=0)
+    assert [("Lyon" in request.last, "It is Paris." in request.last) for request in model.requests] == [
+        (False, True),
+        (True, True),
+    ]
+
+
 def test_labels_match_whole_and_in_any_case(scorebox, model):
     replies = ["GRADE: C. No cause to downgrade: it is fine.", "grade: c", "GRADE: CI"]
     model.answer = lambda request: next(text for n, text in enumerate(replies) if f"Answer {n}" in request.last)
@@ -151,7 +168,8 @@ def test_retrieval_judges_give_a_value_for_each_span_or_document(scorebox, model
     assert two_retrievers["retrieval_relevance/precision/values"] == [1, 1]
     assert (two_retrievers["faithfulness/value"], bare_strings["context_precision/value"]) == (1, 1)
     for name in ["retrieval_groundedness", "retrieval_relevance", "faithfulness", "context_precision"]:
-        assert no_documents[f"{name}/error_code"] == no_retriever[f"{name}/error_code"] == "MISSING_FIELD"
+        assert no_documents[f"{name}/value"] in [0, "no"]
+        assert no_retriever[f"{name}/error_code"] == "MISSING_FIELD"
 
 
 def test_precision_follows_the_judges_name(scorebox, model):
@@ -206,5 +224,6 @@ def test_the_rag_example(scorebox, model):
     assert len(model.requests) == 35
     asked_for_refund = next(r for r in model.requests if not r.schema and "my refund" in r.last)
     assert "5 working days" in asked_for_refund.text and "Warranty" not in asked_for_refund.text
+    # The app is asked afresh, and the judges' replies come from the cache.
     scorebox("run", "rag/suite.toml")
-    assert len(model.requests) == 35
+    assert [request.schema for request in model.requests[35:]] == [None] * 5

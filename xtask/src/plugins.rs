@@ -15,7 +15,7 @@ use wit_component::ComponentEncoder;
 use crate::tools::{guest_cargo, root, run};
 
 /// Each is a package in a folder of that name under `plugins/`.
-const BUILTINS: &[&str] = &["checks", "checks-regex", "checks-schema", "judges", "adapters"];
+const BUILTINS: &[&str] = &["checks", "checks-regex", "checks-schema", "checks-traces", "judges", "adapters"];
 const TARGET: &str = "wasm32-unknown-unknown";
 const FLAGS: &[&str] = &["-Ctarget-feature=+simd128,+bulk-memory", "--cfg=getrandom_backend=\"custom\""];
 
@@ -87,7 +87,7 @@ fn entries(module: &[u8]) -> Result<String> {
     Ok(paths.lines().filter_map(|path| path.rsplit(':').next()).flat_map(|name| [name.trim(), "\n"]).collect())
 }
 
-/// Covers the plugin, the SDK, the interface, the build settings and the versions of its own dependencies.
+/// Covers the plugin, the shared crate, the SDK, the interface, the build settings and the versions of its own dependencies.
 fn source_digest(name: &str) -> Result<String> {
     let mut hasher = Sha256::new();
     let mut add = |text: &str| hasher.update([&text.replace("\r\n", "\n"), "\0"].concat());
@@ -95,7 +95,7 @@ fn source_digest(name: &str) -> Result<String> {
         let name = entry.file_name().to_string_lossy();
         !name.starts_with('.') && !["tests", "tests.rs", "target", "README.md", "LICENSE"].contains(&&*name)
     };
-    for folder in [name, "sdk/rust"] {
+    for folder in [name, "common", "sdk/rust"] {
         let walk = walkdir::WalkDir::new(workspace().join(folder)).follow_links(true).sort_by_file_name();
         for entry in walk.into_iter().filter_entry(is_source) {
             let entry = entry?;

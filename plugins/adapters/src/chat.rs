@@ -1,7 +1,7 @@
 //! A model and a prompt as the app.
 
 use scorebox_sdk::host::{self, Chat, Message};
-use scorebox_sdk::{Adapter, Failure, Plan, Prediction, Result, Row, adapter, config};
+use scorebox_sdk::{Adapter, Failure, Plan, Prediction, Result, Row, adapter, config, without_reasoning};
 use serde_json::{Map, Value};
 
 use crate::template::{Syntax, Template};
@@ -101,7 +101,7 @@ impl Adapter for Model {
             return failed("the model's reply was empty");
         }
         match self.schema {
-            Some(_) => serde_json::from_str::<Value>(&reply.content).map_or_else(
+            Some(_) => serde_json::from_str::<Value>(without_reasoning(&reply.content)).map_or_else(
                 |_| failed("the model's reply is not the JSON that `response_schema` asks for"),
                 |json| Ok(Prediction::new(json)),
             ),

@@ -1,5 +1,6 @@
 //! Matches the output against the user's regular expression.
 
+use common::{canonical, zero_to_one};
 use fancy_regex::{Regex, RegexBuilder};
 use scorebox_sdk::{Failure, Feedback, Plan, Result, Scorer, config, scorer};
 
@@ -33,21 +34,21 @@ pub fn regex_match(config: RegexConfig) -> Result<impl Scorer> {
     // Python's `$` takes a look-ahead, and so the slower engine, but only for a text that ends in a line break.
     let plain = config.compile(r"\z")?;
     let mut before_line_break = None;
-    Ok(Plan::new().may_read("output_text").scorer(move |row| {
+    Ok(zero_to_one(Plan::new().may_read("output_text")).scorer(move |row| {
         let Some(text) = row.optional::<&str>("output_text")? else { return Ok(no_output()) };
         let regex = match &mut before_line_break {
             _ if !text.ends_with('\n') => &plain,
             Some(regex) => regex,
             unset => unset.insert(config.compile(r"(?=\n?\z)")?),
         };
-        Ok(Feedback::new(if regex.is_match(text)? { "yes" } else { "no" }))
+        Ok(Feedback::new(if regex.is_match(&*canonical(text))? { "yes" } else { "no" }))
     }))
 }
 
 impl RegexConfig {
     fn compile(&self, dollar: &str) -> Result<Regex> {
         let invalid = |cause: &str| Failure::new(format!("`pattern` is not a valid regular expression: {cause}"));
-        let pattern = python::translate(&self.pattern, dollar).map_err(|cause| invalid(&cause))?;
+        let pattern = python::translate(&canonical(&self.pattern), dollar).map_err(|cause| invalid(&cause))?;
         let pattern = match self.match_type {
             MatchType::Search => pattern,
             MatchType::Fullmatch => format!(r"\A(?:{pattern})\z"),

@@ -1,6 +1,7 @@
 //! The built-in scorer that needs a JSON Schema validator.
 
 use boon::{Compiler, ValidationError};
+use common::{canonical, zero_to_one};
 use scorebox_sdk::{Failure, Feedback, Plan, Result, Scorer, config, plugin, scorer};
 use serde_json::{Map, Value};
 
@@ -34,6 +35,7 @@ fn json_schema(config: SchemaConfig) -> Result<impl Scorer> {
         Schema::Table(table) => Value::Object(table),
         Schema::Text(text) => serde_json::from_str(&text).map_err(|error| invalid(error.to_string()))?,
     };
+    let schema = in_canonical_form(schema);
     let properties = schema["properties"].as_object().into_iter().flat_map(Map::keys).map(String::as_str);
     let required = schema["required"].as_array().into_iter().flatten().filter_map(Value::as_str);
     let keys: Vec<_> = properties.chain(required).map(String::from).collect();
@@ -46,14 +48,14 @@ fn json_schema(config: SchemaConfig) -> Result<impl Scorer> {
     compiler.add_resource(ADDRESS, schema).map_err(unusable)?;
     let index = compiler.compile(ADDRESS, &mut schemas).map_err(unusable)?;
 
-    Ok(Plan::new().needs("output_text").needs("outputs").scorer(move |row| {
+    Ok(zero_to_one(Plan::new().needs("output_text").needs("outputs")).scorer(move |row| {
         let whole = match row.value("outputs")? {
-            scorebox_sdk::Value::Json(json) => Some(serde_json::from_str::<Value>(json)?),
+            scorebox_sdk::Value::Json(json) => Some(in_canonical_form(serde_json::from_str(json)?)),
             scorebox_sdk::Value::Text(_) => None,
         };
         let instance = match whole.filter(|whole| keys.iter().any(|key| whole.get(key).is_some())) {
             Some(whole) => Ok(whole),
-            None => serde_json::from_str(row.text("output_text")?),
+            None => serde_json::from_str(row.text("output_text")?).map(in_canonical_form),
         };
         let problem = match instance {
             Ok(instance) => schemas.validate(&instance, index).err().map(|error| first_cause(&error)),
@@ -61,6 +63,18 @@ fn json_schema(config: SchemaConfig) -> Result<impl Scorer> {
         };
         Ok(problem.map_or(Feedback::new(true), |problem| Feedback::new(false).rationale(problem)))
     }))
+}
+
+/// So that keys, `enum`, `pattern` and lengths do not depend on how an accent is encoded.
+fn in_canonical_form(value: Value) -> Value {
+    match value {
+        Value::String(text) => canonical(&text).into(),
+        Value::Array(items) => items.into_iter().map(in_canonical_form).collect(),
+        Value::Object(members) => {
+            members.into_iter().map(|(key, member)| (canonical(&key).into_owned(), in_canonical_form(member))).collect()
+        }
+        other => other,
+    }
 }
 
 fn first_cause(error: &ValidationError) -> String {

@@ -1,8 +1,8 @@
 //! BLEU, with the defaults of sacrebleu.
 
+use common::Reference;
 use scorebox_sdk::{Failure, Feedback, FeedbackPlan, Plan, Result, Row, Scorer, config, scorer};
 
-use crate::reference::Reference;
 use crate::sequence::Grams;
 use crate::text::{Words, spell};
 
@@ -12,7 +12,7 @@ const ORDERS: usize = 4;
 type Counts = [usize; 2 + 2 * ORDERS];
 
 #[config]
-#[derive(Default)]
+#[derive(Default, PartialEq)]
 enum Tokenizer {
     #[default]
     Unicode,
@@ -25,8 +25,8 @@ enum Tokenizer {
 #[serde(default)]
 pub struct BleuConfig {
     reference: Reference,
-    /// `13a` is sacrebleu's default. `unicode` is the same, but takes each character of a script that is written
-    /// without spaces for a word.
+    /// `13a` gives sacrebleu's scores on any text. `unicode` differs in that it follows the rules for equal text, and
+    /// takes each character of a script that is written without spaces for a word.
     tokenizer: Tokenizer,
 }
 
@@ -36,7 +36,8 @@ pub struct BleuConfig {
 /// match in any of several references.
 #[scorer]
 pub fn bleu(config: BleuConfig) -> Result<impl Scorer> {
-    Ok(Bleu { config, words: Words::default(), grams: Grams::default() })
+    let reference = config.reference.verbatim_if(config.tokenizer == Tokenizer::Wmt);
+    Ok(Bleu { config: BleuConfig { reference, ..config }, words: Words::default(), grams: Grams::default() })
 }
 
 struct Bleu {
@@ -56,7 +57,7 @@ impl Scorer for Bleu {
             Tokenizer::Unicode => spell::wmt_any_script,
             Tokenizer::Wmt => spell::wmt,
         };
-        self.config.reference.with_texts(row, |references| self.words.read(answer, references, spell))?;
+        self.config.reference.with_texts(row, answer, |references| self.words.read(answer, references, spell))?;
 
         let length = self.words.answer().len();
         let closest = self.words.references().map(<[u32]>::len).min_by_key(|&other| (other.abs_diff(length), other));

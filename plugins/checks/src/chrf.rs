@@ -1,8 +1,8 @@
 //! chrF, with the defaults of sacrebleu.
 
-use scorebox_sdk::{Feedback, FeedbackPlan, Plan, Result, Row, Scorer, scorer};
+use common::{Reference, canonical};
+use scorebox_sdk::{Feedback, FeedbackPlan, Plan, Result, Row, Scorer, config, scorer};
 
-use crate::reference::{Reference, ReferenceConfig};
 use crate::sequence::Grams;
 use crate::text::is_space;
 
@@ -10,17 +10,28 @@ const ORDERS: usize = 6;
 /// The square of how much more recall matters than precision.
 const RECALL_WEIGHT: f64 = 4.0;
 
+#[config]
+#[derive(Default)]
+#[serde(default)]
+pub struct ChrfConfig {
+    reference: Reference,
+    /// Compare code points as they are, without the rules for equal text. This gives sacrebleu's scores on any text.
+    verbatim: bool,
+}
+
 /// The F-score of character n-grams from 0 to 100, as sacrebleu computes it, and the whole run's as `chrf/corpus`.
 ///
 /// It counts n-grams of 1 to 6 characters, weighs recall twice, and ignores white space. Case matters.
 #[scorer]
-pub fn chrf(config: ReferenceConfig) -> Result<impl Scorer> {
-    Ok(Chrf { reference: config.reference, ..Chrf::default() })
+pub fn chrf(config: ChrfConfig) -> Result<impl Scorer> {
+    let ChrfConfig { reference, verbatim } = config;
+    Ok(Chrf { reference: reference.verbatim_if(verbatim), verbatim, ..Chrf::default() })
 }
 
 #[derive(Default)]
 struct Chrf {
     reference: Reference,
+    verbatim: bool,
     in_answer: Vec<u32>,
     in_reference: Vec<u32>,
     grams: Grams,
@@ -32,11 +43,12 @@ impl Scorer for Chrf {
     }
 
     fn score(&mut self, row: &Row) -> Result<Vec<Feedback>> {
-        read_characters(row.text("answer")?, &mut self.in_answer);
+        let answer = row.text("answer")?;
+        read_characters(answer, self.verbatim, &mut self.in_answer);
         let (mut best, mut best_counts) = (f64::NEG_INFINITY, [[0; 3]; ORDERS]);
-        self.reference.with_texts(row, |references| {
+        self.reference.with_texts(row, answer, |references| {
             for reference in references {
-                read_characters(reference, &mut self.in_reference);
+                read_characters(reference, self.verbatim, &mut self.in_reference);
                 let shared: [_; ORDERS] = self.grams.shared(&self.in_answer, [&self.in_reference[..]]);
                 let counts = std::array::from_fn(|order| match self.in_reference.len().saturating_sub(order) {
                     0 => [0; 3],
@@ -56,7 +68,8 @@ impl Scorer for Chrf {
     }
 }
 
-fn read_characters(text: &str, characters: &mut Vec<u32>) {
+fn read_characters(text: &str, verbatim: bool, characters: &mut Vec<u32>) {
+    let text = if verbatim { text.into() } else { canonical(text) };
     characters.resize(text.len(), 0);
     let (slots, mut kept) = (&mut characters[..], 0);
     for character in text.chars() {

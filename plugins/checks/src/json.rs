@@ -1,14 +1,11 @@
 //! Scorers of answers that should be JSON.
 
-use scorebox_sdk::{Feedback, Result, Scorer, config, scorer};
+use common::{Json, Reference, canonical, excerpt, same_number, zero_to_one};
+use scorebox_sdk::{Feedback, Result, Scorer, Value, config, scorer};
 use serde::de::IgnoredAny;
-use serde_json::{Number, Value};
-
-use crate::reference::Reference;
-use crate::text::excerpt;
 
 /// True when the answer is one JSON value and nothing else. A Markdown code fence around it fails.
-#[scorer]
+#[scorer(min = 0, max = 1)]
 pub fn valid_json(output_text: &str) -> Feedback {
     serde_json::from_str(output_text).map_or_else(not_json, |IgnoredAny| Feedback::new(true))
 }
@@ -30,34 +27,36 @@ pub struct MatchConfig {
 
 /// True when the answer, or else the whole output, is the same JSON as the reference.
 ///
-/// Spacing and key order are ignored, and `1` equals `1.0`. The order of an array matters. Here a list is the value
-/// to match, and not a list of alternatives.
+/// Spacing and key order are ignored, and `1` equals `1.0`. Integers of any length are compared exactly. The order
+/// of an array matters. Here a list is the value to match, and not a list of alternatives.
 #[scorer]
 pub fn json_match(config: MatchConfig) -> Result<impl Scorer> {
-    Ok(config.reference.plan("output_text").needs("outputs").scorer(move |row| {
+    let ignore_keys = config.ignore_keys.iter().map(|key| canonical(key).into_owned()).collect();
+    let config = MatchConfig { ignore_keys, ..config };
+    Ok(zero_to_one(config.reference.plan("output_text").needs("outputs")).scorer(move |row| {
         let expected = config.reference.structured(row)?;
-        let compare = |found: Value| match config.difference(&found, &expected) {
+        let compare = |found: Json| match config.difference(&found, &expected) {
             None => Feedback::new(true),
             Some((path, problem)) => Feedback::new(false).rationale(format!("At ${}: {problem}.", excerpt(&path))),
         };
-        let answer = serde_json::from_str(row.text("output_text")?);
+        let answer = Json::parse(row.text("output_text")?);
         Ok(match (answer, row.value("outputs")?) {
-            (Ok(answer), scorebox_sdk::Value::Json(_)) if config.difference(&answer, &expected).is_some() => {
-                let whole = compare(row.get("outputs")?);
+            (Ok(answer), Value::Json(outputs)) if config.difference(&answer, &expected).is_some() => {
+                let whole = compare(Json::parse(outputs)?);
                 if whole.rationale.is_none() { whole } else { compare(answer) }
             }
             (Ok(answer), _) => compare(answer),
-            (Err(_), scorebox_sdk::Value::Json(_)) => compare(row.get("outputs")?),
-            (Err(error), scorebox_sdk::Value::Text(_)) => not_json(error),
+            (Err(_), Value::Json(outputs)) => compare(Json::parse(outputs)?),
+            (Err(error), Value::Text(_)) => not_json(error),
         })
     }))
 }
 
 impl MatchConfig {
     /// The path of the first difference, and what it is.
-    fn difference(&self, found: &Value, expected: &Value) -> Option<(String, String)> {
+    fn difference(&self, found: &Json, expected: &Json) -> Option<(String, String)> {
         match (found, expected) {
-            (Value::Object(found), Value::Object(expected)) => {
+            (Json::Object(found), Json::Object(expected)) => {
                 let extra = found.keys().filter(|key| !self.allow_extra_keys && !expected.contains_key(*key));
                 expected.keys().chain(extra).filter(|key| !self.ignore_keys.contains(key)).find_map(|key| {
                     let (path, problem) = match (found.get(key), expected.get(key)) {
@@ -68,22 +67,19 @@ impl MatchConfig {
                     Some((format!(".{key}{path}"), problem))
                 })
             }
-            (Value::Array(found), Value::Array(expected)) if found.len() == expected.len() => {
+            (Json::List(found), Json::List(expected)) if found.len() == expected.len() => {
                 found.iter().zip(expected).enumerate().find_map(|(index, (found, expected))| {
                     self.difference(found, expected).map(|(path, problem)| (format!("[{index}]{path}"), problem))
                 })
             }
-            (Value::Number(found), Value::Number(expected)) if same_number(found, expected) => None,
-            _ if found == expected => None,
+            (Json::Number(found), Json::Number(expected)) if same_number(found, expected) => None,
+            (Json::Text(found), Json::Text(expected)) if found == expected => None,
+            (Json::Boolean(found), Json::Boolean(expected)) if found == expected => None,
+            (Json::Null, Json::Null) => None,
             _ => {
                 let [found, expected] = [found, expected].map(|value| excerpt(&value.to_string()));
                 Some((String::new(), format!("expected {expected}, found {found}")))
             }
         }
     }
-}
-
-/// Two integers are compared as integers, since large ones share a float.
-fn same_number(left: &Number, right: &Number) -> bool {
-    if left.is_f64() || right.is_f64() { left.as_f64() == right.as_f64() } else { left == right }
 }

@@ -1,11 +1,12 @@
 //! Scorers of how long the answer is.
 
+use common::{canonical, zero_to_one};
 use scorebox_sdk::{Failure, Feedback, Plan, Result, Scorer, config, scorer};
 
 use crate::text::{is_space, trim};
 
 /// True when the answer is more than white space.
-#[scorer]
+#[scorer(min = 0, max = 1)]
 pub fn non_empty(answer: &str) -> bool {
     !trim(answer).is_empty()
 }
@@ -40,12 +41,12 @@ pub fn response_length(config: LengthConfig) -> Result<impl Scorer> {
     if least > most {
         return Err(Failure::new("`min_length` is above `max_length`"));
     }
-    Ok(Plan::new().may_read("output_text").scorer(move |row| {
+    Ok(zero_to_one(Plan::new().may_read("output_text")).scorer(move |row| {
         let Some(text) = row.optional::<&str>("output_text")? else {
             return Ok(Feedback::new("no").rationale("The row has no output."));
         };
         let (length, unit) = match config.unit {
-            Unit::Chars => (text.chars().count(), "characters"),
+            Unit::Chars => (canonical(text).chars().count(), "characters"),
             Unit::Words => (text.split(is_space).filter(|word| !word.is_empty()).count(), "words"),
         };
         Ok(if length < least {

@@ -1,7 +1,7 @@
 //! The built-in scorers that need no model, written on the public SDK like any other plugin.
 //!
-//! A run compiles only the plugins that it uses. So the scorers that bring a large engine with them are apart, in
-//! `checks-regex` and `checks-schema`.
+//! A run compiles only the plugins that it uses. So the scorers that bring much code of their own are apart, in
+//! `checks-regex`, `checks-schema` and `checks-traces`.
 
 mod bleu;
 mod chrf;
@@ -10,11 +10,9 @@ mod json;
 mod length;
 mod matching;
 mod numeric;
-mod reference;
 mod sequence;
 mod similarity;
 mod text;
-mod traces;
 
 scorebox_sdk::plugin![
     matching::exact_match,
@@ -31,13 +29,4 @@ scorebox_sdk::plugin![
     chrf::chrf,
     json::valid_json,
     json::json_match,
-    traces::retrieval::retrieval_recall,
-    traces::retrieval::retrieval_precision,
-    traces::retrieval::mrr,
-    traces::retrieval::ndcg,
-    traces::tools::tool_sequence,
-    traces::tools::tool_call_correctness,
-    traces::summary::latency,
-    traces::summary::token_usage,
-    traces::summary::no_span_errors,
 ];

@@ -1,24 +1,19 @@
 //! Scorers that say how alike the answer and the reference are, from 0 to 1.
 
+use common::{Reference, ReferenceConfig, with_plain_spaces, zero_to_one};
 use scorebox_sdk::{Feedback, FeedbackPlan, Plan, Result, Scorer, config, scorer};
 
-use crate::reference::{Reference, ReferenceConfig};
 use crate::sequence::{EditDistance, Grams, Subsequence};
-use crate::text::{Words, spell};
-
-/// Declares the scorer's one feedback as a number from 0 to 1.
-pub fn fraction(plan: Plan) -> Plan {
-    plan.gives(FeedbackPlan::new().min(0).max(1))
-}
+use crate::text::{Words, phrase, spell, trim};
 
 /// The words in both the answer and the reference, as a share of the words in either (Jaccard similarity).
 ///
-/// Words are lower-cased and split at white space, so `Paris.` is not `Paris`. Two blank texts score 1.
+/// Case is ignored, and words are split at white space, so `Paris.` is not `Paris`. Two blank texts score 1.
 #[scorer]
 pub fn token_overlap(config: ReferenceConfig) -> Result<impl Scorer> {
     let (mut words, mut seen) = (Words::default(), Vec::new());
-    Ok(config.reference.scorer(fraction, move |answer, references| {
-        words.read(answer, references, spell::lower_case);
+    Ok(config.reference.scorer(zero_to_one, move |answer, references| {
+        words.read(answer, references, spell::folded_case);
         // The answer is numbered first, so its words are exactly the ids below this.
         let in_answer = words.answer().iter().max().map_or(0, |id| id + 1);
         seen.clear();
@@ -37,21 +32,46 @@ pub fn token_overlap(config: ReferenceConfig) -> Result<impl Scorer> {
     }))
 }
 
-/// The F1 of the answer's words against the reference's, as SQuAD defines it.
+#[config]
+#[derive(Clone, Copy, Default, PartialEq)]
+enum F1Tokenizer {
+    #[default]
+    Unicode,
+    Squad,
+}
+
+#[config]
+#[derive(Default)]
+#[serde(default)]
+pub struct F1Config {
+    reference: Reference,
+    /// `squad` gives the scores of SQuAD's script, which drops all ASCII punctuation and every `a`, `an` and `the`.
+    tokenizer: F1Tokenizer,
+}
+
+/// The F1 of the answer's words against the reference's.
 ///
-/// Case, ASCII punctuation and the articles `a`, `an` and `the` are dropped first. Two texts with no words left
-/// score 1. In scripts that are written without spaces, each character is a word.
+/// Case, punctuation and an `a`, `an` or `the` before a word are dropped. Numbers such as `-27.5` stay whole, and a
+/// symbol such as `$` or `<` is a word. In scripts that are written without spaces, each character is a word.
 #[scorer]
-pub fn token_f1(config: ReferenceConfig) -> Result<impl Scorer> {
+pub fn token_f1(config: F1Config) -> Result<impl Scorer> {
+    let is_squad = config.tokenizer == F1Tokenizer::Squad;
+    let spell = if is_squad { spell::squad } else { phrase::for_counting };
     let (mut words, mut grams) = (Words::default(), Grams::default());
-    Ok(config.reference.scorer(fraction, move |answer, references| {
-        words.read(answer, references, spell::squad);
-        let answer = words.answer();
-        let score = |reference: &[u32]| match grams.shared(answer, [reference]) {
-            _ if answer.is_empty() && reference.is_empty() => 1.0,
-            [shared] => f1(shared, answer.len(), reference.len()),
-        };
-        words.references().map(score).fold(0.0, f64::max)
+    Ok(config.reference.verbatim_if(is_squad).scorer(zero_to_one, move |answer, references| {
+        words.read(answer, references, spell);
+        let in_answer = words.answer();
+        let mut best = 0.0_f64;
+        for (in_reference, reference) in words.references().zip(references) {
+            let score = if in_answer.is_empty() && in_reference.is_empty() {
+                f64::from(is_squad || with_plain_spaces(trim(answer)) == with_plain_spaces(trim(reference)))
+            } else {
+                let [shared] = grams.shared(in_answer, [in_reference]);
+                f1(shared, in_answer.len(), in_reference.len())
+            };
+            best = best.max(score);
+        }
+        best
     }))
 }
 
@@ -66,10 +86,12 @@ fn f1(shared: usize, in_answer: usize, in_reference: usize) -> f64 {
 #[scorer]
 pub fn edit_similarity(config: ReferenceConfig) -> Result<impl Scorer> {
     let mut edits = EditDistance::default();
-    Ok(config.reference.scorer(fraction, move |answer, references| {
+    Ok(config.reference.scorer(zero_to_one, move |answer, references| {
+        let answer = with_plain_spaces(answer);
         let similarity = |reference: &str| {
+            let reference = with_plain_spaces(reference);
             let longer = answer.chars().count().max(reference.chars().count()).max(1);
-            1.0 - edits.between(answer, reference) as f64 / longer as f64
+            1.0 - edits.between(&answer, &reference) as f64 / longer as f64
         };
         references.iter().map(AsRef::as_ref).map(similarity).fold(0.0, f64::max)
     }))
@@ -88,7 +110,7 @@ enum RougeTokenizer {
 #[serde(default)]
 pub struct RougeConfig {
     reference: Reference,
-    /// `ascii` drops every other letter, as the rouge-score package does. The two agree on ASCII text.
+    /// `ascii` gives the scores of the rouge-score package, which drops every other letter.
     tokenizer: RougeTokenizer,
 }
 
@@ -106,7 +128,7 @@ pub fn rouge(config: RougeConfig) -> Result<impl Scorer> {
     };
     let spell = if is_ascii { spell::ascii_alphanumeric } else { spell::alphanumeric };
     let (mut words, mut grams, mut subsequence) = (Words::default(), Grams::default(), Subsequence::default());
-    Ok(config.reference.scorer(declare, move |answer, references| {
+    Ok(config.reference.verbatim_if(is_ascii).scorer(declare, move |answer, references| {
         words.read(answer, references, spell);
         let answer = words.answer();
         let mut best = [0.0_f64; 3];

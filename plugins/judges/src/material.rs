@@ -3,7 +3,7 @@
 use std::hash::{DefaultHasher, Hash, Hasher};
 
 use scorebox_sdk::trace::{Document, Span, ToolCall, Trace, Turn};
-use scorebox_sdk::{Failure, Plan, Result, Row, config};
+use scorebox_sdk::{Failure, Plan, Result, Row, config, without_reasoning};
 use serde_json::{Value, json};
 
 pub const EXPECTED_RESPONSE: &str = "expectations.expected_response";
@@ -16,7 +16,10 @@ const EXPECTED_TOOL_CALLS: &str = "expectations.expected_tool_calls";
 #[derive(Clone, Copy, PartialEq)]
 pub enum Part {
     Request,
+    /// The output without its reasoning.
     Response,
+    /// All that the app gave out.
+    ResponseWithReasoning,
     ExpectedResponse,
     /// The expected response, the expected facts, or both.
     GroundTruth,
@@ -54,7 +57,7 @@ impl Part {
     pub fn plan(self, plan: Plan) -> Plan {
         match self {
             Self::Request => plan.needs("input_text").may_read("inputs"),
-            Self::Response | Self::Outputs => plan.needs("outputs"),
+            Self::Response | Self::ResponseWithReasoning | Self::Outputs => plan.needs("outputs"),
             Self::ExpectedResponse => plan.needs(EXPECTED_RESPONSE),
             Self::GroundTruth | Self::AnyGroundTruth => plan.may_read(EXPECTED_RESPONSE).may_read(EXPECTED_FACTS),
             Self::Guidelines => plan,
@@ -78,25 +81,16 @@ impl Part {
                 [] | [(_, scorebox_sdk::Value::Text(_))] => one("request", row.text("input_text")?),
                 _ => one("request", &object(row.inputs())),
             },
-            Self::Response => one("response", row.text("outputs")?),
+            Self::Response => one("response", &response(row)?),
+            Self::ResponseWithReasoning => one("response", row.text("outputs")?),
             Self::ExpectedResponse => one("expected_response", row.text(EXPECTED_RESPONSE)?),
-            Self::GroundTruth | Self::AnyGroundTruth => {
-                let response = row.optional::<String>(EXPECTED_RESPONSE)?.filter(|text| !text.trim().is_empty());
-                let facts = items(row, EXPECTED_FACTS)?.into_iter().map(|fact| ("expected_fact", fact));
-                let truth: Vec<_> = response.map(|text| ("expected_response", text)).into_iter().chain(facts).collect();
-                if truth.is_empty() && self == Self::GroundTruth {
-                    return Err(Failure::missing("the row has neither `expected_response` nor `expected_facts`"));
-                }
-                truth
-            }
+            Self::GroundTruth => required_ground_truth(row)?,
+            Self::AnyGroundTruth => ground_truth(row)?,
             Self::Guidelines => guidelines.iter().map(|rule| ("guideline", rule.clone())).collect(),
             Self::RowGuidelines => match items(row, ROW_GUIDELINES)? {
                 rules if rules.is_empty() => return Err(Failure::missing("the row's `guidelines` are empty")),
                 rules => rules.into_iter().map(|rule| ("guideline", rule)).collect(),
             },
-            Self::Documents if documents.iter().all(|document| document.text.trim().is_empty()) => {
-                return Err(Failure::missing("the retriever returned no text, so there is nothing to judge by"));
-            }
             Self::Documents => documents.iter().map(|document| ("document", document.text.clone())).collect(),
             Self::Tools => items(row, "tools")?.into_iter().map(|tool| ("available_tool", tool)).collect(),
             Self::ToolCalls => one("tool_calls", &calls(&row.get::<Vec<_>>("tool_calls")?).to_string()),
@@ -142,6 +136,44 @@ pub fn render(parts: &[Part], subject: Subject) -> Result<String> {
     };
     let fenced = sections.iter().map(|(tag, text)| format!("<{tag}-{code}>\n{text}\n</{tag}-{code}>"));
     Ok(fenced.collect::<Vec<_>>().join("\n\n"))
+}
+
+fn ground_truth(row: &Row) -> Result<Vec<Section>> {
+    let response = row.optional::<String>(EXPECTED_RESPONSE)?.filter(|text| !text.trim().is_empty());
+    let facts = items(row, EXPECTED_FACTS)?.into_iter().map(|fact| ("expected_fact", fact));
+    Ok(response.map(|text| ("expected_response", text)).into_iter().chain(facts).collect())
+}
+
+pub fn required_ground_truth(row: &Row) -> Result<Vec<Section>> {
+    let truth = ground_truth(row)?;
+    if truth.is_empty() {
+        return Err(Failure::missing("the row has neither `expected_response` nor `expected_facts`"));
+    }
+    Ok(truth)
+}
+
+/// The whole output, less the reasoning that leads any text in it.
+fn response(row: &Row) -> Result<String> {
+    let mut rest = match row.value("outputs")? {
+        scorebox_sdk::Value::Text(text) => return Ok(without_reasoning(text).to_owned()),
+        scorebox_sdk::Value::Json(json) => json,
+    };
+    // String by string, so that all else reaches the judge as it was written.
+    let mut shown = String::new();
+    while let Some(start) = rest.find('"') {
+        let mut strings = serde_json::Deserializer::from_str(&rest[start..]).into_iter::<String>();
+        let Some(Ok(text)) = strings.next() else { break };
+        let end = start + strings.byte_offset();
+        let answer = without_reasoning(&text);
+        if answer.len() == text.len() {
+            shown += &rest[..end];
+        } else {
+            shown += &rest[..start];
+            shown += &json!(answer).to_string();
+        }
+        rest = &rest[end..];
+    }
+    Ok(shown + rest)
 }
 
 /// The items of a list, or one value, as text. Blank ones are left out.

@@ -1,5 +1,6 @@
 //! Finds the verdict in a model's reply. In doubt there is none: a retry is cheap, and a wrong score is not.
 
+use scorebox_sdk::without_reasoning;
 use serde_json::{Deserializer, Value};
 
 use crate::schema;
@@ -12,9 +13,8 @@ const KEYWORDS: [&str; 3] = ["grade", "verdict", "result"];
 /// The judged text may hold something that looks like a verdict, and the judge may quote it. So whatever the reply
 /// shares with `material` does not count, and the rest must agree.
 pub fn read(reply: &str, result: &Value, material: &str) -> Result<Verdict, String> {
-    let reply = without_thinking(reply);
-    // Raw line breaks are the commonest flaw in a model's JSON.
-    let flat = reply.replace(|c: char| c.is_ascii_control(), " ");
+    let reply = without_drafts(reply);
+    let flat = flattened(reply);
     let material = squeeze(material);
     let is_own = |text: &str| !material.contains(&squeeze(text));
 
@@ -41,11 +41,24 @@ pub fn read(reply: &str, result: &Value, material: &str) -> Result<Verdict, Stri
 }
 
 /// Some servers leave a reasoning model's drafts at the start of its reply.
-fn without_thinking(reply: &str) -> &str {
-    match reply.trim().strip_prefix("<think>") {
-        Some(rest) => rest.split_once("</think>").map_or("", |(_, answer)| answer.trim()),
-        None => reply.trim(),
+fn without_drafts(reply: &str) -> &str {
+    let answer = without_reasoning(reply);
+    if answer.is_empty() || answer.len() == reply.len() {
+        return answer.trim();
     }
+    // A rationale may quote a closing tag from the judged text.
+    let end_of_drafts = reply.len() - answer.len();
+    let flat = flattened(reply);
+    let is_quoted = objects(&flat).any(|(source, _)| {
+        let start = source.as_ptr().addr() - flat.as_ptr().addr();
+        start < end_of_drafts && end_of_drafts < start + source.len()
+    });
+    if is_quoted { reply.trim() } else { answer.trim() }
+}
+
+/// Raw line breaks are the commonest flaw in a model's JSON.
+fn flattened(reply: &str) -> String {
+    reply.replace(|c: char| c.is_ascii_control(), " ")
 }
 
 /// `text` without what changes when it is quoted: case, spacing and escapes.
@@ -114,6 +127,9 @@ mod tests {
             "```json\n{\"rationale\": \"one\ntwo\", \"result\": \"no\"}\n```",
             "Here {it} is: {\"result\": \" No \"} Anything else?",
             "<think>{\"result\": \"yes\"}? Hardly.</think>\n{\"result\": \"no\"}",
+            "{\"result\": \"yes\"}? Hardly.</think>\n{\"result\": \"no\"}",
+            "Verdict: yes\nOr rather not.\n</thinking>\n\nNo.",
+            "```json\n{\"rationale\": \"It ends in </think> alone.\", \"result\": \"no\"}\n```",
             "It misses the point.\n**Verdict:** no",
             "No.",
         ] {

@@ -92,6 +92,30 @@ pub fn conform(mut value: Value, schema: &Value) -> Result<Value, String> {
     Ok(value)
 }
 
+/// The least and the most that a value of `schema` can count for in a mean, where it sets them.
+pub fn range(schema: &Value) -> (Option<f64>, Option<f64>) {
+    let is_verdict = |label: &Value| match label {
+        Value::String(label) => ["yes", "no", "pass", "fail"].contains(&label.to_lowercase().as_str()),
+        other => other.is_boolean(),
+    };
+    let kinds = schema["type"].as_array().map_or(std::slice::from_ref(&schema["type"]), Vec::as_slice);
+    let kinds: Vec<&Value> = kinds.iter().filter(|kind| *kind != "null").collect();
+    let labels: Vec<&Value> =
+        schema["enum"].as_array().into_iter().flatten().filter(|label| !label.is_null()).collect();
+    let choices: Vec<&Value> =
+        schema["anyOf"].as_array().into_iter().flatten().filter(|choice| choice["type"] != "null").collect();
+    if let [only] = choices[..] {
+        return range(only);
+    }
+    if kinds == ["boolean"] || (!labels.is_empty() && labels.iter().all(|label| is_verdict(label))) {
+        return (Some(0.0), Some(1.0));
+    }
+    let numbers = labels.iter().filter_map(|label| label.as_f64());
+    let least = numbers.clone().reduce(f64::min).or(schema["minimum"].as_f64());
+    let most = numbers.reduce(f64::max).or(schema["maximum"].as_f64());
+    (least, most)
+}
+
 fn as_type(value: &Value, name: &str) -> Option<Value> {
     match (name, value) {
         ("integer", _) => value

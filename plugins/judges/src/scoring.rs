@@ -1,24 +1,26 @@
 //! Puts a rubric's questions about one row, and turns the verdicts into feedback.
 
+use common::{Decimal, zero_to_one};
 use scorebox_sdk::trace::{Document, Retrieval, Turn};
 use scorebox_sdk::{Failure, Feedback, FeedbackPlan, Plan, Result, Row, Scorer};
 use serde_json::{Value, json};
 
 use crate::material::{self, EXPECTED_FACTS, EXPECTED_RESPONSE, Part, Subject};
 use crate::rubric::{Each, Gives, Rubric};
-use crate::schema::{one_of, record};
+use crate::schema::{one_of, range, record};
 use crate::verdict::{Verdict, ask};
 
 const PRECISION: &str = "retrieval_relevance/precision";
+const FOUND_NOTHING: &str = "The retriever found nothing.";
 
 impl Scorer for Rubric {
     fn plan(&self) -> Plan {
         let plan = self.shows.iter().fold(Plan::new(), |plan, part| part.plan(plan));
         let plan = if self.equality_decides { plan.needs("output_text") } else { plan };
-        match self.gives {
-            Gives::Value(_) => plan.gives(FeedbackPlan::new()),
-            Gives::Precision => plan.gives(FeedbackPlan::new()).gives(FeedbackPlan::named(PRECISION).min(0).max(1)),
-            Gives::Share | Gives::Ranking => plan.gives(FeedbackPlan::new().min(0).max(1)),
+        match &self.gives {
+            Gives::Value(schema) => plan.gives(declared(schema)),
+            Gives::Precision => zero_to_one(plan).gives(FeedbackPlan::named(PRECISION).min(0).max(1)),
+            Gives::Share | Gives::Ranking => zero_to_one(plan),
         }
     }
 
@@ -57,6 +59,9 @@ impl Scorer for Rubric {
 
 impl Rubric {
     fn judge(&self, subject: Subject) -> Result<Vec<Feedback>> {
+        if self.shows.contains(&Part::Documents) && has_no_text(subject.documents) {
+            return self.judge_empty_retrieval(subject);
+        }
         let verdict = match &self.gives {
             Gives::Share => return self.judge_claims(subject),
             Gives::Value(schema) => ask(self, subject, schema)?,
@@ -69,6 +74,35 @@ impl Rubric {
             None => feedback,
         };
         Ok(Vec::from_iter(feedback.map(noted)))
+    }
+
+    /// A search that found nothing is the app's failure. As an error it would drop out of the mean.
+    fn judge_empty_retrieval(&self, subject: Subject) -> Result<Vec<Feedback>> {
+        if self.shows.contains(&Part::Response) {
+            return self.judge_response_without_documents(subject);
+        }
+        if self.shows.contains(&Part::GroundTruth) {
+            material::required_ground_truth(subject.row)?;
+        }
+        let worst = match self.gives {
+            Gives::Value(_) => vec![Feedback::new("no")],
+            Gives::Precision => vec![Feedback::new("no"), Feedback::named(PRECISION, 0.0)],
+            Gives::Share | Gives::Ranking => vec![Feedback::new(0.0)],
+        };
+        Ok(worst.into_iter().map(|feedback| feedback.rationale(FOUND_NOTHING).source("CODE", "retrieval")).collect())
+    }
+
+    /// No claim can be supported, so the model only lists them. A response that admits it does not know has none.
+    fn judge_response_without_documents(&self, subject: Subject) -> Result<Vec<Feedback>> {
+        let claims = Rubric::parse(include_str!("../prompts/faithfulness.txt"))?.check_claims(subject)?;
+        let rationale = format!("{FOUND_NOTHING} Claims that the response makes: {}.", claims.len());
+        let feedback = match (&self.gives, claims.is_empty()) {
+            (Gives::Share, true) => return Ok(Vec::new()),
+            (Gives::Share, false) => Feedback::new(0.0),
+            (_, true) => Feedback::new("yes"),
+            (_, false) => Feedback::new("no"),
+        };
+        Ok(vec![feedback.rationale(rationale)])
     }
 
     fn yes_or_no(&self, subject: Subject) -> Result<Verdict> {
@@ -144,6 +178,22 @@ impl Rubric {
     }
 }
 
+fn declared(schema: &Value) -> FeedbackPlan {
+    let (least, most) = range(schema);
+    let mut plan = FeedbackPlan::new();
+    if let Some(least) = least {
+        plan = plan.min(least);
+    }
+    if let Some(most) = most {
+        plan = plan.max(most);
+    }
+    plan
+}
+
+fn has_no_text(documents: &[Document]) -> bool {
+    documents.iter().all(|document| document.text.trim().is_empty())
+}
+
 fn feedback(Verdict { result, rationale }: Verdict) -> Feedback {
     Feedback { rationale, ..Feedback::new(result) }
 }
@@ -166,15 +216,15 @@ fn average_precision(hits: &[bool]) -> f64 {
     if precisions.is_empty() { 0.0 } else { precisions.iter().sum::<f64>() / precisions.len() as f64 }
 }
 
-/// Equivalence where no model is needed: two numbers, within Python's `math.isclose`, or the same text.
+/// Equivalence where no model is needed: two numbers, or the same text.
 fn compare(row: &Row) -> Option<Feedback> {
     let number = |field| match row.find(field)? {
-        scorebox_sdk::Value::Json(json) => json.parse::<f64>().ok(),
+        scorebox_sdk::Value::Json(json) => Decimal::parse(json),
         scorebox_sdk::Value::Text(_) => None,
     };
     let expected = row.text(EXPECTED_RESPONSE).ok()?;
     let (value, rationale) = match (number("outputs"), number(EXPECTED_RESPONSE)) {
-        (Some(a), Some(b)) if (a - b).abs() <= 1e-9 * a.abs().max(b.abs()) => ("yes", "The numbers are equal."),
+        (Some(a), Some(b)) if is_same_number(&a, &b) => ("yes", "The numbers are equal."),
         (Some(_), Some(_)) => ("no", "The numbers differ."),
         _ if [row.text("outputs"), row.text("output_text")].contains(&Ok(expected)) => {
             ("yes", "The texts are identical.")
@@ -182,4 +232,13 @@ fn compare(row: &Row) -> Option<Feedback> {
         _ => return None,
     };
     Some(Feedback::new(value).rationale(rationale).source("CODE", "equivalence"))
+}
+
+/// Whole numbers must be equal. Others may differ by a float's rounding, but not by a cent of a large sum.
+fn is_same_number(left: &Decimal, right: &Decimal) -> bool {
+    if left.is_whole() && right.is_whole() {
+        return left == right;
+    }
+    let (left, right) = (left.to_f64(), right.to_f64());
+    (left - right).abs() <= (1e-9 * left.abs().max(right.abs())).min(1e-4)
 }

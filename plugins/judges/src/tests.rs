@@ -95,11 +95,9 @@ fn a_share_counts_claims_and_recall_counts_every_fact() {
 }
 
 #[test]
-fn there_is_no_verdict_without_documents_or_ground_truth() {
+fn there_is_no_verdict_without_ground_truth() {
     for (name, row) in [
-        ("retrieval_groundedness", retrieved(&[])),
-        ("retrieval_relevance", retrieved(&[])),
-        ("faithfulness", retrieved(&[" "])),
+        ("context_recall", retrieved(&[])),
         ("retrieval_sufficiency", retrieved(&["a"])),
         ("correctness", retrieved(&["a"]).with("expectations.expected_facts", json!([]))),
     ] {

@@ -1,6 +1,7 @@
 //! From a row, or a conversation's rows, to what each scorer asked for.
 
 mod owned;
+mod reasoning;
 mod selector;
 mod session;
 mod text;
@@ -12,6 +13,7 @@ use scorebox_model::{Arguments, Failure, Field, Fields, Json, Row, Trace, Value,
 use serde::Serialize;
 
 pub use self::owned::OwnedArguments;
+use self::reasoning::without_reasoning;
 pub use self::selector::Selector;
 pub(crate) use self::selector::source_of;
 use self::selector::{DERIVED, Derived, Wanted};
@@ -69,9 +71,9 @@ impl<'a> View<'a> {
     fn get(&self, field: Derived) -> Result<Value<'_>, Lack<'_>> {
         // The commonest case shares the decoded string with those who ask for `outputs`.
         if matches!(field, Derived::Answer | Derived::OutputText)
-            && let (text @ Value::Text(_), None) = (self.outputs()?, self.answer_path)
+            && let (Value::Text(text), None) = (self.outputs()?, self.answer_path)
         {
-            return Ok(text);
+            return Ok(Value::Text(without_reasoning(text)));
         }
         let derived = self.derived[field as usize].get_or_init(|| self.derive(field));
         let text = derived.as_deref().map_err(|cause| Lack::Because(cause))?;

@@ -5,6 +5,7 @@ use std::borrow::Cow;
 use scorebox_model::text::excerpt;
 use scorebox_model::{Fields, Json};
 
+use super::reasoning::without_reasoning;
 use crate::error::listed;
 use crate::raw::{self, Object};
 
@@ -12,14 +13,22 @@ const ANSWER_KEYS: [&str; 5] = ["response", "answer", "output", "text", "content
 
 /// The text that text checks read: what is at `answer_path`; else a string or number itself; else the reply in a
 /// chat shape; else the one string under `response`, `answer`, `output`, `text` or `content`.
+///
+/// Reasoning that leads the text is no part of it.
 pub fn answer_text<'a>(outputs: &'a Json<'_>, answer_path: Option<&str>) -> Option<Cow<'a, str>> {
-    match (answer_path, outputs.as_str()) {
-        (None, Some(text)) => Some(text),
-        (None, None) => answer(outputs.get()),
-        (Some(path), None) => answer_at(outputs.get(), path),
+    let text = match (answer_path, outputs.as_str()) {
+        (None, Some(text)) => text,
+        (None, None) => answer(outputs.get())?,
+        (Some(path), None) => answer_at(outputs.get(), path)?,
         // A model that is asked for JSON returns it as text.
-        (Some(path), Some(text)) => Some(answer_at(raw::embedded(&text)?.get(), path)?.into_owned().into()),
-    }
+        (Some(path), Some(text)) => {
+            answer_at(raw::embedded(without_reasoning(&text))?.get(), path)?.into_owned().into()
+        }
+    };
+    Some(match text {
+        Cow::Borrowed(text) => Cow::Borrowed(without_reasoning(text)),
+        Cow::Owned(text) => Cow::Owned(without_reasoning(&text).to_owned()),
+    })
 }
 
 fn answer_at<'a>(json: &'a str, path: &str) -> Option<Cow<'a, str>> {

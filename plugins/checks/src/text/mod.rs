@@ -1,14 +1,16 @@
-//! Text handling that agrees with Python's `lower()`, `strip()` and `split()`, sixteen bytes at a time.
+//! When two texts are the same, and what their words are, sixteen bytes at a time.
 //!
 //! Fuel is counted per instruction and WebAssembly has no fast `memcmp`, so byte loops cost twice over.
 
+mod case;
+pub mod phrase;
 mod rewrite;
 pub mod spell;
 mod words;
 
 use wide::u8x16;
 
-use self::rewrite::{rewrite_lower, small_or_caseless};
+pub use self::case::folded;
 pub use self::words::Words;
 
 const SPACES: u8x16 = u8x16::splat(b' ');
@@ -29,15 +31,29 @@ pub fn trim(text: &str) -> &str {
     text.trim_matches(is_space)
 }
 
-/// The start of a long text, for a rationale.
-pub fn excerpt(text: &str) -> String {
-    const CHARACTERS: usize = 200;
-    text.char_indices().nth(CHARACTERS).map_or_else(|| text.to_owned(), |(end, _)| [&text[..end], "…"].concat())
+/// Fills `buffer` with `text` as it is compared: in canonical form, with one plain space for each run of white space.
+pub fn comparable(text: &str, case_sensitive: bool, buffer: &mut Vec<u8>) {
+    buffer.clear();
+    if case_sensitive {
+        spell::same_case(text, buffer);
+    } else {
+        spell::folded_case(text, buffer);
+    }
+    if has_double_space(buffer) {
+        buffer.dedup_by(|later, earlier| *later == b' ' && *earlier == b' ');
+    }
 }
 
-/// Appends `text` in lower case.
-pub fn lower(text: &str, out: &mut Vec<u8>) {
-    rewrite_lower(text, out, |block| block, small_or_caseless, push);
+fn has_double_space(mut text: &[u8]) -> bool {
+    while let Some(block) = text.first_chunk() {
+        let spaces = u8x16::from_array(*block).simd_eq(SPACES).to_bitmask();
+        if spaces & (spaces >> 1) != 0 {
+            return true;
+        }
+        // The blocks overlap, so that no pair is divided.
+        text = &text[15..];
+    }
+    text.array_windows().any(|pair| pair == b"  ")
 }
 
 pub fn same_bytes(left: &[u8], right: &[u8]) -> bool {

@@ -1,15 +1,19 @@
-//! Copies text in lower case, a vector at a time. Only the characters that may change are decoded.
+//! Copies text in canonical form with its case folded, a vector at a time. Only the characters that may change are decoded.
 
+use std::cell::OnceCell;
+
+use common::is_stable;
 use wide::u8x16;
 
 use super::SPACES;
+use super::case::{folded, simple_fold};
 
-/// Appends `text` in lower case.
+/// Appends what [`folded`] makes of `text`.
 ///
 /// `ascii` maps its ASCII bytes further. Of the other characters, `verbatim` is given the first and second bytes and
 /// marks those to copy; the rest are written by `other`.
 #[inline]
-pub fn rewrite_lower(
+pub fn rewrite_folded(
     text: &str,
     out: &mut Vec<u8>,
     ascii: impl Fn(u8x16) -> u8x16,
@@ -18,6 +22,8 @@ pub fn rewrite_lower(
 ) {
     let lower_ascii = |block| ascii(block | (within(block, b'A', b'Z') & SPACES));
     let start = out.len();
+    let refolded = OnceCell::new();
+    let mut text = text;
     let mut rest = text.as_bytes();
     while !rest.is_empty() {
         while let Some((block, later)) = rest.split_first_chunk()
@@ -43,18 +49,22 @@ pub fn rewrite_lower(
 
         let mut stops = stops >> run;
         for character in text[text.len() - rest.len()..].chars() {
-            match character {
-                _ if stops & 1 == 0 => break,
-                // Only this letter's lower case depends on its neighbours.
-                'Σ' => {
-                    out.truncate(start);
-                    return rewrite_lower(&text.to_lowercase(), out, ascii, verbatim, other);
-                }
-                _ => match simple_lower(character) {
-                    Some(lower) => other(lower, out),
-                    None => character.to_lowercase().for_each(|lower| other(lower, out)),
-                },
+            if stops & 1 == 0 {
+                break;
             }
+            let alone = match refolded.get() {
+                Some(_) => Some(character),
+                None if is_stable(character) => simple_fold(character),
+                None => None,
+            };
+            let Some(alone) = alone else {
+                // This character depends on its neighbours, so start again from the folded text.
+                out.truncate(start);
+                text = refolded.get_or_init(|| folded(text));
+                rest = text.as_bytes();
+                break;
+            };
+            other(alone, out);
             rest = &rest[character.len_utf8()..];
             stops >>= character.len_utf8();
         }
@@ -68,34 +78,22 @@ fn padded(rest: &[u8]) -> [u8; 17] {
     window
 }
 
-/// The lower case of the commonest characters, without a search of the Unicode table.
-#[inline]
-fn simple_lower(character: char) -> Option<char> {
-    match character {
-        'À'..='Ö' | 'Α'..='Ρ' | 'Τ'..='Ϋ' | 'А'..='Я' => char::from_u32(u32::from(character) + 32),
-        // Punctuation and the scripts of Asia and the Middle East have no case.
-        '\u{590}'..='\u{109f}' | '\u{2000}'..='\u{2125}' | '\u{2e00}'..='\u{a63f}' | '\u{ac00}'..='\u{ff20}' => {
-            Some(character)
-        }
-        _ => None,
-    }
-}
-
-/// Marks the common small letters of Latin, Greek and Cyrillic, and most of Hangul.
+/// Marks the common small letters of Latin, Greek and Cyrillic, and most of Hangul. None of them is `ß` or `ς`.
 #[inline]
 pub fn small_letters(first: u8x16, second: u8x16) -> u8x16 {
     let starts = |lead: u8, from: u8, to: u8| first.simd_eq(u8x16::splat(lead)) & within(second, from, to);
-    let latin = starts(0xc3, 0x9f, 0xb6);
-    let greek = starts(0xce, 0xac, 0xbf) | starts(0xcf, 0x80, 0x8e);
+    let latin = starts(0xc3, 0xa0, 0xb6);
+    let greek = starts(0xce, 0xac, 0xbf) | starts(0xcf, 0x80, 0x81) | starts(0xcf, 0x83, 0x8e);
     let cyrillic = starts(0xd0, 0xb0, 0xbf) | starts(0xd1, 0x80, 0x9f);
     latin | greek | cyrillic | within(first, 0xeb, 0xec)
 }
 
-/// Marks those, and the scripts from Hebrew to Tibetan and from kana to Han, which have neither case nor white space.
+/// Marks those, most kana and Han, which have no case, no white space and no second spelling.
 #[inline]
 pub fn small_or_caseless(first: u8x16, second: u8x16) -> u8x16 {
-    let kana = first.simd_eq(u8x16::splat(0xe3)) & within(second, 0x81, 0xbf);
-    small_letters(first, second) | within(first, 0xd7, 0xe0) | kana | within(first, 0xe4, 0xe9)
+    // The block that is left out has the combining voice marks.
+    let kana = first.simd_eq(u8x16::splat(0xe3)) & (second.simd_eq(u8x16::splat(0x81)) | within(second, 0x83, 0xbf));
+    small_letters(first, second) | kana | within(first, 0xe4, 0xe9)
 }
 
 #[inline]

@@ -2,78 +2,54 @@
 
 use std::borrow::Cow;
 
+use common::canonical;
 use wide::u8x16;
 
-use super::rewrite::{rewrite_lower, small_letters, small_or_caseless, within};
+use super::rewrite::{rewrite_folded, small_letters, small_or_caseless, within};
 use super::{SPACES, is_space, push};
 
-/// Python's `lower().split()`.
-pub fn lower_case(text: &str, out: &mut Vec<u8>) {
+/// What lies between white space.
+pub fn same_case(text: &str, out: &mut Vec<u8>) {
+    for character in canonical(text).chars() {
+        push(if is_space(character) { ' ' } else { character }, out);
+    }
+}
+
+/// What lies between white space, with its case folded.
+pub fn folded_case(text: &str, out: &mut Vec<u8>) {
     let plain_spaces = |block| (within(block, b'\t', b'\r') | within(block, 0x1c, 0x1f)).select(SPACES, block);
-    rewrite_lower(text, out, plain_spaces, small_or_caseless, |character, out| {
+    rewrite_folded(text, out, plain_spaces, small_or_caseless, |character, out| {
         push(if is_space(character) { ' ' } else { character }, out)
     });
 }
 
-/// Runs of letters and digits of any script, in lower case.
+/// Runs of letters and digits of any script, with their case folded.
 pub fn alphanumeric(text: &str, out: &mut Vec<u8>) {
-    rewrite_lower(text, out, only_alphanumeric, small_letters, |character, out| {
+    rewrite_folded(text, out, only_alphanumeric, small_letters, |character, out| {
         push_word_part(if is_word_part(character) { character } else { ' ' }, out);
     });
 }
 
-/// Runs of ASCII letters and digits, in lower case.
+/// Runs of ASCII letters and digits, in lower case, as the rouge-score package finds them.
 pub fn ascii_alphanumeric(text: &str, out: &mut Vec<u8>) {
-    rewrite_lower(
-        text,
-        out,
-        only_alphanumeric,
-        |_, _| u8x16::splat(0),
-        |character, out| {
-            push(if character.is_ascii() { character } else { ' ' }, out);
-        },
-    );
-}
-
-/// As [`alphanumeric`], but `-5`, `3.5` and `C++` stay whole, and there is exactly one space around each word.
-pub fn phrase(text: &str, out: &mut Vec<u8>) {
-    let separate = |out: &mut Vec<u8>| out.extend((out.last() != Some(&b' ')).then_some(b' '));
-    separate(out);
-    let text = text.to_lowercase();
-    for (at, character) in text.char_indices() {
-        let previous = out[out.len() - 1];
-        let precedes_digit = || text.as_bytes().get(at + 1).is_some_and(u8::is_ascii_digit);
-        let is_kept = match character {
-            '.' | ',' => previous.is_ascii_digit() && precedes_digit(),
-            '-' => previous == b' ' && precedes_digit(),
-            '+' | '#' => previous.is_ascii_alphabetic() || previous == b'+',
-            _ => is_word_part(character),
-        };
-        if !is_kept || is_unspaced(character) {
-            separate(out);
-        }
-        if is_kept {
-            push(character, out);
-            out.extend(is_unspaced(character).then_some(b' '));
-        }
+    if text.is_ascii() {
+        return alphanumeric(text, out);
     }
-    separate(out);
+    out.extend(text.to_lowercase().bytes().map(|byte| if byte.is_ascii_alphanumeric() { byte } else { b' ' }));
 }
 
 /// SQuAD's normal form: lower case, less ASCII punctuation and English articles.
 pub fn squad(text: &str, out: &mut Vec<u8>) {
     let mut word_start = out.len();
     for character in text.to_lowercase().chars().filter(|character| !character.is_ascii_punctuation()).chain([' ']) {
-        let is_unspaced = is_unspaced(character);
-        if character.is_alphanumeric() && !is_unspaced {
+        if character.is_alphanumeric() {
             push(character, out);
             continue;
         }
         if matches!(out[word_start..], [b'a'] | [b'a', b'n'] | [b't', b'h', b'e']) {
             out[word_start..].fill(b' ');
         }
-        let is_dropped = is_space(character) || (is_unspaced && !is_word_part(character));
-        push_word_part(if is_dropped { ' ' } else { character }, out);
+        push(if is_space(character) { ' ' } else { character }, out);
         word_start = out.len();
     }
 }
@@ -83,9 +59,9 @@ pub fn wmt(text: &str, out: &mut Vec<u8>) {
     split_as_wmt(text, out, push);
 }
 
-/// As [`wmt`], which would take a whole Chinese sentence for one word.
+/// As [`wmt`], which would take a whole Chinese sentence for one word, and two spellings of `á` for two letters.
 pub fn wmt_any_script(text: &str, out: &mut Vec<u8>) {
-    split_as_wmt(text, out, push_word_part);
+    split_as_wmt(&canonical(text), out, push_word_part);
 }
 
 fn split_as_wmt(text: &str, out: &mut Vec<u8>, push_other: fn(char, &mut Vec<u8>)) {
@@ -123,7 +99,7 @@ fn only_alphanumeric(block: u8x16) -> u8x16 {
 
 /// A letter, a digit or a combining mark. The standard library alone would cut `नमस्ते` at its virama.
 #[inline]
-fn is_word_part(character: char) -> bool {
+pub(super) fn is_word_part(character: char) -> bool {
     match character {
         '\0'..='\x7f' => character.is_ascii_alphanumeric(),
         // Identifiers may hold these dots and emoji modifiers, but words do not.
@@ -134,7 +110,7 @@ fn is_word_part(character: char) -> bool {
 
 /// Whether the character belongs to a script that is written without spaces between its words.
 #[inline]
-fn is_unspaced(character: char) -> bool {
+pub(super) fn is_unspaced(character: char) -> bool {
     character >= '\u{e00}'
         && matches!(character,
             '\u{e00}'..='\u{109f}' // Thai, Lao, Tibetan, Myanmar

@@ -4,7 +4,6 @@ mod json;
 mod matching;
 mod properties;
 mod similarity;
-mod traces;
 
 use scorebox_sdk::{Failure, Feedback, Outcome, Result, Row, json};
 use serde_json::Value;

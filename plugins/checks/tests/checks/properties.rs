@@ -12,7 +12,11 @@ fn is_space(character: char) -> bool {
 
 /// Pieces that fall across vector boundaries, change length in lower case, or are white space to Python alone.
 fn awkward_text(random: &mut Rng) -> String {
-    const PIECES: [&str; 28] = [
+    const PIECES: [&str; 32] = [
+        "ß",
+        "\u{301}",
+        "\u{3099}",
+        "か",
         " ",
         " ",
         " ",
@@ -45,10 +49,13 @@ fn awkward_text(random: &mut Rng) -> String {
     (0..random.usize(..60)).map(|_| PIECES[random.usize(..PIECES.len())]).collect()
 }
 
+fn words_of(text: &str) -> Vec<String> {
+    let folded = text.to_lowercase().to_uppercase().to_lowercase().replace('ς', "σ");
+    common::canonical(&folded).split(is_space).filter(|word| !word.is_empty()).map(String::from).collect()
+}
+
 fn jaccard(left: &str, right: &str) -> f64 {
-    let words = |text: &str| -> HashSet<String> {
-        text.to_lowercase().split(is_space).filter(|word| !word.is_empty()).map(String::from).collect()
-    };
+    let words = |text: &str| -> HashSet<String> { words_of(text).into_iter().collect() };
     match words(left).union(&words(right)).count() {
         0 => 1.0,
         either => words(left).intersection(&words(right)).count() as f64 / either as f64,
@@ -89,7 +96,7 @@ fn related_letters(random: &mut Rng, longest: usize) -> (Vec<char>, Vec<char>) {
 }
 
 #[test]
-fn lower_case_and_splitting_follow_their_definitions() {
+fn case_folding_and_splitting_follow_their_definitions() {
     let mut random = Rng::with_seed(1);
     let [mut overlap, mut exact] =
         ["token_overlap", "exact_match"].map(|name| checks::plugin().scorer(name, json!({})).unwrap());
@@ -102,20 +109,25 @@ fn lower_case_and_splitting_follow_their_definitions() {
         };
         let row = pair(&answer, reference.as_str());
         assert_eq!(numbers(overlap.score(&row)), [jaccard(&answer, &reference)], "{answer:?} {reference:?}");
-        let same = answer.trim_matches(is_space).to_lowercase() == reference.trim_matches(is_space).to_lowercase();
+        let same = words_of(&answer) == words_of(&reference);
         assert_eq!(numbers(exact.score(&row)), [f64::from(same)], "{answer:?} {reference:?}");
     }
 }
 
 #[test]
-fn every_character_is_lower_cased() {
-    let text: String = ('!'..'\u{20000}').filter(|&character| character != 'Σ').collect();
+fn every_character_matches_its_lower_case_alone_and_among_the_others() {
+    let text = String::from_iter('!'..'\u{20000}');
     assert_eq!(value("exact_match", &text, text.to_lowercase()), 1.0);
+    let mut exact = checks::plugin().scorer("exact_match", json!({})).unwrap();
+    for capital in text.chars().filter(|character| character.is_uppercase()) {
+        let row = pair(&capital.to_string(), capital.to_lowercase().to_string());
+        assert_eq!(numbers(exact.score(&row)), [1.0], "{capital}");
+    }
 }
 
 #[test]
 fn exactly_the_white_space_divides_words() {
-    let text = String::from_iter('\0'..'\u{10000}');
+    let text = String::from_iter('\0'..'\u{10000}').replace('ı', "");
     let words =
         |between: &str| String::from_iter(text.chars().map(|character| format!("{between}{character}{between} ")));
     let (joined, apart) = (words("x"), words(" x "));
@@ -165,6 +177,22 @@ fn no_text_makes_a_scorer_panic_or_leave_its_range() {
             if let feedback @ Ok(_) = scorer.score(&pair(&answer, reference)) {
                 assert!(numbers(feedback).iter().all(|value| (0.0..=most).contains(value)), "{name} {answer:?}");
             }
+        }
+    }
+}
+
+#[test]
+fn no_notation_makes_numeric_match_panic() {
+    let pieces: Vec<&str> =
+        r"0|1|25|300|99999999999|.|,| |-|−|/|:|^|e|x|π|½|²|万|$|€|(|)|[|]|{|}|\|\frac|\boxed{|M|h|é|_|*|\circ| and "
+            .split('|')
+            .collect();
+    let mut random = Rng::with_seed(5);
+    let mut scorer = checks::plugin().scorer("numeric_match", json!({})).unwrap();
+    for _ in 0..50_000 {
+        let text: String = (0..random.usize(1..10)).map(|_| *random.choice(&pieces).unwrap()).collect();
+        if let feedback @ Ok(_) = scorer.score(&pair(&text, text.as_str())) {
+            assert_eq!(numbers(feedback), [1.0], "{text}");
         }
     }
 }

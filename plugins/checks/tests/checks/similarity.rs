@@ -13,7 +13,8 @@ fn token_f1_drops_articles_and_punctuation() {
     assert_eq!(value("token_f1", "The Eiffel Tower!", "eiffel tower"), 1.0);
     assert_eq!(value("token_f1", "the U.S. theatre", "US"), 2.0 / 3.0);
     assert_eq!(value("token_f1", "x x y", "x y y"), 2.0 / 3.0);
-    assert_eq!((value("token_f1", "a", "the"), value("token_f1", "a", "b")), (1.0, 0.0));
+    assert_eq!((value("token_f1", "a", "the"), value("token_f1", "", " ")), (0.0, 1.0));
+    assert!(passes("token_f1", json!({ "tokenizer": "squad" }), &pair("a", "the")));
     assert_eq!(value("token_f1", "北京。", "南京"), 0.5);
 }
 

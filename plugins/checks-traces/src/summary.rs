@@ -1,9 +1,8 @@
 //! Scorers of a trace's time, tokens and errors.
 
+use common::excerpt;
 use scorebox_sdk::trace::TraceSummary;
 use scorebox_sdk::{Failure, Feedback, Result, config, scorer};
-
-use crate::text::excerpt;
 
 #[config]
 pub struct LatencyConfig {
@@ -54,7 +53,7 @@ fn with_verdict(measurement: Feedback, passed: Option<bool>) -> Feedback {
 }
 
 /// True when neither the trace nor any of its spans ended in an error, even one that the app recovered from.
-#[scorer]
+#[scorer(min = 0, max = 1)]
 pub fn no_span_errors(trace_summary: TraceSummary) -> Feedback {
     match trace_summary.errors.first() {
         Some(first) => {

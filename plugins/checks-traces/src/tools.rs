@@ -2,30 +2,28 @@
 
 use std::collections::HashMap;
 
+use common::{Json, Reference, canonical, excerpt, zero_to_one};
 use scorebox_sdk::{Failure, Feedback, Plan, Result, Row, Scorer, config, scorer};
 use serde::Deserialize;
-use serde_json::Value;
-
-use crate::reference::Reference;
-use crate::text::excerpt;
 
 /// A tool call without its result, which may be large.
-#[derive(Clone, Deserialize)]
+#[derive(Deserialize)]
 struct Call {
     name: String,
-    arguments: Option<Value>,
+    arguments: Option<Json>,
 }
 
 impl Call {
-    fn named(name: String) -> Self {
-        Self { name, arguments: None }
+    fn new(name: &str, arguments: Option<Json>) -> Self {
+        Self { name: canonical(name).into_owned(), arguments }
     }
 
     /// The name with the arguments, in a form that equal calls share.
     fn signature(&self) -> String {
-        let mut arguments = self.arguments.clone().unwrap_or_else(|| Value::Object(Default::default()));
-        arguments.sort_all_objects();
-        format!("{}({arguments})", self.name)
+        match &self.arguments {
+            Some(arguments) => format!("{}({arguments})", self.name),
+            None => format!("{}({{}})", self.name),
+        }
     }
 
     /// How much of `call` this expected call is about: its arguments count only if some are expected.
@@ -39,18 +37,11 @@ fn expected_tool_calls() -> Reference {
 }
 
 fn expected_calls(reference: &Reference, row: &Row) -> Result<Vec<Call>> {
-    let call = |item| match item {
-        Value::String(name) => Some(Call::named(name)),
-        Value::Object(mut keys) => Some(Call {
-            arguments: keys.remove("arguments").filter(|arguments| !arguments.is_null()),
-            name: keys.get("name")?.as_str()?.to_owned(),
-        }),
+    let call = |item: &Json| match item.get("name").unwrap_or(item) {
+        Json::Text(name) => Some(Call::new(name, item.get("arguments").cloned())),
         _ => None,
     };
-    let calls = match reference.structured(row)? {
-        Value::Array(items) => items.into_iter().map(call).collect(),
-        one => call(one).map(|call| vec![call]),
-    };
+    let calls: Option<Vec<Call>> = reference.structured(row)?.items().iter().map(call).collect();
     calls.ok_or_else(|| reference.must_be("a list of tool names, or of objects with `name` and perhaps `arguments`"))
 }
 
@@ -121,11 +112,14 @@ pub fn tool_sequence(config: SequenceConfig) -> Result<impl Scorer> {
 
     let plan =
         if config.tools.is_some() { Plan::new().needs("tool_calls") } else { config.reference.plan("tool_calls") };
-    Ok(plan.scorer(move |row| {
-        let made: Vec<_> = row.get::<Vec<Name>>("tool_calls")?.into_iter().map(|call| Call::named(call.name)).collect();
+    Ok(zero_to_one(plan).scorer(move |row| {
+        let made: Vec<_> =
+            row.get::<Vec<Name>>("tool_calls")?.into_iter().map(|call| Call::new(&call.name, None)).collect();
         let expected: Vec<_> = match &config.tools {
-            Some(tools) => tools.iter().cloned().map(Call::named).collect(),
-            None => expected_calls(&config.reference, row)?.into_iter().map(|call| Call::named(call.name)).collect(),
+            Some(tools) => tools.iter().map(|name| Call::new(name, None)).collect(),
+            None => {
+                expected_calls(&config.reference, row)?.into_iter().map(|call| Call::new(&call.name, None)).collect()
+            }
         };
         let problem = mismatch(&made, &expected, config.mode);
         Ok(problem.map_or(Feedback::new(true), |problem| Feedback::new(false).rationale(problem)))
@@ -153,8 +147,9 @@ pub fn tool_call_correctness(config: CorrectnessConfig) -> Result<impl Scorer> {
     }
     let mode = if config.should_consider_ordering { Mode::Exact } else { Mode::AnyOrder };
     let reference = expected_tool_calls();
-    Ok(reference.plan("tool_calls").scorer(move |row| {
+    Ok(zero_to_one(reference.plan("tool_calls")).scorer(move |row| {
         let made: Vec<Call> = row.get("tool_calls")?;
+        let made: Vec<_> = made.into_iter().map(|call| Call::new(&call.name, call.arguments)).collect();
         let rationale = mismatch(&made, &expected_calls(&reference, row)?, mode);
         Ok(rationale.map_or(Feedback::new("yes"), |rationale| Feedback::new("no").rationale(rationale)))
     }))

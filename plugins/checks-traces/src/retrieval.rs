@@ -3,12 +3,9 @@
 use std::collections::HashMap;
 use std::num::NonZeroUsize;
 
+use common::{Json, Reference, integer_of, with_plain_spaces, zero_to_one};
 use scorebox_sdk::trace::{Document, Retrieval};
 use scorebox_sdk::{Feedback, Result, Scorer, config, scorer};
-use serde_json::Value;
-
-use crate::reference::Reference;
-use crate::similarity::fraction;
 
 #[config]
 pub struct RetrievalConfig {
@@ -73,9 +70,9 @@ impl Ranking<'_> {
 fn ranked(config: RetrievalConfig, measure: fn(&Ranking) -> f64) -> impl Scorer {
     const SHAPE: &str = "a list of ids, URIs or texts, or of objects with `id`, `doc_uri` or `content`";
     let k = config.k.map_or(usize::MAX, NonZeroUsize::get);
-    fraction(config.reference.plan("retrievals")).scorer(move |row| {
+    zero_to_one(config.reference.plan("retrievals")).scorer(move |row| {
         let relevant =
-            Relevant::new(config.reference.structured(row)?).ok_or_else(|| config.reference.must_be(SHAPE))?;
+            Relevant::new(&config.reference.structured(row)?).ok_or_else(|| config.reference.must_be(SHAPE))?;
         if relevant.grades.is_empty() {
             return Ok(Vec::new());
         }
@@ -97,12 +94,15 @@ struct Relevant {
 }
 
 impl Relevant {
-    fn new(expected: Value) -> Option<Self> {
-        let items = if let Value::Array(items) = expected { items } else { vec![expected] };
+    fn new(expected: &Json) -> Option<Self> {
         let mut relevant = Self::default();
-        for item in &items {
+        for item in expected.items() {
             let name = ["id", "doc_uri", "uri", "content", "text"].iter().find_map(|key| name_of(item.get(key)?));
-            let grade = item.get("relevance").map_or(Some(1.0), Value::as_f64)?;
+            let grade = match item.get("relevance") {
+                None => 1.0,
+                Some(Json::Number(grade)) => grade.parse().ok().filter(|grade: &f64| grade.is_finite())?,
+                Some(_) => return None,
+            };
             let name = name.or_else(|| name_of(item))?;
             if grade > 0.0 && !relevant.by_name.contains_key(&name) {
                 relevant.by_name.insert(name, relevant.grades.len());
@@ -113,15 +113,19 @@ impl Relevant {
     }
 
     fn find(&self, document: &Document) -> Option<usize> {
-        let names = [document.id.as_deref(), document.uri.as_deref(), Some(document.text.trim())];
-        names.into_iter().flatten().find_map(|name| self.by_name.get(name).copied())
+        let names = [document.id.as_deref(), document.uri.as_deref(), Some(&document.text)];
+        names.into_iter().flatten().find_map(|name| self.by_name.get(&comparable_name(name)).copied())
     }
 }
 
-fn name_of(value: &Value) -> Option<String> {
+fn name_of(value: &Json) -> Option<String> {
     match value {
-        Value::String(name) => Some(name.trim().to_owned()),
-        Value::Number(number) => Some(number.to_string()),
+        Json::Text(name) => Some(comparable_name(name)),
+        Json::Number(number) => Some(integer_of(number).unwrap_or(number).to_owned()),
         _ => None,
     }
+}
+
+fn comparable_name(name: &str) -> String {
+    with_plain_spaces(name.trim()).into_owned()
 }

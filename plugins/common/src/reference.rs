@@ -1,8 +1,13 @@
 //! Where a scorer finds the ground truth of a row: an expectation's name, or a path such as `inputs.source.text`.
 
 use std::borrow::Cow;
+use std::collections::BTreeMap;
 
 use scorebox_sdk::{Failure, IntoFeedback, Plan, Result, Row, Scorer, Value, config};
+use serde_json::value::RawValue;
+
+use crate::document::Json;
+use crate::whole_number;
 
 /// The field with the ground truth.
 #[config]
@@ -13,8 +18,10 @@ pub struct Reference {
     name: String,
     /// The part that the host copies in.
     field: String,
-    /// The JSON pointer into that part, or nothing.
-    pointer: String,
+    /// The keys and indexes that lead into that part.
+    path: Vec<String>,
+    /// Whether `5.0` stays `5.0` beside the answer `5`.
+    is_verbatim: bool,
 }
 
 /// The config of a scorer that has no other setting.
@@ -22,6 +29,7 @@ pub struct Reference {
 #[derive(Default)]
 #[serde(default)]
 pub struct ReferenceConfig {
+    /// The field with the ground truth.
     pub reference: Reference,
 }
 
@@ -39,8 +47,8 @@ impl From<String> for Reference {
             [root @ ("tags" | "outputs"), inner @ ..] => (root.to_string(), inner),
             _ => (format!("expectations.{}", keys[0]), &keys[1..]),
         };
-        let pointer = inner.iter().map(|key| format!("/{}", key.replace('~', "~0").replace('/', "~1"))).collect();
-        Self { name, field, pointer }
+        let path = inner.iter().map(ToString::to_string).collect();
+        Self { name, field, path, is_verbatim: false }
     }
 }
 
@@ -51,8 +59,14 @@ impl From<Reference> for String {
 }
 
 impl Reference {
+    /// The default of a scorer that reads another field than `expected_response`.
     pub fn new(name: &str) -> Self {
         name.to_owned().into()
+    }
+
+    /// With `is_verbatim`, whole numbers are not respelt, as a mode that copies another tool requires.
+    pub fn verbatim_if(self, is_verbatim: bool) -> Self {
+        Self { is_verbatim, ..self }
     }
 
     /// A plan that reads `subject`, such as `answer`, and the reference.
@@ -68,61 +82,89 @@ impl Reference {
     ) -> impl Scorer {
         declare(self.plan("answer")).scorer(move |row| {
             let answer = row.text("answer")?;
-            self.with_texts(row, |references| compare(answer, references))
+            self.with_texts(row, answer, |references| compare(answer, references))
         })
     }
 
     /// Calls `then` with the reference as text, or with each item of a list. There is at least one.
+    ///
+    /// A whole number is spelt as `answer` spells it.
     #[inline]
-    pub fn with_texts<T>(&self, row: &Row, then: impl FnOnce(&[Cow<str>]) -> T) -> Result<T> {
+    pub fn with_texts<'a, T>(&self, row: &'a Row, answer: &'a str, then: impl FnOnce(&[Cow<str>]) -> T) -> Result<T> {
         let (one, several);
         let texts = match row.value(&self.field)? {
-            Value::Text(text) if self.pointer.is_empty() => {
+            Value::Text(text) if self.path.is_empty() && whole_number::integer_of(text).is_none() => {
                 one = [Cow::Borrowed(text)];
                 &one[..]
             }
             _ => {
-                several = self.texts(row)?;
+                several = self.respelt_texts(row, answer)?;
                 &several
             }
         };
         Ok(then(texts))
     }
 
+    fn respelt_texts<'a>(&self, row: &'a Row, answer: &'a str) -> Result<Vec<Cow<'a, str>>> {
+        let mut texts = self.texts(row)?;
+        if !self.is_verbatim {
+            for text in &mut texts {
+                if let Some(spelling) = whole_number::spelling_in(answer, text) {
+                    *text = Cow::Borrowed(spelling);
+                }
+            }
+        }
+        Ok(texts)
+    }
+
     fn texts<'a>(&self, row: &'a Row) -> Result<Vec<Cow<'a, str>>> {
-        let json = match row.value(&self.field)? {
-            Value::Json(json) if self.pointer.is_empty() => Cow::Borrowed(json),
-            _ => Cow::Owned(self.json(row)?.to_string()),
+        let json = match self.find(row)? {
+            Value::Text(text) => return Ok(vec![Cow::Borrowed(text)]),
+            Value::Json(json) => json,
         };
         // Raw values keep a number's digits as they were written.
-        let items: Vec<&serde_json::value::RawValue> =
-            if json.starts_with('[') { serde_json::from_str(&json)? } else { vec![serde_json::from_str(&json)?] };
+        let items: Vec<&RawValue> =
+            if json.starts_with('[') { serde_json::from_str(json)? } else { vec![serde_json::from_str(json)?] };
         if items.is_empty() {
             return Err(Failure::missing(format!("`{}` is an empty list", self.name)));
         }
-        let text = |json: &str| match json.as_bytes()[0] {
+        let text = |json: &'a str| match json.as_bytes()[0] {
             b'"' => Ok(Cow::Owned(serde_json::from_str(json)?)),
             b'{' | b'[' | b'n' => Err(self.must_be("text, a number or a list of those")),
-            _ => Ok(Cow::Owned(json.to_owned())),
+            _ => Ok(Cow::Borrowed(json)),
         };
         items.iter().map(|item| text(item.get())).collect()
     }
 
     /// The reference as JSON. Text is parsed where it can be, as that is how a spreadsheet holds a list or an object.
-    pub fn structured(&self, row: &Row) -> Result<serde_json::Value> {
-        Ok(match self.json(row)? {
-            serde_json::Value::String(text) => serde_json::from_str(&text).unwrap_or(text.into()),
-            other => other,
-        })
+    pub fn structured(&self, row: &Row) -> Result<Json> {
+        let text = match self.find(row)? {
+            Value::Text(text) => Cow::Borrowed(text),
+            Value::Json(json) if json.starts_with('"') => Cow::Owned(serde_json::from_str(json)?),
+            Value::Json(json) => return Ok(Json::parse(json)?),
+        };
+        Ok(Json::parse(&text).unwrap_or_else(|_| Json::text(&text)))
     }
 
+    /// The error for a reference that has not this `shape`.
     pub fn must_be(&self, shape: &str) -> Failure {
         Failure::new(format!("`{}` must be {shape}; or set `reference` to another field", self.name))
     }
 
-    fn json(&self, row: &Row) -> Result<serde_json::Value> {
-        let mut whole: serde_json::Value = row.get(&self.field)?;
-        let found = whole.pointer_mut(&self.pointer).map(serde_json::Value::take).filter(|found| !found.is_null());
+    fn find<'a>(&self, row: &'a Row) -> Result<Value<'a>> {
+        let whole = row.value(&self.field)?;
+        let found = self.path.iter().try_fold(whole, |value, key| member(value, key));
+        let found = found.filter(|found| *found != Value::Json("null"));
         found.ok_or_else(|| Failure::missing(format!("the row has no `{}`", self.name)))
     }
+}
+
+fn member<'a>(value: Value<'a>, key: &str) -> Option<Value<'a>> {
+    let Value::Json(json) = value else { return None };
+    let member = if json.starts_with('[') {
+        *serde_json::from_str::<Vec<&RawValue>>(json).ok()?.get(key.parse::<usize>().ok()?)?
+    } else {
+        *serde_json::from_str::<BTreeMap<String, &RawValue>>(json).ok()?.get(key)?
+    };
+    Some(Value::Json(member.get()))
 }
