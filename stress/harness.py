@@ -19,7 +19,8 @@ MEMORY_CAP_BYTES = 3 << 30
 APP = """
 import json, sys
 for line in sys.stdin:
-    print(json.dumps("answer %d" % (json.loads(line)["inputs"]["n"] % 5)), flush=True)
+    row = json.loads(line)
+    print(json.dumps({"id": row["id"], "outputs": "answer %d" % (row["inputs"]["n"] % 5)}), flush=True)
 """
 
 

@@ -8,7 +8,14 @@ from functools import partial
 from harness import Place, cases, require
 
 MIB = 1 << 20
-REPLIER = "import json, sys\nfor line in sys.stdin:\n    n = json.loads(line)['inputs']['n']\n    print({}, flush=True)"
+REPLIER = """
+import json, sys
+for line in sys.stdin:
+    row = json.loads(line)
+    n = row["inputs"]["n"]
+    reply = lambda **fields: json.dumps(dict(id=row["id"], **fields))
+    print({}, flush=True)
+"""
 
 
 def limits(place: Place) -> str:
@@ -52,10 +59,10 @@ def limits(place: Place) -> str:
         ("concurrency", 4096, partial(flag, "--concurrency"), 2),
         ("timeout", 7 * 86_400, partial(flag, "--timeout"), 2),
         ("name", 200, lambda n: [one, "-s", f"non_empty(name='{'n' * n}')"], 2),
-        ("label", 16 << 10, lambda n: reply(f"json.dumps('x' * {n})"), 3),
-        ("feedbacks", 1000, lambda n: reply(f"json.dumps([dict(value=1)] * {n})"), 3),
-        ("feedback names", 256, lambda n: reply("json.dumps(dict(name=f'n{n}', value=1))", rows=n), 3),
-        ("reply", 64 * MIB, lambda n: reply(f"'1'.ljust({n})"), 3),
+        ("label", 16 << 10, lambda n: reply(f"reply(value='x' * {n})"), 3),
+        ("feedbacks", 1000, lambda n: reply(f"reply(feedback=[dict(value=1)] * {n})"), 3),
+        ("feedback names", 256, lambda n: reply("reply(name=f'n{n}', value=1)", rows=n), 3),
+        ("reply", 64 * MIB, lambda n: reply(f"reply(value=1).ljust({n})"), 3),
     ]
     wrong = []
     for what, limit, run, refusal in table:

@@ -176,6 +176,18 @@ def test_http_says_what_was_wrong_with_a_reply(scorebox, app, reply, said):
     assert len(app.requests) == 1
 
 
+def test_http_takes_an_error_with_status_200_for_an_error(scorebox, app):
+    app.answer = lambda _: {"error": {"message": "rate limited", "type": "requests"}}
+    row = predict(scorebox, http(app.url), exit=3)
+    assert row["non_empty/error_code"] == "PREDICT_ERROR" and "rate limited" in row["predict/error_message"]
+
+
+def test_a_model_may_answer_by_naming_an_error(scorebox, model):
+    model.answer = lambda _: '{"error": "off by one"}'
+    row = predict(scorebox, chat('prompt = "{{ question }}"\nresponse_schema = { type = "object" }'))
+    assert row["outputs"] == {"error": "off by one"}
+
+
 def test_http_waits_for_a_busy_app_and_takes_plain_text(scorebox, app):
     app.script(Reply(status=429, headers={"Retry-After": "0"}), Reply(status=503), Reply(body=b"007"))
     assert predict(scorebox, http(app.url))["outputs"] == "007"

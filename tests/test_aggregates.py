@@ -115,7 +115,7 @@ for line in sys.stdin:
     is_right = question == "always" or (question == "once" and question not in seen)
     seen.add(question)
     reply = {"error": "no idea"} if question == "crash" else {"outputs": "yes" if is_right else "no"}
-    print(json.dumps(reply), flush=True)
+    print(json.dumps({"id": json.loads(line)["id"], **reply}), flush=True)
 """
 
 

@@ -1,23 +1,9 @@
 """`command`, the way out of the sandbox."""
 
 import json
-import sys
 
 import pytest
-
-LOOP = """
-import json, os, sys, time
-for line in sys.stdin:
-    row = json.loads(line)
-    n = row["inputs"]["n"]
-{body}
-    print(json.dumps(reply), flush=True)
-"""
-
-
-def command(scorebox, body, extra="", name="program.py"):
-    scorebox.write(name, LOOP.format(body="\n".join("    " + line for line in body.splitlines())))
-    return f"command(run={json.dumps([sys.executable, name])}{extra})"
+from program_support import command
 
 
 @pytest.fixture
@@ -28,8 +14,8 @@ def data(scorebox):
 
 
 def test_one_process_scores_every_row_and_is_labelled_unsandboxed(scorebox, data):
-    body = 'reply = [{"value": row["outputs"] == row["expectations"]["expected_response"], "rationale": "why"},\n'
-    body += '         {"name": "pid", "value": os.getpid()}]'
+    body = """own = {"value": row["outputs"] == row["expectations"]["expected_response"], "rationale": "why"}
+reply = {"feedback": [own, {"name": "pid", "value": os.getpid()}]}"""
     summary = scorebox.json("run", data, "-s", command(scorebox, body, ', name="mine"'))
     assert (summary["metrics"]["mine/mean"], summary["unsandboxed"]) == (1 / 6, ["mine"])
     assert len({row["pid/value"] for row in scorebox.rows()}) == 1
@@ -43,16 +29,14 @@ def test_one_process_scores_every_row_and_is_labelled_unsandboxed(scorebox, data
     [
         ("raise ValueError('boom')", "SCORER_ERROR", "ValueError: boom"),
         ("time.sleep(600)", "TIMEOUT", "--timeout"),
-        ("print('debugging', flush=True)", "SCORER_ERROR", "debugging"),
-        ("os.write(1, b'7\\n8\\n'); continue", "SCORER_ERROR", "exactly one line"),
-        ("reply = float('nan')", "INVALID_SCORER_VALUE", "NaN"),
+        ("reply = {'value': float('nan')}", "INVALID_SCORER_VALUE", "NaN"),
         ("reply = {'score': 1}", "INVALID_SCORER_VALUE", "neither `value` nor `error`"),
         ("reply = {'error': 'no good'}", "SCORER_ERROR", "no good"),
         ("reply = {'name': 'exact_match', 'value': 1}", "INVALID_SCORER_VALUE", "belongs to the scorer `exact_match`"),
     ],
 )
 def test_a_bad_reply_costs_only_its_row(scorebox, data, misdeed, code, evidence):
-    spec = command(scorebox, f"reply = n\nif n == 2: {misdeed}")
+    spec = command(scorebox, f"reply = {{'value': n}}\nif n == 2: {misdeed}")
     summary = scorebox.json("run", data, "-s", spec, "-s", "exact_match", "--timeout", "3s", exit=3)
     rows = scorebox.rows()
     assert [row.get("command/value") for row in rows] == [0, 1, None, 3, 4, 5]
@@ -68,6 +52,11 @@ def test_a_missing_program_is_refused(scorebox, data):
     )
 
 
+def test_a_model_that_the_program_would_never_see_is_refused(scorebox, data):
+    spec = command(scorebox, "reply = {'outputs': 'x'}", ', model="small"')
+    assert "`model`" in scorebox("run", data, "--predict", spec, exit=2).stderr
+
+
 def test_an_app_sees_no_expectations_and_its_spans_are_scored(scorebox, data):
     body = """assert row["expectations"] == {} and row["outputs"] is None
 reply = {"outputs": "x" * 2 * n, "spans": [{"name": "lookup", "type": "TOOL", "error": "gone" if n else None}]}"""
@@ -81,7 +70,8 @@ reply = {"outputs": "x" * 2 * n, "spans": [{"name": "lookup", "type": "TOOL", "e
 def test_an_app_that_fails_at_once_is_not_called_for_every_row(scorebox, data):
     spec = command(
         scorebox,
-        "print(n, file=open('calls', 'a'), flush=True)\nif not os.path.exists('fixed'): sys.exit(1)\nreply = 'fine'",
+        "print(n, file=open('calls', 'a'), flush=True)\nif not os.path.exists('fixed'): sys.exit(1)\n"
+        "reply = {'outputs': 'fine'}",
     )
     summary = scorebox.json("run", data, "--predict", spec, "-s", "non_empty", exit=3)
     assert summary["metrics"] == {"predict_error_count": 6}
@@ -92,7 +82,8 @@ def test_an_app_that_fails_at_once_is_not_called_for_every_row(scorebox, data):
 
 
 def test_stored_predictions_are_scored_again_without_the_app(scorebox, data):
-    scorebox("run", data, "--predict", command(scorebox, "reply = 'x' * (n % 3)"), "--repeat", 2, "--name", "outputs")
+    spec = command(scorebox, "reply = {'outputs': 'x' * (n % 3)}")
+    scorebox("run", data, "--predict", spec, "--repeat", 2, "--name", "outputs")
     (scorebox.folder / "program.py").unlink()
     summary = scorebox.json("run", "run:outputs", "-s", "exact_match")
     assert (summary["rows"], summary["feedback"]["exact_match"]["scored"]) == (6, 12)

@@ -83,14 +83,46 @@ def answer(n):
         ("", 'call="app"', "MODULE:NAME"),
         ("", "", "either `call` or `factory`"),
         ("answer = 3", 'call="app:answer"', "gives a int"),
-        ("import os; os._exit(1)", 'call="app:answer"', "Python ended"),
+        ("import os; os._exit(1)", 'call="app:answer"', "ended while it loaded your code"),
         ("", 'call="app:answer", python="no-such-python"', "cannot start `no-such-python`"),
         ("def answer(question): ...", 'call="app:answer"', "inputs.question"),
         ("def make(): ...", 'factory="app:make", promt="x"', "unexpected keyword argument 'promt'"),
+        ("def answer(n): ...", 'call="app:answer", model="small"', "answer() lacks a parameter `model`"),
+        ("def answer(n): ...", 'call="app:answer", sufix="!"', "answer() lacks a parameter `sufix`"),
+        ("def make(): return lambda n: n", 'factory="app:make", base_url="http://a"', "lacks a parameter `base_url`"),
     ],
 )
 def test_a_mistake_is_refused_before_the_run(scorebox, source, keys, words):
     assert words in predict(scorebox, source, keys, exit=2).stderr
+
+
+@pytest.mark.parametrize(
+    ("source", "key"),
+    [
+        ("def answer(n, model='large', inference_params=None): return [model, inference_params]", "call"),
+        ("def answer(n, **options): return list(options.values())", "call"),
+        ("def answer(model, inference_params): return lambda n: [model, inference_params]", "factory"),
+    ],
+)
+def test_the_keys_of_a_model_reach_the_app(scorebox, source, key):
+    predict(scorebox, source, f'{key}="app:answer", model="small", inference_params={{temperature=0}}')
+    assert column(scorebox, "outputs") == [["small", {"temperature": 0}]] * 6
+
+
+def test_a_key_reaches_the_scorers_that_take_it_and_is_refused_if_none_does(scorebox):
+    source = "def which(inputs, model='large'): return model\ndef one(inputs): return 1\nscorers = [which, one]"
+    scorebox.write("evals.py", source)
+    scorebox("run", "rows.jsonl", "-s", 'python(call="evals:scorers", model="small")')
+    assert column(scorebox, "which/value") == ["small"] * 6
+    refused = scorebox("run", "rows.jsonl", "-s", 'python(call="evals:scorers", modle="small")', exit=2)
+    assert "no scorer has a parameter `modle`" in refused.stderr
+
+
+@pytest.mark.parametrize("result", ["{'error': {'message': 'rate limited'}}", "RuntimeError('rate limited')"])
+def test_an_error_that_is_returned_is_no_answer(scorebox, result):
+    predict(scorebox, f"def answer(n): return {result} if n == 2 else str(n)", exit=3)
+    assert column(scorebox, "exact_match/value") == [True, True, None, True, True, True]
+    assert "rate limited" in column(scorebox, "predict/error_message")[2]
 
 
 def test_a_factory_gets_the_template(scorebox):

@@ -11,7 +11,6 @@ use scorebox_store::{Manifest, Run, Status, Writer};
 
 use crate::Engine;
 use crate::run::Settings;
-use crate::runner::OutOfStep;
 use crate::scoring::{Pace, Runners, Scoring};
 use crate::source::Source;
 use crate::trust::DatasetPermit;
@@ -165,5 +164,5 @@ impl Engine {
 /// Whether resuming could not mend `cause`.
 fn is_final(cause: &anyhow::Error) -> bool {
     let is_too_large = matches!(cause.downcast_ref(), Some(scorebox_store::Error::TooLarge(_)));
-    is_too_large || cause.is::<scorebox_data::Error>() || cause.is::<OutOfStep>()
+    is_too_large || cause.is::<scorebox_data::Error>()
 }

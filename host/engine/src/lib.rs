@@ -41,7 +41,7 @@ use plugins::Plugins;
 pub use remote::Update;
 pub use resume::Resumption;
 pub use run::Caller;
-pub use runner::Program;
+pub use runner::{Exchanged, Program, ProgramCall};
 use scorebox_analysis::Summary;
 use scorebox_sandbox::Sandbox;
 use scorebox_store::{Run, Store};

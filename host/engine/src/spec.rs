@@ -213,7 +213,7 @@ impl TryFrom<Quantity> for Size {
 /// A length of time. A bare number is seconds.
 #[derive(Clone, Copy, Debug, Deserialize, JsonSchema)]
 #[serde(try_from = "Quantity")]
-pub struct Timeout(Duration);
+pub struct Timeout(pub(crate) Duration);
 
 impl FromStr for Timeout {
     type Err = String;

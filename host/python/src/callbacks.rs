@@ -5,11 +5,11 @@
 
 use std::collections::VecDeque;
 use std::sync::{Arc, Mutex, MutexGuard};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use async_trait::async_trait;
 use pyo3::prelude::*;
-use scorebox_engine::Program;
+use scorebox_engine::{Exchanged, Program, ProgramCall};
 use scorebox_model::{Entry, Failure, Kind, Plan, code};
 use tokio::sync::oneshot;
 use tokio::time::timeout;
@@ -29,7 +29,7 @@ struct Shared {
 
 #[derive(Default)]
 struct Queue {
-    requests: VecDeque<(usize, String, oneshot::Sender<PyResult<String>>)>,
+    requests: VecDeque<(usize, String, oneshot::Sender<Exchanged>)>,
     /// The threads that will look here again.
     threads: usize,
 }
@@ -64,21 +64,26 @@ impl Shared {
         };
         // Nobody waits for the requests of a run that was stopped.
         for (entry, request, reply) in std::iter::from_fn(next).filter(|(_, _, reply)| !reply.is_closed()) {
-            let _ = reply.send(self.functions[entry].bind(py).call1((request,)).and_then(|text| text.extract()));
+            let started = Instant::now();
+            let text: PyResult<String> =
+                self.functions[entry].bind(py).call1((request,)).and_then(|text| text.extract());
+            let text = text.map_err(|cause| Failure::new(code::SCORER_ERROR, cause.to_string()));
+            let _ = reply.send(Exchanged { reply: text, elapsed: started.elapsed() });
         }
     }
 }
 
 #[async_trait]
 impl Program for Callbacks {
-    async fn entries(&self, _kind: Kind) -> Result<Vec<(Entry, Plan)>, Failure> {
+    async fn entries(&self, _kind: Kind, _timeout: Duration) -> Result<Vec<(Entry, Plan)>, Failure> {
         Ok(self.entries.clone())
     }
 
-    async fn exchange(&self, entry: &str, request: String, limit: Duration) -> Result<String, Failure> {
-        let failed = |cause: String| Failure::new(code::SCORER_ERROR, cause);
-        let position = self.entries.iter().position(|(known, _)| known.name == entry);
-        let position = position.ok_or_else(|| failed(format!("there is no callback `{entry}`")))?;
+    async fn exchange(&self, entry: &str, call: ProgramCall) -> Exchanged {
+        let ProgramCall { request, timeout: limit, .. } = call;
+        let Some(position) = self.entries.iter().position(|(known, _)| known.name == entry) else {
+            return Failure::new(code::SCORER_ERROR, format!("there is no callback `{entry}`")).into();
+        };
         let (reply, mut replied) = oneshot::channel();
         self.add_thread_if(|queue| {
             queue.requests.push_back((position, request, reply));
@@ -89,7 +94,13 @@ impl Program for Callbacks {
             self.add_thread_if(|queue| !queue.requests.is_empty());
             outcome = timeout(limit, replied).await;
         }
-        let late = |_| Failure::new(code::TIMEOUT, format!("no result within {limit:?}; raise its `timeout`"));
-        outcome.map_err(late)?.map_err(|cause| failed(cause.to_string()))?.map_err(|cause| failed(cause.to_string()))
+        match outcome {
+            Ok(Ok(exchanged)) => exchanged,
+            Ok(Err(cause)) => Failure::new(code::SCORER_ERROR, cause.to_string()).into(),
+            Err(_) => {
+                let late = Failure::new(code::TIMEOUT, format!("no result within {limit:?}; raise its `timeout`"));
+                Exchanged { reply: Err(late), elapsed: limit }
+            }
+        }
     }
 }

@@ -8,6 +8,7 @@ use scorebox_model::{Entry, Object};
 use serde_json::Value;
 
 use crate::Spec;
+use crate::runner::Python;
 use crate::settings::keys_of;
 
 /// A program's config, with the folder that it runs in settled, so that `resume` works from anywhere.
@@ -15,7 +16,29 @@ pub fn of_program(spec: &Spec) -> Result<Object> {
     let mut config = spec.config.clone();
     let folder = Path::new(".").join(&spec.folder).join(config.get("cwd").and_then(Value::as_str).unwrap_or(""));
     config.insert("cwd".into(), std::path::absolute(folder)?.to_string_lossy().into());
+    config.extend(model_keys(spec));
+    if let Some(cache) = spec.cache.filter(|_| spec.source == Python::NAME) {
+        config.insert("cache".into(), cache.into());
+    }
     Ok(config)
+}
+
+/// The host calls no model for a program, so these keys are the program's to take or to refuse.
+fn model_keys(spec: &Spec) -> Object {
+    let mut keys = Object::new();
+    if let Some(model) = &spec.model {
+        keys.insert("model".into(), model.as_str().into());
+    }
+    if let Some(base_url) = &spec.base_url {
+        keys.insert("base_url".into(), base_url.as_str().into());
+    }
+    if !spec.extra_headers.is_empty() {
+        keys.insert("extra_headers".into(), Value::from_iter(spec.extra_headers.clone()));
+    }
+    if !spec.inference_params.is_empty() {
+        keys.insert("inference_params".into(), spec.inference_params.clone().into());
+    }
+    keys
 }
 
 /// The keys that `entry` takes, unless it takes any.

@@ -9,6 +9,7 @@ use scorebox_model::{Entry, Kind, Limits, Object, Plan, Runtime, digest};
 use scorebox_registry::{Lock, is_address, parse_digest, without_credentials};
 use scorebox_sandbox::MAX_PLUGIN_BYTES;
 
+use super::step::PROGRAM_TIMEOUT_MS;
 use super::{Resolver, config};
 use crate::Spec;
 use crate::plugins::{PluginFile, builtin_entries, refusal};
@@ -28,7 +29,10 @@ impl Resolver<'_> {
     pub fn offer(&self, spec: &Spec, kind: Kind) -> Result<Offer> {
         trust::learn_keys_of(spec, &self.engine.setup.environment);
         if let Some((program, runtime)) = self.program(&spec.source, &config::of_program(spec)?)? {
-            let entries = self.engine.runtime()?.block_on(program.entries(kind)).map_err(refusal);
+            let limits = self.limits(spec, Limits { timeout_ms: PROGRAM_TIMEOUT_MS, ..Limits::default() });
+            let loading = self.engine.monitor.unless_stopped(program.entries(kind, limits.timeout()));
+            let stopped = || format!("stopped while `{}` was loading its code", spec.label());
+            let entries = self.engine.runtime()?.block_on(loading).with_context(stopped)?.map_err(refusal);
             let entries = entries.with_context(|| spec.label())?.into_iter().map(|(entry, plan)| (entry, Some(plan)));
             return Ok(Offer {
                 backend: Backend::Program(program),

@@ -17,7 +17,7 @@ use crate::plugins::{PluginFile, refusal};
 use crate::runner::{Backend, Runner, check_delegated, check_name};
 
 /// MLflow's timeout for a scorer. The user's own program is more often slow than stuck.
-const PROGRAM_TIMEOUT_MS: u64 = 300_000;
+pub(super) const PROGRAM_TIMEOUT_MS: u64 = 300_000;
 /// A built-in judge makes up to two calls for each document or turn.
 const BUILTIN_CALLS: u32 = 1000;
 const MAX_WARNINGS: usize = 5;

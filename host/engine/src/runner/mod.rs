@@ -3,8 +3,10 @@
 mod command;
 mod host;
 mod prediction;
+mod process;
 mod program;
 mod python;
+mod reported;
 mod reuse;
 mod select;
 mod validate;
@@ -13,11 +15,11 @@ use std::sync::Arc;
 use std::time::Instant;
 
 use anyhow::Result;
-pub use command::{Command, OutOfStep};
+pub use command::Command;
 use host::GrantedHost;
 pub use host::{check_delegated, reply, select};
 use prediction::Timed;
-pub use program::{Program, Stored};
+pub use program::{Exchanged, Program, ProgramCall, Stored};
 pub use python::Python;
 pub use reuse::ReusedInstance;
 use scorebox_broker::{CallContext, CallLog, Client};
@@ -152,7 +154,11 @@ impl Runner {
         let broker_call = self.begin(attempt, slot);
         let mut started = Instant::now();
         let reply = match &self.backend {
-            Backend::Program(program) => program::predict(program.as_ref(), &self.step, arguments).await,
+            Backend::Program(program) => {
+                let (reply, elapsed) = program::predict(program.as_ref(), &self.step, arguments).await;
+                started = Instant::now() - elapsed;
+                reply
+            }
             Backend::Sandbox(_) => {
                 let predict = async {
                     let mut instance = self.open_async(&self.options(Entropy::Real, broker_call.clone())).await?;

@@ -9,6 +9,8 @@ use scorebox_store::Prediction;
 use serde::Deserialize;
 use serde_json::json;
 
+use super::reported::error_in_place_of;
+
 /// What an adapter's code returned.
 pub struct Reply {
     pub outputs: Result<Json<'static>, Failure>,
@@ -38,6 +40,8 @@ struct Extra<'a> {
     spans: Option<Vec<ReportedSpan<'a>>>,
     #[serde(borrow)]
     trace: Option<Json<'a>>,
+    /// How long a program says that it worked, which leaves out a queue of its own.
+    duration_ms: Option<f64>,
 }
 
 #[derive(Deserialize)]
@@ -60,19 +64,27 @@ struct ReportedSpan<'a> {
 
 pub fn traced(step: &Step, inputs: Json<'static>, reply: Reply, timed: Timed, log: &CallLog) -> Prediction {
     let root_id = new_span_id();
+    let extra =
+        reply.extra.as_deref().map(serde_json::from_str::<Extra<'_>>).transpose().map(Option::unwrap_or_default);
+    let told_duration = match &extra {
+        Ok(Extra { duration_ms: Some(told), .. }) if step.runtime != Runtime::Sandbox => {
+            Duration::try_from_secs_f64(told / 1e3).ok()
+        }
+        _ => None,
+    };
     // Waiting for a turn is no part of the app's latency, and a cached reply counts as long as it first took.
-    let duration = timed.elapsed.saturating_sub(log.waited) + log.served;
+    let duration = told_duration.unwrap_or(timed.elapsed.saturating_sub(log.waited) + log.served);
     let mut spans = model_spans(&log.exchanges, timed, &root_id);
-    let mut outputs = reply.outputs.and_then(|outputs| match outputs.is_null() {
-        true => Err(Failure::new(code::PREDICT_ERROR, "the app returned nothing")),
-        false => Ok(outputs),
-    });
+    let mut outputs = reply.outputs.and_then(|outputs| checked(outputs, log));
     let mut own_trace = None;
-    match read_extra(reply.extra.as_deref(), &root_id, duration) {
+    match extra.map_err(anyhow::Error::from).and_then(|extra| read_extra(extra, &root_id, duration)) {
         // The user's own program is believed about its trace, as MLflow would have recorded it.
-        Ok((reported, Some(trace)))
+        Ok((reported, Some(mut trace)))
             if step.runtime != Runtime::Sandbox && reported.is_empty() && trace.root().is_some() =>
         {
+            if let Some(told) = told_duration {
+                trace.duration_ms = Some(told.as_secs_f64() * 1e3);
+            }
             own_trace = Some(trace);
         }
         Ok((reported, trace)) => {
@@ -120,6 +132,19 @@ pub fn traced(step: &Step, inputs: Json<'static>, reply: Reply, timed: Timed, lo
     Prediction { answer: outputs.map(|outputs| outputs.get().to_owned()), trace, usage: None }
 }
 
+/// Refuses what is no answer, whichever adapter it came from.
+fn checked(outputs: Json<'static>, log: &CallLog) -> Result<Json<'static>, Failure> {
+    if outputs.is_null() {
+        return Err(Failure::new(code::PREDICT_ERROR, "the app returned nothing"));
+    }
+    // A model may well have been asked to name an error.
+    let is_from_a_model = log.exchanges.last().is_some_and(|exchange| exchange.reply.is_ok());
+    match error_in_place_of(&outputs) {
+        Some(failure) if !is_from_a_model => Err(failure),
+        _ => Ok(outputs),
+    }
+}
+
 fn model_spans(exchanges: &[Exchange], timed: Timed, root_id: &str) -> Vec<Span> {
     let (mut waited, mut modelled) = (Duration::ZERO, Duration::ZERO);
     let mut spans = Vec::new();
@@ -155,8 +180,7 @@ fn model_spans(exchanges: &[Exchange], timed: Timed, root_id: &str) -> Vec<Span>
     spans
 }
 
-fn read_extra(extra: Option<&str>, root_id: &str, duration: Duration) -> anyhow::Result<(Vec<Span>, Option<Trace>)> {
-    let extra: Extra<'_> = extra.map(serde_json::from_str).transpose()?.unwrap_or_default();
+fn read_extra(extra: Extra<'_>, root_id: &str, duration: Duration) -> anyhow::Result<(Vec<Span>, Option<Trace>)> {
     let reported = extra.spans.unwrap_or_default();
     let ids: Vec<String> = reported.iter().map(|_| new_span_id()).collect();
     let by_own_id: HashMap<serde_json::Value, &String> =

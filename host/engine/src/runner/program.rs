@@ -9,20 +9,40 @@ use serde::ser::SerializeMap;
 use serde::{Deserialize, Serialize, Serializer};
 
 use super::prediction::Reply;
+use super::reported::failure_from;
+
+/// One request to a [`Program`].
+pub struct ProgramCall {
+    /// Whether it asks for feedback or for outputs.
+    pub kind: Kind,
+    /// A JSON object.
+    pub request: String,
+    /// How long the program may work on it. Waiting for a turn does not count.
+    pub timeout: Duration,
+}
+
+/// What came of a [`ProgramCall`].
+pub struct Exchanged {
+    /// A JSON object with `value`, `feedback`, `outputs` or `error`.
+    pub reply: Result<String, Failure>,
+    /// How long the program worked on it.
+    pub elapsed: Duration,
+}
+
+impl From<Failure> for Exchanged {
+    fn from(failure: Failure) -> Self {
+        Self { reply: Err(failure), elapsed: Duration::ZERO }
+    }
+}
 
 /// The user's own code, outside the sandbox: a subprocess, or callbacks of the calling program.
 #[async_trait]
 pub trait Program: Send + Sync {
-    /// Its entries of `kind`, each with its plan.
-    async fn entries(&self, kind: Kind) -> Result<Vec<(Entry, Plan)>, Failure>;
+    /// Its entries of `kind`, each with its plan. `timeout` is that of its calls.
+    async fn entries(&self, kind: Kind, timeout: Duration) -> Result<Vec<(Entry, Plan)>, Failure>;
 
-    /// Sends the entry `entry` one JSON request, and returns its JSON reply.
-    async fn exchange(&self, entry: &str, request: String, timeout: Duration) -> Result<String, Failure>;
-
-    /// After the last row: a reply that no request was waiting for.
-    async fn leftover(&self) -> Option<String> {
-        None
-    }
+    /// Makes one call to the entry `entry`.
+    async fn exchange(&self, entry: &str, call: ProgramCall) -> Exchanged;
 }
 
 /// Stands for a program whose results are stored, and which is not at hand.
@@ -30,69 +50,92 @@ pub struct Stored;
 
 #[async_trait]
 impl Program for Stored {
-    async fn entries(&self, _kind: Kind) -> Result<Vec<(Entry, Plan)>, Failure> {
+    async fn entries(&self, _kind: Kind, _timeout: Duration) -> Result<Vec<(Entry, Plan)>, Failure> {
         Ok(Vec::new())
     }
 
-    async fn exchange(&self, _entry: &str, _request: String, _timeout: Duration) -> Result<String, Failure> {
-        Err(Failure::new(code::DENIED, "a run folder cannot start its programs"))
+    async fn exchange(&self, _entry: &str, _call: ProgramCall) -> Exchanged {
+        Failure::new(code::DENIED, "a run folder cannot start its programs").into()
     }
 }
 
 pub async fn score(program: &dyn Program, step: &Step, arguments: &Arguments<'_>) -> Result<Vec<Feedback>, Failure> {
-    let line = program.exchange(&step.entry, request(arguments), step.limits.timeout()).await?;
-    let unreadable = |cause: serde_json::Error| Failure {
-        details: Some(excerpt(&line, 2000)),
-        ..Failure::new(
-            code::INVALID_SCORER_VALUE,
-            format!("its reply is not a value, a feedback or a list of feedback: {cause}"),
-        )
+    let reply = ask_scorer(program, step, request(arguments)).await?;
+    let listed = match reply.feedback {
+        Some(listed) => listed,
+        None => vec![reply.own],
     };
-    let replies = match serde_json::from_str(&line).map_err(unreadable)? {
-        serde_json::Value::Null => Vec::new(),
-        list @ serde_json::Value::Array(_) => serde_json::from_value(list).map_err(unreadable)?,
-        object @ serde_json::Value::Object(_) => match serde_json::from_value(object).map_err(unreadable)? {
-            FeedbackReply { name: None, error: Some(error), .. } => return Err(error.into_failure(code::SCORER_ERROR)),
-            reply => vec![reply],
-        },
-        value => return Ok(vec![Feedback::new(value.into())]),
-    };
-    replies.into_iter().filter_map(FeedbackReply::into_feedback).collect()
+    listed.into_iter().filter_map(FeedbackReply::into_feedback).collect()
 }
 
-pub async fn predict(program: &dyn Program, step: &Step, arguments: &Arguments<'_>) -> Reply {
-    #[derive(Deserialize)]
-    struct Envelope<'a> {
-        #[serde(borrow, default, deserialize_with = "present")]
-        outputs: Option<Json<'a>>,
-        error: Option<ErrorReply>,
-    }
-    let line = match program.exchange(&step.entry, request(arguments), step.limits.timeout()).await {
-        Ok(line) => line,
-        Err(failure) => return Reply { outputs: Err(failure), extra: None },
+/// The app's reply, and how long it worked on it.
+pub async fn predict(program: &dyn Program, step: &Step, arguments: &Arguments<'_>) -> (Reply, Duration) {
+    let call = ProgramCall { kind: Kind::Adapter, request: request(arguments), timeout: step.limits.timeout() };
+    let Exchanged { reply, elapsed } = program.exchange(&step.entry, call).await;
+    let reply = match reply {
+        Ok(line) => read_prediction(line),
+        Err(failure) => Reply { outputs: Err(failure), extra: None },
     };
-    match serde_json::from_str(&line).ok().filter(|_| line.trim_start().starts_with('{')) {
-        Some(Envelope { error: Some(error), .. }) => {
-            Reply { outputs: Err(error.into_failure(code::PREDICT_ERROR)), extra: Some(line) }
-        }
-        Some(Envelope { outputs: Some(outputs), .. }) => Reply { outputs: Ok(outputs.into_owned()), extra: Some(line) },
-        _ => {
-            let unreadable =
-                |_| Failure::new(code::PREDICT_ERROR, format!("its reply is not JSON: {}", excerpt(&line, 200)));
-            Reply { outputs: Json::parse(&line).map(Json::into_owned).map_err(unreadable), extra: None }
-        }
-    }
+    (reply, elapsed)
 }
 
 pub async fn aggregate(program: &dyn Program, step: &Step, name: &str, values: &[f64]) -> Result<f64, Failure> {
     let request = serde_json::json!({ "aggregate": name, "values": values }).to_string();
-    let line = program.exchange(&step.entry, request, step.limits.timeout()).await?;
-    serde_json::from_str(&line).map_err(|_| Failure::new(code::SCORER_ERROR, excerpt(&line, 500)))
+    let value = ask_scorer(program, step, request).await?.own.value.and_then(|value| value.as_f64());
+    value.ok_or_else(|| Failure::new(code::SCORER_ERROR, "its `value` is not a number"))
+}
+
+async fn ask_scorer(program: &dyn Program, step: &Step, request: String) -> Result<ScorerReply, Failure> {
+    let call = ProgramCall { kind: Kind::Scorer, request, timeout: step.limits.timeout() };
+    let line = program.exchange(&step.entry, call).await.reply?;
+    let reply: ScorerReply = serde_json::from_str(&line).map_err(|cause| Failure {
+        details: Some(excerpt(&line, 2000)),
+        ..Failure::new(code::INVALID_SCORER_VALUE, format!("its reply cannot be read as feedback: {cause}"))
+    })?;
+    // An error beside a name is that feedback's alone.
+    let is_one_named_feedback = reply.own.name.is_some() && reply.feedback.is_none();
+    match failure_from(&reply.own.error) {
+        Some(failure) if !is_one_named_feedback => Err(failure),
+        _ if reply.feedback.is_some() && reply.own.value.as_ref().is_some_and(|value| !value.is_null()) => {
+            Err(Failure::new(code::INVALID_SCORER_VALUE, "its reply has both `value` and `feedback`; give one"))
+        }
+        _ => Ok(reply),
+    }
+}
+
+fn read_prediction(line: String) -> Reply {
+    #[derive(Deserialize)]
+    struct AppReply<'a> {
+        #[serde(borrow)]
+        outputs: Option<Json<'a>>,
+        #[serde(default)]
+        error: serde_json::Value,
+    }
+    let reply: AppReply<'_> = match serde_json::from_str(&line) {
+        Ok(reply) => reply,
+        Err(cause) => {
+            let message = format!("its reply is not JSON ({cause}): {}", excerpt(&line, 200));
+            return Reply { outputs: Err(Failure::new(code::PREDICT_ERROR, message)), extra: None };
+        }
+    };
+    let outputs = match failure_from(&reply.error) {
+        Some(failure) => Err(failure),
+        None => Ok(reply.outputs.map_or_else(|| Json::of(&()), Json::into_owned)),
+    };
+    Reply { outputs, extra: Some(line) }
 }
 
 /// Tells a key that holds null from one that is absent.
 fn present<'de, D: serde::Deserializer<'de>, T: Deserialize<'de>>(deserializer: D) -> Result<Option<T>, D::Error> {
     T::deserialize(deserializer).map(Some)
+}
+
+/// One feedback, or a list of them.
+#[derive(Deserialize)]
+struct ScorerReply {
+    feedback: Option<Vec<FeedbackReply>>,
+    #[serde(flatten)]
+    own: FeedbackReply,
 }
 
 #[derive(Deserialize)]
@@ -101,15 +144,16 @@ struct FeedbackReply {
     #[serde(default, deserialize_with = "present")]
     value: Option<serde_json::Value>,
     rationale: Option<String>,
-    error: Option<ErrorReply>,
+    #[serde(default)]
+    error: serde_json::Value,
     #[serde(flatten)]
     extra: Extra,
 }
 
 impl FeedbackReply {
     fn into_feedback(self) -> Option<Result<Feedback, Failure>> {
-        let outcome = match (self.error, self.value) {
-            (Some(error), _) => Outcome::Failed(Box::new(error.into_failure(code::SCORER_ERROR))),
+        let outcome = match (failure_from(&self.error), self.value) {
+            (Some(failure), _) => Outcome::Failed(Box::new(failure)),
             (None, Some(serde_json::Value::Null)) => return None,
             (None, Some(value)) => value.into(),
             (None, None) => {
@@ -121,22 +165,6 @@ impl FeedbackReply {
         };
         let extra = (self.extra != Extra::default()).then(|| Json::of(&self.extra).get().to_owned());
         Some(Ok(Feedback { name: self.name, outcome, rationale: self.rationale, extra, passed: None }))
-    }
-}
-
-#[derive(Deserialize)]
-#[serde(untagged, expecting = "an `error` that is text, or an object with `code` and `message`")]
-enum ErrorReply {
-    Message(String),
-    Failure(Failure),
-}
-
-impl ErrorReply {
-    fn into_failure(self, default_code: &str) -> Failure {
-        match self {
-            Self::Message(message) => Failure::new(default_code, message),
-            Self::Failure(failure) => failure,
-        }
     }
 }
 

@@ -4,13 +4,15 @@ import contextlib
 import functools
 import inspect
 import json
-from collections.abc import Callable
+import time
+from collections.abc import Awaitable, Callable
 from typing import Any
 
 from scorebox import recording
 from scorebox.entry import Entry
 
 from . import tracing
+from .keywords import refuse_unused, taken_by
 from .replies import Offer, failure, to_json, wait_for
 
 
@@ -20,36 +22,57 @@ def offer(app: Callable[..., Any], constants: dict[str, Any]) -> Offer:
     name = app.name if isinstance(app, Entry) else getattr(app, "__name__", "")
     name = name if name.isidentifier() else "predict_fn"
     is_traced = getattr(function, "__mlflow_traced__", False)
-    needs = {"inputs": False, **{f"inputs.{key}": True for key in _required(function) if key not in constants}}
+    keywords = taken_by(function, constants)
+    refuse_unused(constants.keys() - keywords.keys(), f"{name}() lacks")
+    needs = {"inputs": False, **{f"inputs.{key}": True for key in _required(function) if key not in keywords}}
 
-    def call(inputs: dict[str, Any]) -> Any:
-        outputs = function(**inputs | constants)
-        return wait_for(outputs) if inspect.isawaitable(outputs) else outputs
-
-    def call_to_the_end(inputs: dict[str, Any]) -> Any:
+    def call(clock: _Stopwatch, inputs: dict[str, Any]) -> Any:
+        with clock:
+            outputs = function(**inputs | keywords)
+        if inspect.isawaitable(outputs):
+            outputs = wait_for(clock.timing(outputs))
+        if isinstance(outputs, Exception):
+            raise outputs
         # A streaming app has not run, and its spans have not ended, until it is read.
-        outputs = call(inputs)
-        return list(outputs) if inspect.isgenerator(outputs) else outputs
-
-    with_root = call_to_the_end if is_traced else functools.partial(tracing.call_traced, name, call_to_the_end)
+        with clock:
+            return list(outputs) if inspect.isgenerator(outputs) else outputs
 
     def answer(request: str) -> str:
         inputs = json.loads(request)["inputs"]
+        clock = _Stopwatch()
+        timed = functools.partial(call, clock)
+        with_root = timed if is_traced else functools.partial(tracing.call_traced, name, timed)
         traces: list[Any] = []
         with recording.record() as spans:
             try:
                 if tracing.is_possible():
                     outputs = tracing.call_keeping(traces, with_root, inputs)
                 else:
-                    outputs = call_to_the_end(inputs)
+                    outputs = timed(inputs)
                 outcome = f'"outputs":{to_json(outputs)}'
             except BaseException as error:
                 outcome = f'"error":{to_json(failure(error))}'
         trace = to_json(traces[-1].to_dict() if traces else None)
-        return f'{{{outcome},"spans":{to_json(spans)},"trace":{trace}}}'
+        return f'{{{outcome},"spans":{to_json(spans)},"trace":{trace},"duration_ms":{clock.seconds * 1000}}}'
 
     plan = {"needs": [{"field": field, "required": required} for field, required in needs.items()]}
-    return Offer({"name": name, "kind": "adapter"}, plan, answer)
+    return Offer({"name": name, "kind": "adapter"}, plan, answer, frozenset(keywords))
+
+
+class _Stopwatch:
+    """The time that a call spends in the app, without its wait for a thread or for the shared loop."""
+
+    seconds = 0.0
+
+    def __enter__(self) -> None:
+        self._started = time.perf_counter()
+
+    def __exit__(self, *_: object) -> None:
+        self.seconds += time.perf_counter() - self._started
+
+    async def timing(self, awaitable: Awaitable[Any]) -> Any:
+        with self:
+            return await awaitable
 
 
 def _required(function: Callable[..., Any]) -> list[str]:

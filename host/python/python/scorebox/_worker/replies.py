@@ -18,6 +18,8 @@ class Offer(NamedTuple):
     entry: dict[str, Any]
     plan: dict[str, Any]
     answer: Callable[[str], str]
+    #: The keys of the SPEC that it uses.
+    keywords: frozenset[str] = frozenset()
 
 
 class Refusal(Exception):
@@ -89,6 +91,14 @@ def wait_for(awaitable: Awaitable[Any]) -> Any:
     if error is not None:
         raise error
     return result
+
+
+def wait_for_idle_loop() -> None:
+    """Returns when the shared loop, if there is one, is not held up by a call."""
+    if _loop.cache_info().currsize:
+        reached = threading.Event()
+        _loop().call_soon_threadsafe(reached.set)
+        reached.wait()
 
 
 _starting = threading.Lock()

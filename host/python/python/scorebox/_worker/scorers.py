@@ -12,6 +12,7 @@ from scorebox.entry import Entry, scorer
 from scorebox.trace import Trace
 
 from . import builtins, tracing
+from .keywords import JUDGE_KEYS, refuse_unused, taken_by
 from .replies import Offer, Refusal, failure, finite, plain, to_json, wait_for
 
 Reader = Callable[[dict[str, Any]], Any]
@@ -36,11 +37,13 @@ def is_scorer(found: object) -> bool:
 
 
 def offer_all(listed: list[Any], constants: dict[str, Any]) -> list[Offer]:
-    """`constants` are further keywords for the scorers that name them."""
+    """`constants` are further keywords for the scorers that take them."""
     offers = [_offer(found, constants) for found in listed]
     names = [offer.entry["name"] for offer in offers]
     if twice := [name for name in names if names.count(name) > 1]:
         raise Refusal(f"two scorers are named {twice[0]!r}; give each its own `name`")
+    taken = {key for offer in offers for key in offer.keywords}
+    refuse_unused(constants.keys() - taken, "no scorer has")
     return offers
 
 
@@ -59,7 +62,8 @@ def _offer(found: Any, constants: dict[str, Any]) -> Offer:
         raise Refusal(f"{found!r} is no scorer; pass a SPEC, a function or an MLflow Scorer")
     call = _Call(entry, constants, is_mlflow, found.is_session_level_scorer if is_mlflow else None)
     builtin = builtins.standing_for(found) if is_mlflow else None
-    return Offer({"name": entry.name, "builtin": builtin}, call.plan(), call.answer)
+    keywords = JUDGE_KEYS if builtin else frozenset(call.constants)
+    return Offer({"name": entry.name, "builtin": builtin}, call.plan(), call.answer, keywords)
 
 
 class _Call:
@@ -74,7 +78,7 @@ class _Call:
         self._is_session = bool(defaults.keys() & {"session", "turns"}) if is_session is None else is_session
         if any(p.kind is p.VAR_KEYWORD for p in parameters):
             defaults = dict.fromkeys(_CONVERSATION if self._is_session else _ONE_TURN) | defaults
-        self._constants = {name: value for name, value in constants.items() if name in defaults}
+        self.constants = taken_by(entry.function, constants)
         self._readers = [(name, self._reader(name, defaults[name])) for name in defaults if name not in constants]
 
     def plan(self) -> dict[str, Any]:
@@ -128,17 +132,17 @@ class _Call:
         try:
             row = _scan(request, 0)[0]
             if "aggregate" in row:
-                return to_json(float(self._aggregations[row["aggregate"]](row["values"])))
+                return to_json({"value": float(self._aggregations[row["aggregate"]](row["values"]))})
             # The spans of a scorer's own calls to a model are no row's trace.
             result = tracing.call_keeping([], self._score, row) if tracing.is_possible() else self._score(row)
             if type(result) is bool and self._entry.pass_if is None:
-                return "true" if result else "false"
-            return to_json(self._feedback(result))
+                return '{"value":true}' if result else '{"value":false}'
+            return to_json({"feedback": self._feedback(result)})
         except BaseException as error:
             return to_json({"error": failure(error)})
 
     def _score(self, row: dict[str, Any]) -> Any:
-        result = self._entry.function(**{name: read(row) for name, read in self._readers}, **self._constants)
+        result = self._entry.function(**{name: read(row) for name, read in self._readers}, **self.constants)
         return wait_for(result) if type(result) is CoroutineType else result
 
     def _feedback(self, result: Any) -> list[dict[str, Any]]:

@@ -5,29 +5,34 @@ import importlib
 import inspect
 import json
 import os
+import re
 import sys
 import threading
+from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 from . import adapters, prompts, scorers, tracing
-from .replies import Offer, Refusal, failure, to_json, wait_for
+from .keywords import JUDGE_KEYS, SHARED_KEYS, taken_by
+from .replies import Offer, Refusal, failure, to_json, wait_for, wait_for_idle_loop
 
 #: The engine bounds the calls in flight, and a thread starts only when none is idle.
 _MAX_THREADS = 8192
+#: The engine puts these keys first, so that a request can be routed, and failed, without parsing its row.
+_ADDRESS = re.compile(r'\s*\{"id":(\d+),"entry":("(?:[^"\\]|\\.)*")')
 
 
 def main() -> None:
     # The protocol moves to descriptors of its own, where nothing that the app prints or reads can reach it.
-    requests, replies = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
+    requests, replies = _lines(os.dup(0)), os.fdopen(os.dup(1), "wb")
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
     os.dup2(2, 1)
     sys.stdout = sys.stderr
     writing = threading.Lock()
 
-    def send(line: str) -> None:
+    def send(number: object, reply: str) -> None:
         with writing:
-            replies.write(line.encode() + b"\n")
+            replies.write(f'{{"id":{number},{reply[1:]}\n'.encode())
             replies.flush()
 
     def serve(number: str, entry: str, request: str) -> None:
@@ -35,20 +40,34 @@ def main() -> None:
             reply = answers[json.loads(entry)](request)
         except BaseException as error:
             reply = to_json({"error": failure(error)})
-        send(f"{number}\t{reply}")
+        send(number, reply)
 
+    greeting = json.loads(next(requests))
     try:
-        offers = _load(**json.loads(requests.readline()))
-        send(to_json({"Ok": [(offer.entry, offer.plan) for offer in offers]}))
+        offers = _load(**greeting["load"])
+        send(greeting["id"], to_json({"value": [(offer.entry, offer.plan) for offer in offers]}))
     except BaseException as error:
-        send(to_json({"Err": failure(error)}))
+        send(greeting["id"], to_json({"error": failure(error)}))
         return
     answers = {offer.entry["name"]: offer.answer for offer in offers}
     threads = ThreadPoolExecutor(_MAX_THREADS)
     for line in requests:
-        threads.submit(serve, *line.decode().split("\t", 2))
+        if address := _ADDRESS.match(line):
+            threads.submit(serve, address[1], address[2], line.lstrip())
     # The engine has gone, and nobody waits for the calls that are left.
     os._exit(0)
+
+
+def _lines(descriptor: int) -> Iterator[str]:
+    """Nothing is read while a call holds up the shared loop. That is how the engine knows a frozen process."""
+    parts: list[bytes] = []
+    while block := os.read(descriptor, 1 << 16):
+        *ends, rest = block.split(b"\n")
+        for end in ends:
+            yield b"".join([*parts, end]).decode()
+            parts.clear()
+        parts.append(rest)
+        wait_for_idle_loop()
 
 
 def _load(call: str | None, factory: str | None, arguments: dict[str, Any]) -> list[Offer]:
@@ -59,7 +78,10 @@ def _load(call: str | None, factory: str | None, arguments: dict[str, Any]) -> l
         if tracing.is_possible():
             prompts.let_mlflow_load()
     if factory:
-        found, arguments = _make(address, found, arguments), {}
+        # These may be meant for a judge among the scorers that it makes.
+        others = (JUDGE_KEYS | SHARED_KEYS) - taken_by(found, arguments).keys()
+        found = _make(address, found, {key: value for key, value in arguments.items() if key not in others})
+        arguments = {key: value for key, value in arguments.items() if key in others}
     if isinstance(found, list | tuple):
         return scorers.offer_all(list(found), arguments)
     if scorers.is_scorer(found):
