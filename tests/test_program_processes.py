@@ -36,7 +36,7 @@ def pids(scorebox):
 def test_latency_holds_neither_the_queue_nor_the_start_up(scorebox, kind):
     spec = app(scorebox, kind, TIMED, setup="time.sleep(0.5)")
     scorebox("run", numbered(scorebox, 10), "--predict", spec, "-s", "latency")
-    excess = [row["latency/value"] * 1000 - row["outputs"] for row in scorebox.rows()]
+    excess = [row["latency/value"] - row["outputs"] for row in scorebox.rows()]
     assert excess[0] < 400 and sorted(excess)[7] < 80 and sorted(excess)[2] > -50, excess
 
 

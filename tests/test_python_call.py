@@ -99,14 +99,14 @@ def test_a_mistake_is_refused_before_the_run(scorebox, source, keys, words):
 @pytest.mark.parametrize(
     ("source", "key"),
     [
-        ("def answer(n, model='large', inference_params=None): return [model, inference_params]", "call"),
-        ("def answer(n, **options): return list(options.values())", "call"),
-        ("def answer(model, inference_params): return lambda n: [model, inference_params]", "factory"),
+        ("def answer(n, model='large', inference_params=None): return str([model, inference_params])", "call"),
+        ("def answer(n, **options): return str([*options.values()])", "call"),
+        ("def answer(model, inference_params): return lambda n: str([model, inference_params])", "factory"),
     ],
 )
 def test_the_keys_of_a_model_reach_the_app(scorebox, source, key):
     predict(scorebox, source, f'{key}="app:answer", model="small", inference_params={{temperature=0}}')
-    assert column(scorebox, "outputs") == [["small", {"temperature": 0}]] * 6
+    assert column(scorebox, "outputs") == [str(["small", {"temperature": 0}])] * 6
 
 
 def test_a_key_reaches_the_scorers_that_take_it_and_is_refused_if_none_does(scorebox):
