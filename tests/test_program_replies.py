@@ -72,15 +72,19 @@ def test_a_first_reply_without_its_id_is_refused_with_the_line_to_write(scorebox
 
 
 @pytest.mark.parametrize(
-    ("wait", "flags"),
-    [pytest.param("", [], marks=on_linux), ("threading.Timer(600, print).start()", ["--timeout", "1s"])],
+    ("wait", "extra"),
+    [
+        pytest.param("", "", marks=on_linux),
+        pytest.param("", ", concurrency=4", marks=on_linux),
+        ("threading.Timer(600, print).start()", ', limits={timeout="1s"}'),
+    ],
 )
-def test_a_program_that_does_not_flush_is_told_so_once(scorebox, wait, flags):
+def test_a_program_that_does_not_flush_is_told_so_once(scorebox, wait, extra):
     scorebox.env.pop("PYTHONUNBUFFERED", None)
     setup = f"open('starts', 'a').write('x')\n{wait}"
     loop = "for line in sys.stdin:\n    if line.strip(): answer(json.loads(line))\nsys.stdout.flush()"
-    spec = command(scorebox, 'return print(json.dumps({"id": row["id"], "value": 1}))', setup=setup, loop=loop)
-    assert "it does not flush" in scorebox("run", numbered(scorebox, 40), "-s", spec, *flags, exit=3, timeout=60).stdout
+    spec = command(scorebox, 'return print(json.dumps({"id": row["id"], "value": 1}))', extra, setup=setup, loop=loop)
+    assert "it does not flush" in scorebox("run", numbered(scorebox, 40), "-s", spec, exit=3, timeout=60).stdout
     assert (scorebox.folder / "starts").read_text() == "x"
 
 

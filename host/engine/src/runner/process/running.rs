@@ -2,13 +2,13 @@
 
 use std::io;
 use std::process::Stdio;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use scorebox_model::{Failure, Kind, code};
 use tokio::process::{Child, Command};
 use tokio::sync::mpsc;
 use tokio::task::JoinHandle;
-use tokio::time::timeout;
+use tokio::time::{timeout, timeout_at};
 
 use super::family::Family;
 use super::input::Input;
@@ -28,6 +28,7 @@ pub struct Process {
     child: Child,
     lines: mpsc::Receiver<Output>,
     log_reader: JoinHandle<()>,
+    exited_at: Option<Instant>,
 }
 
 impl Process {
@@ -75,7 +76,7 @@ impl Process {
         let lines = read_lines(child.stdout.take().expect("it is piped"));
         let log = Log::default();
         let log_reader = tokio::spawn(log.clone().follow(child.stderr.take().expect("it is piped")));
-        Ok(Self { input, log, family, child, lines, log_reader })
+        Ok(Self { input, log, family, child, lines, log_reader, exited_at: None })
     }
 
     /// Its next line, or nothing once it can write no more. It is safe to cancel.
@@ -87,7 +88,8 @@ impl Process {
         }
         // A helper that outlives it would hold the pipe open.
         self.family.end().await;
-        timeout(DRAIN_TIMEOUT, self.lines.recv()).await.ok()?
+        let deadline = *self.exited_at.get_or_insert_with(Instant::now) + DRAIN_TIMEOUT;
+        timeout_at(deadline.into(), self.lines.recv()).await.ok()?
     }
 
     /// Its next reply to a request that `kind_of` knows.

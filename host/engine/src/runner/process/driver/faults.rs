@@ -62,17 +62,30 @@ impl Driver {
             if oldest.sent_at.elapsed() >= limit {
                 self.end_process(slow_start("not reading its standard input", limit), Blame::Start).await;
             }
-        } else if let Pace::AtOnce(_) = self.overlap.pace {
+            return;
+        }
+        let is_overdue = session.turn_from(oldest.clock_start()).elapsed() >= oldest.job.call.timeout;
+        let is_shared = matches!(self.overlap.pace, Pace::AtOnce(_));
+        // The threads of a program that is known to reply may be waiting for each other, or for more requests.
+        let is_proven = self.shared.launch.greeting.is_some() || lock(&self.shared.health).has_replied;
+        let could_stall = !is_shared || !is_proven;
+        if could_stall && session.has_stalled() {
+            self.handle_stall().await;
+        } else if is_shared {
             self.check_shared_process().await;
-        } else if session.turn_from(oldest.clock_start()).elapsed() >= oldest.job.call.timeout {
+        } else if is_overdue {
             self.handle_timeout_in_turn().await;
-        } else if session.has_stalled() {
-            match session.held_back_reply().await {
-                true => self.end_process(unflushed(), Blame::Program).await,
-                false => self.handle_missing_reply().await,
-            }
         } else {
             self.review_flawed_reply().await;
+        }
+    }
+
+    async fn handle_stall(&mut self) {
+        let Some(session) = &mut self.session else { return };
+        if session.held_back_reply().await {
+            self.end_process(unflushed(), Blame::Program).await;
+        } else {
+            self.handle_missing_reply().await;
         }
     }
 
