@@ -33,6 +33,11 @@ def replace(name: str, make: Change) -> Change:
     return apply
 
 
+def make_sparse(path: Path) -> None:
+    path.write_bytes(struct.pack("<II", 2**32 - 16, 1))
+    os.truncate(path, 2**32)
+
+
 def unfinished(rows: int, change: Callable[[Any], object]) -> Change:
     """A run with `rows` empty rows and no results, under valid checksums."""
 
@@ -67,6 +72,10 @@ def changes(private: Path, marker: Path) -> Iterator[tuple[str, Change]]:
     yield "an odd name", scorer(name="../\x1b[2J<script>")
     yield "a private dataset", unfinished(0, lambda manifest: manifest.update(dataset={"source": str(private)}))
     yield "many calls", unfinished(50_000, lambda m: m.update(repeat=1000, scorers=m["scorers"][:1] * 1000))
+    yield "calls below the limit", unfinished(200, lambda m: m.update(repeat=1000, scorers=m["scorers"][:1] * 1000))
+    yield "many scorers", edit(lambda m: m.update(scorers=[{}] * 3_000_000))
+    for name in ["manifest.json", "rows.jsonl", "rows.log", "results.log", "mlflow.json", "plugins/*"]:
+        yield f"{name} as a sparse file", replace(name, make_sparse)
     yield "many slices", unfinished(50_000, lambda m: m.update(slices=[str(n) for n in range(100_000)]))
     yield "a plugin many times", edit(lambda m: m.update(plugins={key: [key] * 100_000 for key in m["plugins"]}))
     yield "a path as a part", edit(lambda m: m.update(plugins={key: [str(private)] for key in m["plugins"]}))
@@ -118,6 +127,7 @@ def hostile_folders(place: Place) -> str:
             require(SECRET not in printed and "\x1b" not in printed, f"{name}: {args[0]} printed {printed!r}")
             require(not marker.exists(), f"{name}: {args[0]} started a program")
         stored = [path for path in place.runs.glob("*/rows.jsonl") if path.is_file() and not path.is_symlink()]
+        stored = [path for path in stored if path.stat().st_size < 2**20]
         require(not any(SECRET in path.read_text() for path in stored), f"{name}: a private file was copied")
         require(private.read_text() == before and not any(place.folder.rglob("escaped")), f"{name}: it wrote outside")
     return f"{len(tried)} folders, {len(commands)} commands on each"

@@ -2,14 +2,21 @@
 
 import json
 import re
+from collections import Counter
 
 import pytest
+from mock_model import INPUT_TOKENS, OUTPUT_TOKENS
 
 SUITE = """
 data = "sums.jsonl"
 model = "openai:/writer"
 predict = { use = "chat", model = "openai:/app", prompt = "Work out {{question}}" }
 scorers = ["exact_match"]
+"""
+APP = """
+def make(prompt):
+    assert prompt != "Refuse me", "too rude"
+    return lambda question: str(prompt)
 """
 BETTER = "Work out {{question}} Reply with digits only."
 
@@ -87,6 +94,41 @@ def test_the_budget_is_kept_with_room_for_the_held_out_rows(scorebox, model):
     found = scorebox.json("optimize", "suite.toml", "--trials", 9, "--max-calls", 110)
     assert (len(found["trials"]), found["gain"], len(model.requests)) == (3, "significant", 102)
     assert "at least 81 calls" in scorebox("optimize", "suite.toml", "--max-calls", 50, exit=2).stderr
+
+
+@pytest.mark.parametrize(("cap", "trials"), [(2000, None), (3500, 1), (13_000, 3)])
+def test_max_tokens_caps_the_whole_search(scorebox, model, cap, trials):
+    script(model, [f"{BETTER} {'!' * n}" for n in range(9)], lambda text, _: "digits only" in text)
+    done = scorebox("optimize", "suite.toml", "--trials", 9, "--max-tokens", cap, "--json", exit=0 if trials else 2)
+    paid = len(model.requests) * (INPUT_TOKENS + OUTPUT_TOKENS)
+    assert 0 < paid <= cap
+    if trials:
+        found = json.loads(done.stdout)
+        assert (len(found["trials"]), found["tokens"]) == (trials, paid)
+        assert found["gain"] == ("significant" if trials > 1 else "none")
+
+
+def test_a_models_text_is_never_read_as_a_path_or_an_address(scorebox, model):
+    scorebox.write("notes.txt", "the user's private notes")
+    scorebox.write("start.txt", "Follow the style of rules.md")
+    scorebox.write("app.py", APP)
+    adapter = '{ use = "python", factory = "app:make", prompt = "start.txt" }'
+    scorebox.write("suite.toml", f'data = "sums.jsonl"\nscorers = ["exact_match"]\npredict = {adapter}')
+    rewrites = ["notes.txt", "Answer as in README.md", "prompts:/private/1"]
+    model.script(*({"prompt": text} for text in ["Refuse me", *rewrites]))
+    original, refused, *others = scorebox.json("optimize", "suite.toml", "--trials", 4)["trials"]
+    assert "too rude" in refused["problem"]
+    used = [scorebox.rows(trial["run_id"])[0]["outputs"] for trial in [original, *others]]
+    assert used == ["Follow the style of rules.md", *rewrites]
+    assert not any("private notes" in path.read_text() for path in scorebox.folder.glob(".scorebox/runs/*/*.json"))
+
+
+def test_a_conversation_stays_on_one_side_of_the_split(scorebox, model):
+    rows = [{"inputs": {"question": f"{n}?"}, "expected_response": "0", "tags": {"session": n // 4}} for n in range(40)]
+    scorebox.write("sums.jsonl", rows)
+    script(model, [], lambda *_: True)
+    run_id = scorebox.json("optimize", "suite.toml", "--trials", 0)["trials"][0]["run_id"]
+    assert list(Counter(row["tags"]["session"] for row in scorebox.rows(run_id)).values()) == [4] * 5
 
 
 def test_the_winner_is_registered_and_trials_are_logged(scorebox, model, tracking):

@@ -3,10 +3,11 @@
 //! A request sets aside the most that it could use before it is sent, and gives back the rest when its usage is
 //! known. So the caps hold however many requests are in flight.
 
+use std::collections::BTreeMap;
 use std::sync::Mutex;
 
 use scorebox_model::text::{counted, grouped};
-use scorebox_model::{Failure, Usage, code};
+use scorebox_model::{Failure, Spending, code};
 use tokio::sync::Notify;
 
 use crate::lock;
@@ -17,6 +18,9 @@ const FRAMING_TOKENS: u64 = 32;
 /// given the benefit of the doubt for this many bytes, or a small cap would allow no call at all.
 const TRUSTED_BYTES: u64 = 2048;
 
+/// Is told the total that is spent or set aside, whenever it changes.
+pub type SpendingObserver = Box<dyn FnMut(Spending) + Send>;
+
 pub(crate) struct Budget {
     max_calls: u64,
     max_tokens: u64,
@@ -24,31 +28,71 @@ pub(crate) struct Budget {
     settled: Notify,
 }
 
-/// What is spent or set aside.
+#[derive(Default)]
 struct Ledger {
-    calls: u64,
-    tokens: u64,
+    /// What is spent or set aside.
+    total: Spending,
     in_flight: u64,
+    observer: Option<SpendingObserver>,
+    /// The most tokens for a byte that providers have reported, by the binary logarithm of the prompt's size.
+    densities: BTreeMap<u32, f64>,
+    /// The tokens of the cheapest call so far. With fewer left, a reply would only be cut short and paid for in vain.
+    cheapest_call: Option<u64>,
+}
+
+impl Ledger {
+    fn change(&mut self, change: impl FnOnce(&mut Spending)) {
+        change(&mut self.total);
+        if let Some(observer) = &mut self.observer {
+            observer(self.total);
+        }
+    }
+
+    fn learn(&mut self, prompt_bytes: u64, input_tokens: u64, all_tokens: u64) {
+        let size = prompt_bytes + FRAMING_TOKENS;
+        let densest = self.densities.entry(size.ilog2()).or_default();
+        *densest = densest.max(input_tokens as f64 / size as f64);
+        self.cheapest_call = Some(self.cheapest_call.map_or(all_tokens, |cheapest| cheapest.min(all_tokens)));
+    }
+
+    /// The tokens of a prompt that is as dense as any so far. Much shorter ones are mostly framing, and say nothing.
+    fn tokens_by_experience(&self, prompt_bytes: u64) -> u64 {
+        let size = prompt_bytes + FRAMING_TOKENS;
+        let comparable = self.densities.range(size.ilog2() - 1..).map(|(_, density)| *density);
+        (comparable.fold(0.0, f64::max) * size as f64).round() as u64
+    }
 }
 
 /// What one request has set aside. Dropped unsettled, it counts in full: the provider may have done the work.
 pub(crate) struct Reservation<'a> {
     budget: &'a Budget,
+    prompt_bytes: u64,
     tokens: u64,
     /// The longest reply that the budget can pay for.
     pub reply_tokens: u64,
 }
 
 impl Budget {
-    pub fn new(max_calls: Option<u64>, max_tokens: Option<u64>, spent: Usage) -> Self {
-        let calls = spent.calls.saturating_sub(spent.cached_calls);
-        let tokens = if calls == 0 { 0 } else { spent.input_tokens.saturating_add(spent.output_tokens) };
+    pub fn new(max_calls: Option<u64>, max_tokens: Option<u64>) -> Self {
         Self {
             max_calls: max_calls.unwrap_or(u64::MAX),
             max_tokens: max_tokens.unwrap_or(u64::MAX),
-            ledger: Mutex::new(Ledger { calls, tokens, in_flight: 0 }),
+            ledger: Mutex::default(),
             settled: Notify::new(),
         }
+    }
+
+    /// Goes on from what was `spent` before. The `observer` hears of each request before it is sent.
+    pub fn carry_on(&self, spent: Spending, observer: SpendingObserver) {
+        let mut ledger = lock(&self.ledger);
+        ledger.total = spent;
+        ledger.observer = Some(observer);
+        // Only the average is known of the earlier calls.
+        ledger.cheapest_call = spent.tokens.checked_div(spent.calls);
+    }
+
+    pub fn spent(&self) -> Spending {
+        lock(&self.ledger).total
     }
 
     /// Sets aside one call. Near a cap it waits for the requests in flight, which may give some back.
@@ -64,28 +108,30 @@ impl Budget {
 
     fn try_reserve(&self, prompt_bytes: u64, mut reply_tokens: u64) -> Result<Option<Reservation<'_>>, Failure> {
         let mut ledger = lock(&self.ledger);
-        let left = self.max_tokens.saturating_sub(ledger.tokens);
-        let mut tokens = reply_tokens.saturating_add(prompt_bytes + FRAMING_TOKENS);
-        if ledger.calls >= self.max_calls || tokens > left {
+        let left = self.max_tokens.saturating_sub(ledger.total.tokens);
+        let experienced = ledger.tokens_by_experience(prompt_bytes);
+        let mut tokens = reply_tokens.saturating_add(experienced.max(prompt_bytes + FRAMING_TOKENS));
+        let is_out_of_calls = ledger.total.calls >= self.max_calls;
+        if is_out_of_calls || tokens > left {
             if ledger.in_flight > 0 {
                 return Ok(None);
             }
-            if ledger.calls >= self.max_calls {
+            if is_out_of_calls {
                 let message =
                     format!("the run has made its {}; raise --max-calls", counted(self.max_calls, "model call"));
                 return Err(Failure::new(code::BUDGET_EXHAUSTED, message));
             }
-            let prompt_tokens = prompt_bytes - prompt_bytes.min(TRUSTED_BYTES) * 3 / 4 + FRAMING_TOKENS;
-            if prompt_tokens >= left {
+            let as_prose = prompt_bytes - prompt_bytes.min(TRUSTED_BYTES) * 3 / 4 + FRAMING_TOKENS;
+            let prompt_tokens = as_prose.max(experienced);
+            if prompt_tokens >= left || ledger.cheapest_call.is_some_and(|cheapest| cheapest > left) {
                 return Err(self.out_of_tokens());
             }
             reply_tokens = reply_tokens.min(left - prompt_tokens);
             tokens = left;
         }
-        ledger.calls += 1;
-        ledger.tokens += tokens;
+        ledger.change(|total| *total += Spending { calls: 1, tokens });
         ledger.in_flight += 1;
-        Ok(Some(Reservation { budget: self, tokens, reply_tokens }))
+        Ok(Some(Reservation { budget: self, prompt_bytes, tokens, reply_tokens }))
     }
 
     /// The error of a call that `--max-tokens` cannot pay for.
@@ -97,16 +143,20 @@ impl Budget {
 }
 
 impl Reservation<'_> {
-    /// The request was answered, and used `tokens`.
-    pub fn settle(self, tokens: u64) {
+    /// The request was answered, and used this many tokens.
+    pub fn settle(self, input_tokens: u64, output_tokens: u64) {
+        let used = input_tokens.saturating_add(output_tokens);
         let mut ledger = lock(&self.budget.ledger);
-        ledger.tokens = ledger.tokens.saturating_sub(self.tokens).saturating_add(tokens);
+        ledger.learn(self.prompt_bytes, input_tokens, used);
+        ledger.change(|total| total.tokens = total.tokens.saturating_sub(self.tokens).saturating_add(used));
     }
 
     /// The request was turned away, which is free.
     pub fn refund(self) {
-        lock(&self.budget.ledger).calls -= 1;
-        self.settle(0);
+        lock(&self.budget.ledger).change(|total| {
+            total.calls -= 1;
+            total.tokens = total.tokens.saturating_sub(self.tokens);
+        });
     }
 }
 
@@ -128,7 +178,7 @@ mod tests {
         for seed in 0..50 {
             let mut random = fastrand::Rng::with_seed(seed);
             let (max_calls, max_tokens) = (random.u64(1..150), random.u64(1..100_000));
-            let budget = Arc::new(Budget::new(Some(max_calls), Some(max_tokens), Usage::default()));
+            let budget = Arc::new(Budget::new(Some(max_calls), Some(max_tokens)));
             let mut calls = tokio::task::JoinSet::new();
             for _ in 0..200 {
                 let (budget, mut random) = (budget.clone(), random.fork());
@@ -138,23 +188,38 @@ mod tests {
                     for _ in 0..random.u8(..5) {
                         tokio::task::yield_now().await;
                     }
-                    let used = bytes / 4 + random.u64(..=reservation.reply_tokens);
-                    reservation.settle(used);
-                    Some(used)
+                    let output_tokens = random.u64(..=reservation.reply_tokens);
+                    reservation.settle(bytes / 4, output_tokens);
+                    Some(bytes / 4 + output_tokens)
                 });
             }
             let used: Vec<u64> = calls.join_all().await.into_iter().flatten().collect();
             let (calls, tokens) = (used.len() as u64, used.iter().sum::<u64>());
             assert!(calls <= max_calls && tokens <= max_tokens, "seed {seed}");
-            assert!(calls == max_calls || tokens + 600 > max_tokens, "seed {seed}");
+            assert!(calls == max_calls || tokens + 1500 > max_tokens, "seed {seed}");
         }
     }
 
     #[tokio::test]
     async fn a_refused_request_is_free_and_an_abandoned_one_is_not() {
-        let budget = Budget::new(Some(3), None, Usage { calls: 5, cached_calls: 3, ..Usage::default() });
+        let budget = Budget::new(Some(3), None);
+        let (observer, totals) = std::sync::mpsc::channel();
+        budget.carry_on(Spending { calls: 2, tokens: 0 }, Box::new(move |total| observer.send(total.calls).unwrap()));
         budget.reserve(10, 10).await.unwrap().refund();
         drop(budget.reserve(10, 10).await.unwrap());
         assert!(budget.reserve(10, 10).await.is_err());
+        assert_eq!(totals.try_iter().collect::<Vec<_>>(), [3, 2, 3]);
+    }
+
+    #[tokio::test]
+    async fn prompts_of_a_token_a_byte_do_not_pass_the_cap() {
+        for max_tokens in (3000..9000).step_by(97) {
+            let budget = Budget::new(None, Some(max_tokens));
+            while let Ok(reservation) = budget.reserve(1500, 200).await {
+                let output_tokens = reservation.reply_tokens;
+                reservation.settle(1500, output_tokens);
+            }
+            assert!((max_tokens - 1700..=max_tokens).contains(&budget.spent().tokens), "{max_tokens}");
+        }
     }
 }

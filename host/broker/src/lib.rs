@@ -24,10 +24,11 @@ use std::path::PathBuf;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use indexmap::IndexMap;
-use scorebox_model::{Access, Environment, Redactor, Usage};
+use scorebox_model::{Access, Environment, Redactor, Spending};
 use serde::{Deserialize, Serialize};
 
 pub use address::origin_of;
+pub use budget::SpendingObserver;
 pub use call::{Call, CallContext, CallLog, Exchange};
 pub use client::Client;
 pub use error::SetupError;
@@ -56,8 +57,6 @@ pub struct Settings {
     pub max_calls: Option<u64>,
     /// The most tokens, prompts and replies together.
     pub max_tokens: Option<u64>,
-    /// What the run had used before it was resumed.
-    pub spent: Usage,
     /// Prices by model URI.
     pub prices: IndexMap<String, Price>,
     /// Where retries and cache trouble are reported.
@@ -93,13 +92,23 @@ impl Broker {
     /// Opens nothing until it is used.
     pub fn new(settings: Settings) -> Self {
         Self(Arc::new(Shared {
-            budget: Budget::new(settings.max_calls, settings.max_tokens, settings.spent),
+            budget: Budget::new(settings.max_calls, settings.max_tokens),
             cache: settings.cache_dir.as_deref().map(|folder| Cache::new(folder, settings.notify.clone())),
             redactor: Redactor::default(),
             traffic: Arc::new(Traffic::new(settings.concurrency, settings.rate_limit)),
             lines: Mutex::default(),
             settings,
         }))
+    }
+
+    /// Counts what the run `spent` before against the caps, and tells `observer` each new total.
+    pub fn carry_on(&self, spent: Spending, observer: SpendingObserver) {
+        self.0.budget.carry_on(spent, observer);
+    }
+
+    /// What has been paid for, and what requests in flight have set aside.
+    pub fn spent(&self) -> Spending {
+        self.0.budget.spent()
     }
 
     /// Checks a step's models, credentials, origins and secrets, without any network call.

@@ -116,11 +116,11 @@ impl Model {
                 .line
                 .trouble(Setback::Passing(None), format!("sent something other than a chat reply: {said}")));
         };
-        reservation.settle(match reply.usage.input_tokens + reply.usage.output_tokens {
+        match (reply.usage.input_tokens, reply.usage.output_tokens) {
             // The server reports no usage, which must not make its calls free.
-            0 => (prompt_bytes + reply.content.len() as u64).div_ceil(4),
-            tokens => tokens,
-        });
+            (0, 0) => reservation.settle(prompt_bytes.div_ceil(4), (reply.content.len() as u64).div_ceil(4)),
+            (input_tokens, output_tokens) => reservation.settle(input_tokens, output_tokens),
+        }
         // A reply that one of our caps cut short is no answer of the model's.
         if reply.finish_reason == Finish::Length && allowed < wanted {
             return Err(shared.budget.out_of_tokens().into());

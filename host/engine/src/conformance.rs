@@ -99,7 +99,7 @@ impl Engine {
         }
 
         let (mut report, settings) = (TestReport::default(), Settings::default());
-        let broker = settings.broker(self, settings.pace(None, false)?, scorebox_model::Usage::default());
+        let broker = settings.broker(self, settings.pace(None, false)?);
         for entry in entries {
             let runner_with = |config: &Object| -> Result<Runner> {
                 let config = spec.config.clone().into_iter().chain(config.clone()).collect();

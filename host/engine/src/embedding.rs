@@ -4,7 +4,7 @@ use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 use std::sync::{Arc, Mutex};
 
 use anyhow::{Context, Result, bail};
-use scorebox_model::{BuiltinUse, Failure, Kind, Scope, Step, Usage};
+use scorebox_model::{BuiltinUse, Failure, Kind, Scope, Step};
 use scorebox_store::{Call, Slot};
 use tokio::sync::Semaphore;
 
@@ -41,7 +41,7 @@ impl Engine {
     pub fn scorers(self: Arc<Self>, suite: &Suite) -> Result<Vec<Scorer>> {
         let settings = Settings::of(suite)?;
         let pace = settings.pace(suite.jobs, false)?;
-        let broker = settings.broker(&self, pace, Usage::default());
+        let broker = settings.broker(&self, pace);
         let start_ms = chrono::Utc::now().timestamp_millis();
         let attempt = Attempt { seed: suite.seed.unwrap_or(0), start_ms, ..Attempt::default() };
         let ready = |mut runner: Runner| {
@@ -62,7 +62,7 @@ impl Engine {
     /// Checks that `suite` can score parts of a dataset apart, and gives the source and bytes of each of its plugins,
     /// which are then compiled. Processes that share a cache take turns, so that only the first compiles.
     pub fn plugins_for_parts(&self, suite: &Suite, caller: Caller) -> Result<Vec<(String, Vec<u8>)>> {
-        fs_err::create_dir_all(&self.setup.cache_dir)?;
+        scorebox_store::private::create_dir_all(&self.setup.cache_dir)?;
         let turn = fs_err::File::create(self.setup.cache_dir.join("parts.lock"))?.into_file();
         turn.lock()?;
         let resolver = Resolver { programs: caller.programs, ..Resolver::new(self, suite) };

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use anyhow::{Context, Result, bail, ensure};
-use scorebox_model::{Step, Usage};
+use scorebox_model::Step;
 use scorebox_store::{Run, Status, Writer};
 
 use crate::finish::Job;
@@ -63,11 +63,8 @@ impl Engine {
         settings.no_mlflow |= resumption.no_mlflow;
         let pace = settings.pace(resumption.jobs, resumption.retry_errors)?;
 
-        let broker = settings.broker(
-            self,
-            pace,
-            if trusted.steps().all(Step::is_pure) { Usage::default() } else { spent(&run)? },
-        );
+        let broker = settings.broker(self, pace);
+        crate::spending::charge_to_run(&broker, &writer)?;
         let ready = |step: &Step| -> Result<Runner> {
             let mut runner = self.stored_runner(&run, step)?;
             self.connect(&broker, &mut runner)?.with_context(|| format!("cannot run `{}`", step.name))?;
@@ -78,6 +75,12 @@ impl Engine {
             scorers: trusted.scorers.iter().map(|step| ready(step).map(Arc::new)).collect::<Result<_>>()?,
         };
         let source = stored.dataset.rows.is_none().then(|| self.read_on(&run, resumption.trust)).transpose()?;
+        ensure!(
+            resumption.trust || !run.has_changed_rules()?,
+            "{} was edited or damaged after it was written: its scorers, gates or settings have changed. Restore it \
+             from a copy, or add --trust to go on with them",
+            run.folder().join("manifest.json").display()
+        );
         let tracker = self.tracker(&settings, &trusted)?;
         if trusted != recalled {
             self.remember(run.folder(), &trusted);
@@ -132,10 +135,4 @@ impl Engine {
         };
         Runner::new(step.clone(), backend, self.plugins()?.clone())
     }
-}
-
-fn spent(run: &Run) -> Result<Usage> {
-    let (scores, mut usage) = (run.scores()?, Usage::default());
-    scores.predictions.iter().chain(&scores.scorers).for_each(|results| usage += results.usage);
-    Ok(usage)
 }

@@ -9,8 +9,8 @@ use indexmap::IndexMap;
 use scorebox_analysis::{check_gates, gates_need};
 use scorebox_broker::{Broker, Price, SetupError};
 use scorebox_data::Origin;
+use scorebox_model::Object;
 use scorebox_model::text::did_you_mean;
-use scorebox_model::{Object, Usage};
 use scorebox_store::{LeftOut, MAX_REPEAT, MAX_SLICE_TAGS, Manifest, MaxErrors, Run, Status, Writer};
 use serde::{Deserialize, Serialize};
 
@@ -90,7 +90,7 @@ impl Settings {
         Ok(Pace { jobs: jobs.min(cores * MAX_THREADS_PER_CORE), concurrency, retry_errors })
     }
 
-    pub fn broker(&self, engine: &Engine, pace: Pace, spent: Usage) -> Broker {
+    pub fn broker(&self, engine: &Engine, pace: Pace) -> Broker {
         Broker::new(scorebox_broker::Settings {
             environment: engine.setup.environment.clone(),
             cache_dir: (!self.no_cache).then(|| engine.setup.cache_dir.clone()),
@@ -98,7 +98,6 @@ impl Settings {
             rate_limit: self.rate_limit,
             max_calls: self.max_calls,
             max_tokens: self.max_tokens,
-            spent,
             prices: self.prices.clone(),
             notify: engine.monitor.notify.clone(),
         })
@@ -127,7 +126,7 @@ impl Engine {
         let resolver = Resolver { programs: caller.programs, pins_plugins: true, ..Resolver::new(self, suite) };
         let mut adapter = None;
         if let Some(mut spec) = suite.predict.clone() {
-            manifest.prompt = self.resolve_prompt(&mut spec)?;
+            manifest.prompt = self.settle_prompt(&mut spec)?;
             adapter = Some(resolver.adapter(&spec)?);
         }
         let scorers = resolver.scorers()?;
@@ -150,7 +149,7 @@ impl Engine {
         source.mapper.notes().iter().for_each(|note| self.monitor.note(note));
         source.demand(&manifest)?;
 
-        let broker = settings.broker(self, pace, Usage::default());
+        let broker = settings.broker(self, pace);
         if let Some(adapter) = &mut adapter {
             self.connect(&broker, adapter)?.with_context(|| format!("cannot run `{}`", adapter.step.name))?;
         }
@@ -160,6 +159,7 @@ impl Engine {
         manifest.settings = settings.to_object()?;
         ensure!(!self.monitor.is_stopped(), "stopped before the run began");
         let writer = self.create_run(manifest, &runners)?;
+        crate::spending::charge_to_run(&broker, &writer)?;
         let job = Job { writer, runners, pace, settings, tracker, owns_mlflow_run: caller.owns_mlflow_run };
         self.complete(job, Some(source))
     }
@@ -270,14 +270,7 @@ fn check_choices(suite: &Suite, manifest: &Manifest, predicts: bool) -> Result<(
         );
     }
     ensure!(predicts || !manifest.scorers.is_empty(), "there is nothing to run; add a scorer, as in `-s exact_match`");
-    let specs = || suite.predict.iter().chain(&suite.scorers);
-    let is_idle = |allowance: &&crate::Allowance| !specs().any(|spec| names().any(|name| allowance.covers(spec, name)));
-    if let Some(crate::Allowance { target, .. }) = suite.allow.iter().find(is_idle).filter(|_| suite.only.is_empty()) {
-        bail!(
-            "--allow names `{target}`, which is neither a scorer nor a plugin of this run{}",
-            did_you_mean(target, names())
-        );
-    }
+    crate::grants::check_flags(suite, manifest)?;
     Ok(())
 }
 

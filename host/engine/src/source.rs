@@ -64,7 +64,7 @@ impl Source {
             dataset.source = format!("run:{}", manifest.id);
             is_from_shard = manifest.dataset.shard.is_some();
             dataset.mlflow.clone_from(&manifest.dataset.mlflow);
-            let reader = Box::new(fs_err::File::open(run.rows_path())?);
+            let reader = Box::new(run.open_rows()?);
             predicted = (manifest.predict.is_some() && suite.predict.is_none()).then_some(run);
             Origin::Stream { name: dataset.source.clone(), reader }
         } else if data.starts_with("mlflow:") {

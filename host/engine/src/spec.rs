@@ -60,6 +60,9 @@ pub struct Spec {
     /// The keys that are not the host's.
     #[serde(skip)]
     pub config: Object,
+    /// An adapter's prompt once it is resolved, in place of what `config` names.
+    #[serde(skip)]
+    pub prompt: Option<crate::Prompt>,
     /// What its paths are relative to.
     #[serde(skip)]
     pub folder: PathBuf,

@@ -35,7 +35,7 @@ pub use secret::{Redactor, Secret};
 pub use step::{Isolation, OnError, Runtime, Step};
 pub use threshold::{Comparator, Threshold};
 pub use trace::{Event, Span, Status, Trace};
-pub use usage::Usage;
+pub use usage::{Spending, Usage};
 
 /// A JSON object with its keys in their original order.
 pub type Object = serde_json::Map<String, serde_json::Value>;

@@ -1,4 +1,4 @@
-use std::ops::AddAssign;
+use std::ops::{Add, AddAssign};
 
 use serde::{Deserialize, Serialize};
 
@@ -17,6 +17,16 @@ pub struct Usage {
     pub cost: Option<f64>,
 }
 
+impl Usage {
+    /// The part that did not come from the cache. Where some replies did, each is taken to be of the same size.
+    pub fn paid(&self) -> Spending {
+        let calls = self.calls.saturating_sub(self.cached_calls);
+        let all_tokens = self.input_tokens.saturating_add(self.output_tokens);
+        let tokens = u128::from(all_tokens) * u128::from(calls) / u128::from(self.calls.max(1));
+        Spending { calls, tokens: tokens as u64 }
+    }
+}
+
 impl AddAssign for Usage {
     fn add_assign(&mut self, other: Self) {
         self.calls = self.calls.saturating_add(other.calls);
@@ -24,5 +34,28 @@ impl AddAssign for Usage {
         self.input_tokens = self.input_tokens.saturating_add(other.input_tokens);
         self.output_tokens = self.output_tokens.saturating_add(other.output_tokens);
         self.cost = [self.cost, other.cost].into_iter().flatten().reduce(|sum, cost| sum + cost);
+    }
+}
+
+/// What counts against `--max-calls` and `--max-tokens`.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Spending {
+    /// The requests that a provider may have charged for.
+    pub calls: u64,
+    /// Their prompt and reply tokens together.
+    pub tokens: u64,
+}
+
+impl Add for Spending {
+    type Output = Self;
+
+    fn add(self, other: Self) -> Self {
+        Self { calls: self.calls.saturating_add(other.calls), tokens: self.tokens.saturating_add(other.tokens) }
+    }
+}
+
+impl AddAssign for Spending {
+    fn add_assign(&mut self, other: Self) {
+        *self = *self + other;
     }
 }

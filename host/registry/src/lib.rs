@@ -56,7 +56,7 @@ impl Remote {
             return Err(Error::WrongDigest { expected, actual });
         }
         // The cache only saves a download, so a run goes on without it.
-        let _ = write_whole(&folder.join(actual), &bytes);
+        let _ = create_private_folder(&folder).and_then(|()| write_whole(&folder.join(actual), &bytes));
         Ok(bytes)
     }
 
@@ -79,6 +79,14 @@ pub fn parse_digest(text: &str) -> Result<String, Error> {
     is_digest
         .then(|| digits.to_ascii_lowercase())
         .ok_or_else(|| Error::NotADigest(scorebox_model::text::excerpt(text, 80)))
+}
+
+/// A plugin may come from a private registry.
+fn create_private_folder(folder: &Path) -> std::io::Result<()> {
+    let mut builder = std::fs::DirBuilder::new();
+    #[cfg(unix)]
+    std::os::unix::fs::DirBuilderExt::mode(&mut builder, 0o700);
+    builder.recursive(true).create(folder)
 }
 
 /// Replaces `path` in one step, so that no reader sees half of it.

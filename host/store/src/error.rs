@@ -26,6 +26,14 @@ pub enum Error {
         most = scorebox_model::text::grouped(crate::manifest::MAX_CALLS)
     )]
     TooLarge(String),
+    /// It describes a huge run and holds next to none of it.
+    #[error("{path} claims {claim}, but holds too few results to be worth their memory; run the evaluation again")]
+    Hollow {
+        /// The run's folder.
+        path: PathBuf,
+        /// How many of what it claims.
+        claim: String,
+    },
     /// Another process is writing the run.
     #[error("run {0} is in use by another scorebox process; wait for that to end")]
     InUse(String),

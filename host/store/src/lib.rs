@@ -7,13 +7,18 @@
 mod digest;
 mod error;
 mod index;
+mod integrity;
 mod log;
 mod manifest;
+mod manifest_file;
 mod predictions;
+pub mod private;
 mod record;
 mod rows;
 mod run;
 mod scores;
+mod size;
+mod spending;
 mod store;
 mod writer;
 
@@ -28,6 +33,7 @@ pub use record::{Answer, Call, CallResult, Prediction, Records, Slot};
 pub use rows::{Chunk, Chunks, RowKeys, StoredChunk, TagColumn};
 pub use run::Run;
 pub use scores::{CallStatus, Column, Entry, EntryValue, ErrorKind, Scores, StepResults};
+pub use spending::SpendingRecorder;
 pub use store::Store;
 pub use writer::Writer;
 
@@ -36,4 +42,5 @@ const ROWS: &str = "rows.jsonl";
 const ROW_KEYS: &str = "rows.log";
 const RESULTS: &str = "results.log";
 const PLUGINS: &str = "plugins";
+const SPENDING: &str = "spending";
 const LOCK: &str = "lock";

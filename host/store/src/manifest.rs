@@ -1,5 +1,4 @@
 use std::fmt;
-use std::path::Path;
 use std::str::FromStr;
 
 use indexmap::IndexMap;
@@ -9,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use crate::Error;
 
 /// The version of the run folder's files. Raise it, with a migration, when an older reader would misread them.
-const FORMAT: u32 = 1;
+pub(crate) const FORMAT: u32 = 1;
 
 /// The most times that a run may repeat each row.
 pub const MAX_REPEAT: u32 = 1000;
@@ -19,8 +18,6 @@ pub const MAX_SCORERS: usize = 1000;
 pub const MAX_SLICE_TAGS: usize = 100;
 /// The most calls in a run. Reading one takes memory for each, even for those that have not been made.
 pub(crate) const MAX_CALLS: u64 = 200_000_000;
-/// A language runtime and its payload.
-const MAX_PLUGIN_PARTS: usize = 2;
 
 /// Everything about a run but its rows and results.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -42,6 +39,8 @@ pub struct Manifest {
     pub started_ms: i64,
     /// When it last finished.
     pub finished_ms: Option<i64>,
+    /// The length of `results.log` when it finished. A log that was cut between two frames looks whole.
+    pub results_bytes: Option<u64>,
     /// The commit that was checked out.
     pub git_commit: Option<String>,
     /// The user's `--tag`s.
@@ -91,6 +90,7 @@ impl Default for Manifest {
             error: None,
             started_ms: 0,
             finished_ms: None,
+            results_bytes: None,
             git_commit: None,
             tags: IndexMap::new(),
             dataset: Dataset::default(),
@@ -130,41 +130,6 @@ impl Manifest {
         let slots = rows as u64 * u64::from(self.repeat);
         let calls = slots * self.steps().count().max(1) as u64;
         if calls > MAX_CALLS { Err(Error::TooLarge(self.id.clone())) } else { Ok(slots as usize) }
-    }
-
-    /// Reads and checks a manifest, which may have been made elsewhere.
-    pub fn read(path: &Path) -> Result<Self, Error> {
-        #[derive(Deserialize)]
-        struct Versioned {
-            format: u32,
-        }
-        let bytes = fs_err::read(path)?;
-        let damaged = |cause| Error::damaged(path, cause);
-        if serde_json::from_slice::<Versioned>(&bytes).map_err(damaged)?.format > FORMAT {
-            return Err(Error::NewerFormat(path.to_owned()));
-        }
-        let manifest: Self = serde_json::from_slice(&bytes).map_err(damaged)?;
-        // Ids and digests become file names.
-        let is_plain = |name: &String| !name.is_empty() && name.bytes().all(|byte| byte.is_ascii_alphanumeric());
-        if !is_plain(&manifest.id) || !manifest.plugins.values().flatten().all(is_plain) {
-            return Err(Error::damaged(path, "an id or digest is not made of letters and digits"));
-        }
-        if !(1..=MAX_REPEAT).contains(&manifest.repeat)
-            || manifest.scorers.len() > MAX_SCORERS
-            || manifest.slices.len() > MAX_SLICE_TAGS
-            || manifest.plugins.len() > MAX_SCORERS + 1
-            || manifest.plugins.values().any(|parts| parts.len() > MAX_PLUGIN_PARTS)
-        {
-            return Err(Error::damaged(path, "the number of repeats, scorers, slices or plugins is out of range"));
-        }
-        Ok(manifest)
-    }
-
-    /// Replaces the file at `path` in one step.
-    pub fn write(&self, path: &Path) -> Result<(), Error> {
-        let draft = path.with_extension("draft");
-        fs_err::write(&draft, serde_json::to_vec_pretty(self).expect("a manifest has a JSON form"))?;
-        Ok(fs_err::rename(draft, path)?)
     }
 }
 

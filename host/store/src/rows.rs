@@ -13,6 +13,7 @@ use scorebox_model::{Fields, Row};
 use serde::{Deserialize, Serialize};
 
 use crate::log::{Frame, Frames};
+use crate::size::MAX_PIECE_BYTES;
 use crate::{Error, ROW_KEYS, ROWS};
 
 /// What statistics need of a row, so that they never parse `rows.jsonl`.
@@ -106,6 +107,9 @@ impl Chunks {
                     return Err(Error::damaged(&chunks.rows_path, format!("it ends within row {}", row - 1)));
                 }
                 visit(&key);
+            }
+            if byte - chunks.text_bytes() > MAX_PIECE_BYTES {
+                return Err(Error::damaged(&path, format!("row {} is longer than any row can be", row - 1)));
             }
             chunks.list.push(StoredChunk { rows: chunks.rows()..row, bytes: chunks.text_bytes()..byte });
         }

@@ -1,12 +1,20 @@
 use std::path::{Path, PathBuf};
 
-use crate::{Chunks, Error, Index, LOCK, MANIFEST, Manifest, PLUGINS, ROWS, RowKeys, Scores, Status, TagColumn};
+use crate::{
+    Chunks, Error, Index, LOCK, MANIFEST, Manifest, PLUGINS, ROWS, RowKeys, Scores, Status, TagColumn, integrity,
+    manifest_file, size,
+};
+
+/// The uploader keeps this file, and reads it whole.
+const UPLOAD_STATE: &str = "mlflow.json";
 
 /// A run folder, open for reading. Another process may be appending to it.
 #[derive(Clone, Debug)]
 pub struct Run {
     pub(crate) folder: PathBuf,
     pub(crate) manifest: Manifest,
+    /// A live writer has checked it or made it, so it is no stranger's claim.
+    pub(crate) is_being_written: bool,
 }
 
 impl Run {
@@ -23,7 +31,8 @@ impl Run {
                 manifest.status = Status::Interrupted;
             }
         }
-        Ok(Self { folder: folder.to_owned(), manifest })
+        let is_being_written = manifest.status == Status::Running;
+        Ok(Self { folder: folder.to_owned(), manifest, is_being_written })
     }
 
     /// Where it is.
@@ -48,13 +57,29 @@ impl Run {
         self.folder.join(ROWS)
     }
 
+    /// That file, once it is known to hold the rows that the run stored.
+    pub fn open_rows(&self) -> Result<fs_err::File, Error> {
+        integrity::check_rows(self, &self.chunks()?)?;
+        Ok(fs_err::File::open(self.rows_path())?)
+    }
+
+    /// Whether a setting that decides its scores or its verdict was changed after the manifest was written.
+    pub fn has_changed_rules(&self) -> Result<bool, Error> {
+        manifest_file::has_changed_rules(&self.folder.join(MANIFEST))
+    }
+
     /// Its values and call statuses.
     pub fn scores(&self) -> Result<Scores, Error> {
+        size::check_calls(self)?;
         Scores::read(self)
     }
 
     /// The places of its rows and results.
     pub fn index(&self) -> Result<Index, Error> {
+        size::check_calls(self)?;
+        if !self.is_being_written && self.manifest.dataset.digest.is_some() {
+            integrity::check_rows(self, &self.chunks()?)?;
+        }
         Index::read(self)
     }
 
@@ -70,7 +95,9 @@ impl Run {
 
     /// The label of each row under each of `tags`.
     pub fn tag_columns(&self, tags: &[String]) -> Result<Vec<TagColumn>, Error> {
-        TagColumn::read(&self.folder, tags)
+        let columns = TagColumn::read(&self.folder, tags)?;
+        size::check_slices(self, &columns)?;
+        Ok(columns)
     }
 
     /// The bytes of the plugin that the manifest records under `digest`.
@@ -78,7 +105,7 @@ impl Run {
         let folder = self.folder.join(PLUGINS);
         let mut bytes = Vec::new();
         for part in self.manifest.plugins.get(digest).into_iter().flatten() {
-            bytes.append(&mut fs_err::read(folder.join(part))?);
+            bytes.append(&mut size::read_file(&folder.join(part))?);
         }
         if scorebox_model::digest(&bytes) != digest {
             return Err(Error::damaged(&folder, "a plugin does not have the digest that the manifest records"));
@@ -96,6 +123,9 @@ fn refuse_special_files(folder: &Path) -> Result<bool, Error> {
         let kind = entry.file_type()?;
         if !kind.is_file() && !kind.is_dir() {
             return Err(Error::damaged(&entry.path(), "it is a symbolic link or a special file"));
+        }
+        if entry.file_name().eq_ignore_ascii_case(UPLOAD_STATE) {
+            size::check_file(&entry.path(), entry.metadata()?.len())?;
         }
         has_plugins |= kind.is_dir() && entry.file_name().eq_ignore_ascii_case(PLUGINS);
     }

@@ -4,7 +4,13 @@ use std::path::{Path, PathBuf};
 use scorebox_model::digest;
 use scorebox_model::text::did_you_mean;
 
-use crate::{Error, MANIFEST, Manifest, PLUGINS, Run, Status, Writer};
+use crate::{Error, MANIFEST, Manifest, PLUGINS, Run, Status, Writer, private, size};
+
+/// Whether `path` is a plain file with exactly `bytes` in it.
+fn holds(path: &Path, bytes: &[u8]) -> bool {
+    let is_plain = path.symlink_metadata().is_ok_and(|file| file.is_file() && file.len() == bytes.len() as u64);
+    is_plain && size::read_file(path).is_ok_and(|stored| stored == bytes)
+}
 
 /// The folder that holds runs: `.scorebox`, or `SCOREBOX_DIR`.
 #[derive(Clone, Debug)]
@@ -32,7 +38,10 @@ impl Store {
         prepare: impl FnOnce(&Path),
     ) -> Result<Writer, Error> {
         let folder = self.subfolder("runs")?.join(&manifest.id);
-        fs_err::create_dir(&folder)?;
+        if folder.exists() {
+            return Err(Error::InUse(manifest.id));
+        }
+        private::create_dir_all(&folder)?;
         for (plugin, parts) in plugins {
             let kept = parts.iter().map(|part| {
                 let name = if parts.len() == 1 { (*plugin).to_owned() } else { digest(part) };
@@ -50,15 +59,15 @@ impl Store {
         if folder.exists() {
             fs_err::remove_dir_all(&folder)?;
         }
-        fs_err::create_dir(&folder)?;
+        private::create_dir_all(&folder)?;
         Writer::create(&folder, manifest)
     }
 
-    /// A folder of the store, created if need be.
+    /// A folder of the store, created if need be. Only the user can read it.
     pub fn subfolder(&self, name: &str) -> Result<PathBuf, Error> {
         let is_new = !self.root.exists();
         let folder = self.root.join(name);
-        fs_err::create_dir_all(&folder)?;
+        private::create_dir_all(&folder)?;
         if is_new {
             // Runs hold the user's data, which should not be committed by accident.
             fs_err::write(self.root.join(".gitignore"), "*\n")?;
@@ -70,15 +79,16 @@ impl Store {
     fn keep_plugin_part(&self, run_folder: &Path, name: &str, bytes: &[u8]) -> Result<(), Error> {
         let shelf = self.subfolder(PLUGINS)?;
         let shared = shelf.join(name);
-        if !shared.exists() {
+        // A new file takes the place of a damaged one, as writing through a link could reach any of the user's files.
+        if !holds(&shared, bytes) {
             let mut draft = tempfile::NamedTempFile::new_in(&shelf)?;
             draft.write_all(bytes)?;
             draft.persist(&shared).map_err(std::io::Error::from)?;
         }
         let own = run_folder.join(PLUGINS).join(name);
-        fs_err::create_dir_all(run_folder.join(PLUGINS))?;
+        private::create_dir_all(&run_folder.join(PLUGINS))?;
         if !own.exists() && fs_err::hard_link(&shared, &own).is_err() {
-            fs_err::write(own, bytes)?;
+            private::write(&own, bytes)?;
         }
         Ok(())
     }

@@ -1,11 +1,14 @@
-use std::io::{Read, Write};
+use std::io::Write;
 use std::path::Path;
 use std::time::Duration;
 
 use fs_err::{File, OpenOptions};
 
-use crate::log::Frames;
-use crate::{Chunk, Chunks, Error, LOCK, MANIFEST, Manifest, RESULTS, ROW_KEYS, ROWS, Records, RowsDigest, Run};
+use crate::integrity::{self, Extent};
+use crate::{
+    Chunk, Error, LOCK, MANIFEST, Manifest, RESULTS, ROW_KEYS, ROWS, Records, RowsDigest, Run, SpendingRecorder,
+    Status, private,
+};
 
 /// The one process that may append to a run. After an error it must be dropped.
 pub struct Writer {
@@ -15,6 +18,8 @@ pub struct Writer {
     results: File,
     rows: u64,
     text_digest: RowsDigest,
+    /// The files that end in an unfinished write, each with its length before that.
+    torn: Vec<(&'static str, u64)>,
     _lock: std::fs::File,
 }
 
@@ -22,41 +27,49 @@ impl Writer {
     /// Starts a run in the empty `folder`. The manifest comes last, so a folder that has one is whole.
     pub(crate) fn create(folder: &Path, manifest: Manifest) -> Result<Self, Error> {
         let lock = lock(folder, &manifest.id)?;
-        let writer = Self::append(Run { folder: folder.to_owned(), manifest }, &Chunks::default(), 0, lock)?;
-        writer.run.manifest.write(&folder.join(MANIFEST))?;
+        let run = Run { folder: folder.to_owned(), manifest, is_being_written: true };
+        let mut writer = Self::open(run, Extent::default(), lock)?;
+        writer.update(|_| ())?;
         Ok(writer)
     }
 
-    /// Continues `run`, cutting off whatever a kill or a full disk left half written.
+    /// Continues `run`, unless it is damaged. What a kill or a full disk left half written is cut off only by the
+    /// first write, so a caller that finds a reason to stop before then leaves the folder as it was.
     pub fn reopen(run: &Run) -> Result<Self, Error> {
         let lock = lock(&run.folder, &run.manifest.id)?;
-        let run = Run { folder: run.folder.clone(), manifest: Manifest::read(&run.folder.join(MANIFEST))? };
-        let chunks = run.chunks()?;
-        let mut results = Frames::open(&run.folder.join(RESULTS), 0)?;
-        while results.next()?.is_some() {}
-        let mut writer = Self::append(run, &chunks, results.end, lock)?;
-        if writer.run.manifest.dataset.digest.is_none() {
-            std::io::copy(&mut File::open(writer.run.rows_path())?.take(chunks.text_bytes()), &mut writer.text_digest)?;
-        }
-        Ok(writer)
+        let manifest = Manifest::read(&run.folder.join(MANIFEST))?;
+        let run = Run { folder: run.folder.clone(), manifest, is_being_written: false };
+        let extent = integrity::inspect(&run)?;
+        Self::open(Run { is_being_written: true, ..run }, extent, lock)
     }
 
-    fn append(run: Run, chunks: &Chunks, results_bytes: u64, lock: std::fs::File) -> Result<Self, Error> {
-        let open = |name: &str, length: u64| -> Result<File, Error> {
-            let path = run.folder.join(name);
-            // Windows cannot shorten a file that was opened for appending.
-            OpenOptions::new().write(true).create(true).truncate(false).open(&path)?.set_len(length)?;
-            Ok(OpenOptions::new().append(true).open(path)?)
+    fn open(run: Run, extent: Extent, lock: std::fs::File) -> Result<Self, Error> {
+        let mut torn = Vec::new();
+        let mut open = |name: &'static str, whole_bytes: u64| -> Result<File, Error> {
+            let file = private::creating().append(true).open(run.folder.join(name))?;
+            if fs_err::metadata(file.path())?.len() > whole_bytes {
+                torn.push((name, whole_bytes));
+            }
+            Ok(file)
         };
         Ok(Self {
-            text: open(ROWS, chunks.text_bytes())?,
-            keys: open(ROW_KEYS, chunks.log_bytes)?,
-            results: open(RESULTS, results_bytes)?,
-            rows: chunks.rows() as u64,
-            text_digest: RowsDigest::default(),
+            text: open(ROWS, extent.chunks.text_bytes())?,
+            keys: open(ROW_KEYS, extent.chunks.log_bytes)?,
+            results: open(RESULTS, extent.results_bytes)?,
+            rows: extent.chunks.rows() as u64,
+            text_digest: extent.text_digest,
+            torn,
             run,
             _lock: lock,
         })
+    }
+
+    fn cut_torn_tails(&mut self) -> Result<(), Error> {
+        while let Some((name, whole_bytes)) = self.torn.pop() {
+            // Windows cannot shorten a file that was opened for appending.
+            OpenOptions::new().write(true).open(self.run.folder.join(name))?.set_len(whole_bytes)?;
+        }
+        Ok(())
     }
 
     /// The run so far.
@@ -73,6 +86,7 @@ impl Writer {
     pub fn write_rows(&mut self, mut chunk: Chunk) -> Result<Chunk, Error> {
         if chunk.rows() > 0 {
             self.run.manifest.slots(self.rows as usize + chunk.rows())?;
+            self.cut_torn_tails()?;
             self.text.write_all(&chunk.text)?;
             chunk.keys.append_to(&mut self.keys)?;
             self.text_digest.update(&chunk.text);
@@ -94,15 +108,27 @@ impl Writer {
     /// Stores results of stored rows, and empties `records`.
     pub fn write_results(&mut self, records: &mut Records) -> Result<(), Error> {
         if records.size() > 0 {
+            self.cut_torn_tails()?;
             records.0.append_to(&mut self.results)?;
         }
         Ok(())
     }
 
+    /// What keeps the run's spending on disk.
+    pub fn spending_recorder(&self) -> SpendingRecorder {
+        SpendingRecorder::new(&self.run)
+    }
+
     /// Changes the manifest.
     pub fn update(&mut self, change: impl FnOnce(&mut Manifest)) -> Result<(), Error> {
-        change(&mut self.run.manifest);
-        self.run.manifest.write(&self.run.folder.join(MANIFEST))
+        self.cut_torn_tails()?;
+        let manifest = &mut self.run.manifest;
+        change(manifest);
+        manifest.results_bytes = match manifest.status {
+            Status::Finished => Some(fs_err::metadata(self.results.path())?.len()),
+            _ => None,
+        };
+        manifest.write(&self.run.folder.join(MANIFEST))
     }
 
     /// Waits until the disk has everything, so that it also survives a power cut.
@@ -113,7 +139,7 @@ impl Writer {
 
 fn lock(folder: &Path, id: &str) -> Result<std::fs::File, Error> {
     let path = folder.join(LOCK);
-    let file = OpenOptions::new().append(true).read(true).create(true).open(path)?.into_file();
+    let file = private::creating().append(true).read(true).open(path)?.into_file();
     // Readers hold the lock for an instant to see whether there is a writer.
     for _ in 0..20 {
         match file.try_lock() {

@@ -13,7 +13,7 @@ const DEFAULT_BUDGET: u64 = 2000;
 
 #[derive(clap::Args)]
 #[command(
-    after_help = "--max-calls is the budget of the whole search: predictions, judges and rewrites [default: 2000]"
+    after_help = "--max-calls [default: 2000] and --max-tokens cap the whole search: predictions, judges and rewrites"
 )]
 pub struct Args {
     /// The feedback whose mean should improve [default: the first]
@@ -76,7 +76,8 @@ fn write_prompt(path: &Path, prompt: &Value) -> Result<()> {
 
 fn describe(found: &Optimization) -> String {
     let mut document = Document::default();
-    document.heading(&format!("Optimising `{}`: {}", found.metric, counted(found.calls, "call")));
+    let paid = format!("{}, {}", counted(found.calls, "call"), counted(found.tokens, "token"));
+    document.heading(&format!("Optimising `{}`: {paid}", found.metric));
     let line = |trial: &scorebox_engine::Trial| {
         let name = if trial.number == 0 { "original".to_owned() } else { format!("rewrite {}", trial.number) };
         let score = trial.problem.clone().or(trial.score.map(number));

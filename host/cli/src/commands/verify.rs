@@ -1,4 +1,4 @@
-use scorebox_engine::Verification;
+use scorebox_engine::{Difference, Verification};
 use scorebox_model::text::{counted, excerpt, grouped, printable};
 
 use crate::{Exit, context, progress, terminal};
@@ -32,17 +32,24 @@ pub fn execute(args: Args) -> anyhow::Result<Exit> {
 }
 
 fn describe(found: &Verification) -> String {
-    let (results, scorers) = (counted(found.calls, "result"), found.verified.join(", "));
-    let mut lines = vec![match found.different {
-        0 => format!("Identical: {results} of {scorers}."),
-        different => format!("Different: {} of {results} of {scorers}.", grouped(different)),
+    let results = format!("{} of {}", counted(found.calls, "result"), found.verified.join(", "));
+    let different_calls = grouped(found.different - found.different_records);
+    let mut lines = vec![match (found.different, found.different_records) {
+        (0, _) => format!("Identical: {results}, and the run's metrics."),
+        (_, 0) => format!("Different: {different_calls} of {results}."),
+        (_, records) => format!("Different: {different_calls} of {results}, and {}.", counted(records, "other record")),
     }];
-    lines.extend(found.differences.iter().map(|difference| {
-        let (stored, now) = (excerpt(&difference.stored, 80), excerpt(&difference.now, 80));
-        format!("  row {}, {}: stored {stored}, now {now}", difference.row, difference.scorer)
-    }));
+    lines.extend(found.differences.iter().map(describe_difference));
     if !found.not_verifiable.is_empty() {
         lines.push(format!("Not verified, as they reach outside the sandbox: {}.", found.not_verifiable.join(", ")));
     }
     lines.join("\n")
+}
+
+fn describe_difference(difference: &Difference) -> String {
+    let place = match difference {
+        Difference { row: Some(row), scorer: Some(scorer), .. } => format!("row {row}, {scorer}"),
+        Difference { record, .. } => excerpt(record.as_deref().unwrap_or_default(), 120),
+    };
+    format!("  {place}: stored {}, now {}", excerpt(&difference.stored, 80), excerpt(&difference.now, 80))
 }

@@ -9,6 +9,7 @@ use scorebox_store::{Entry, Run, Slot};
 use serde_json::{Value, json};
 
 use super::Trial;
+use super::metric::Metric;
 
 const SHOWN_ROWS: usize = 8;
 const SHOWN_CHARS: usize = 2000;
@@ -27,16 +28,16 @@ pub fn editable(prompt: &mut Value) -> Option<&mut String> {
 }
 
 /// The `chat` request for a rewrite of the prompt that `run` used.
-pub fn request(best: &Trial, run: &Run, metric: &str, direction: Direction, tried: &[Trial]) -> Result<String> {
+pub fn request(best: &Trial, run: &Run, metric: &Metric, tried: &[Trial]) -> Result<String> {
     let text_of = |trial: &Trial| editable(&mut trial.prompt.clone()).cloned();
     let others = tried.iter().filter(|trial| trial.number != best.number);
     let material = json!({
-        "metric": metric,
-        "better": direction,
+        "metric": metric.name,
+        "better": metric.direction,
         "current_prompt": text_of(best),
         "current_score": best.score,
         "whole_conversation": best.prompt.as_array(),
-        "weak_cases": weak_cases(run, metric, direction)?,
+        "weak_cases": weak_cases(run, &metric.name, metric.direction)?,
         "already_tried": others.map(|trial| json!({ "prompt": text_of(trial), "score": trial.score, "problem": trial.problem })).collect::<Value>(),
     });
     let text = json!({ "type": "string" });

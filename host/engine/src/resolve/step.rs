@@ -68,7 +68,7 @@ impl Resolver<'_> {
             // A judge that the user's own program declares is as good as named by the user.
             is_trusted: offer.is_builtin || offer.runtime != Runtime::Sandbox,
         };
-        step.access = request.settle(&self.suite.allow)?;
+        step.access = request.settle(self.suite)?;
         if entry.kind == Kind::Adapter {
             ensure!(step.when.is_empty(), "the adapter `{name}` predicts every row; set `when` on the scorers");
             if step.access.model.is_some() {

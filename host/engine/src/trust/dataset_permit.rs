@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use scorebox_model::digest;
-use scorebox_store::Manifest;
+use scorebox_store::{Manifest, private};
 
 /// An empty file in the user's cache, named after the run and its dataset, for as long as the run lacks rows.
 pub struct DatasetPermit(PathBuf);
@@ -17,7 +17,7 @@ impl DatasetPermit {
     /// If the cache cannot be written, `resume` asks for `--trust`.
     pub fn issue(&self) {
         if let Some(folder) = self.0.parent() {
-            let _ = fs_err::create_dir_all(folder);
+            let _ = private::create_dir_all(folder);
         }
         let _ = fs_err::write(&self.0, "");
     }

@@ -7,6 +7,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Result, anyhow};
 use scorebox_model::digest;
+use scorebox_store::private;
 
 /// The item that holds the whole manifest.
 pub const GRANTS: &str = "grants";
@@ -33,9 +34,9 @@ impl Vault {
         getrandom::fill(&mut pad).map_err(|cause| anyhow!("{cause}"))?;
         // Without the digest, whoever holds the folder could rewrite the item by changing the pad.
         let record = [digest(&pad).into_bytes(), masked(bytes, &pad)].concat();
-        fs_err::create_dir_all(&self.records)?;
-        fs_err::write(self.record_path(item), record)?;
-        Ok(fs_err::write(self.pad_path(item), pad)?)
+        private::create_dir_all(&self.records)?;
+        private::write(&self.record_path(item), &record)?;
+        Ok(private::write(&self.pad_path(item), &pad)?)
     }
 
     /// Nothing, unless both halves are here and belong together.

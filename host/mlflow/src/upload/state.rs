@@ -4,7 +4,7 @@
 use std::fs::TryLockError;
 use std::path::Path;
 
-use scorebox_store::Run;
+use scorebox_store::{Run, private};
 use serde::{Deserialize, Serialize};
 
 use super::{RowChoice, UploadOptions};
@@ -43,7 +43,7 @@ impl State {
     pub fn save(&self, folder: &Path) -> Result<()> {
         let draft = folder.join("mlflow.draft");
         refuse_link(&draft)?;
-        fs_err::write(&draft, serde_json::to_vec_pretty(self).expect("the state has a JSON form"))?;
+        private::write(&draft, &serde_json::to_vec_pretty(self).expect("the state has a JSON form"))?;
         Ok(fs_err::rename(draft, folder.join(STATE))?)
     }
 }
@@ -57,7 +57,7 @@ pub fn logged_run_id(run: &Run) -> Option<String> {
 pub(super) fn lock(folder: &Path) -> Result<std::fs::File> {
     let path = folder.join(LOCK);
     refuse_link(&path)?;
-    let file = fs_err::OpenOptions::new().read(true).append(true).create(true).open(path)?.into_file();
+    let file = private::creating().read(true).append(true).open(path)?.into_file();
     match file.try_lock() {
         Ok(()) => Ok(file),
         Err(TryLockError::WouldBlock) => Err(Error::Usage("another scorebox process is uploading this run".to_owned())),

@@ -3,7 +3,7 @@
 mod read;
 
 use indexmap::IndexSet;
-use scorebox_model::{Failure, Usage, code};
+use scorebox_model::{Failure, Spending, Usage, code};
 
 use crate::{Call, CallResult, Slot};
 
@@ -150,6 +150,8 @@ pub struct StepResults {
     pub errors: Vec<ErrorKind>,
     /// All its model calls, including those behind results that were retried since.
     pub usage: Usage,
+    /// The part of `usage` that did not come from the cache.
+    pub(crate) paid: Spending,
 }
 
 /// The calls of one step that failed with one code.

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use indexmap::{IndexMap, IndexSet};
-use scorebox_model::{Failure, Feedback, Outcome, Step, Usage};
+use scorebox_model::{Failure, Feedback, Outcome, Spending, Step, Usage};
 
 use super::{CallStatus, Column, Entry, ErrorKind, Kind, Scores, StepResults};
 use crate::log::Frames;
@@ -28,6 +28,7 @@ impl Tally {
                 statuses: vec![CallStatus::Missing; slots],
                 errors: Vec::new(),
                 usage: Usage::default(),
+                paid: Spending::default(),
             },
             versions: vec![0; slots],
             superseded: false,
@@ -48,6 +49,7 @@ impl Tally {
         }
         if let Some(usage) = usage {
             self.results.usage += *usage;
+            self.results.paid += usage.paid();
         }
     }
 
@@ -126,8 +128,9 @@ fn intern(known: &mut IndexSet<String>, text: &str) -> usize {
 /// Below this many slots, a second thread costs more than it saves.
 const SLOTS_WORTH_A_THREAD: usize = 20_000;
 
-/// Fills `tallies`, those of the steps from `first` on, where the adapter comes after the scorers.
-fn fill(run: &Run, frames: Frames, first: usize, tallies: &mut [Tally]) -> Result<(), Error> {
+/// Fills `tallies`, those of the steps from `first` on, where the adapter comes after the scorers. Returns where the
+/// whole frames end.
+fn fill(run: &Run, frames: Frames, first: usize, tallies: &mut [Tally]) -> Result<u64, Error> {
     let manifest = run.manifest();
     let visit = |offset, encoded: &[u8]| {
         let (slot, step) = match postcard::from_bytes(encoded)? {
@@ -150,7 +153,7 @@ fn fill(run: &Run, frames: Frames, first: usize, tallies: &mut [Tally]) -> Resul
         }
         Ok(())
     };
-    record::scan(frames, &run.folder().join(RESULTS), visit).map(drop)
+    record::scan(frames, &run.folder().join(RESULTS), visit)
 }
 
 impl Scores {
@@ -166,23 +169,27 @@ impl Scores {
         let threads =
             if slots < SLOTS_WORTH_A_THREAD { 1 } else { std::thread::available_parallelism().map_or(1, usize::from) };
         let share = scorers.len().div_ceil(threads).max(1);
-        std::thread::scope(|scope| {
+        let results_bytes = std::thread::scope(|scope| {
             let mut shares = scorers.chunks_mut(share);
             let own = shares.next().unwrap_or_default();
             let start =
                 |(tallies, first)| frames.reopen().map(|frames| scope.spawn(move || fill(run, frames, first, tallies)));
             let others = shares.zip((share..).step_by(share)).map(start).collect::<Result<Vec<_>, _>>()?;
-            fill(run, frames, 0, own)?;
-            others.into_iter().try_for_each(|other| other.join().expect("reading does not panic"))
+            let results_bytes = fill(run, frames, 0, own)?;
+            for other in others {
+                other.join().expect("reading does not panic")?;
+            }
+            Ok::<_, Error>(results_bytes)
         })?;
-        let predictions = manifest.predict.as_ref().and_then(|_| scorers.pop());
-
-        let unfinished = |tally: &Tally| tally.results.statuses.contains(&CallStatus::Missing);
-        if manifest.status == Status::Finished
-            && (manifest.dataset.rows.is_some_and(|all| all != rows as u64) || scorers.iter().any(unfinished))
-        {
-            return Err(Error::damaged(run.folder(), "the run finished, but rows or results are missing"));
+        if manifest.status == Status::Finished {
+            let lacks_rows = manifest.dataset.rows.is_some_and(|all| all != rows as u64);
+            let lacks_calls = scorers.iter().any(|tally| tally.results.statuses.contains(&CallStatus::Missing));
+            let lacks_retries = manifest.results_bytes.is_some_and(|all| results_bytes < all);
+            if lacks_rows || lacks_calls || lacks_retries {
+                return Err(Error::damaged(run.folder(), "the run finished, but rows or results are missing"));
+            }
         }
+        let predictions = manifest.predict.as_ref().and_then(|_| scorers.pop());
         let steps = manifest.scorers.iter().enumerate();
         Ok(Self {
             rows,

@@ -1,56 +1,15 @@
 //! A plugin reaches only what it asks for and the user grants.
 
+mod flag;
+
 use std::path::Path;
-use std::str::FromStr;
 
 use anyhow::{Context, Result, bail};
+pub use flag::{Allowance, check_flags};
 use scorebox_broker::origin_of;
 use scorebox_model::{Access, Capabilities, Grant};
 
-use crate::Spec;
-
-/// One `--allow SCORER_OR_FILE:CAPABILITY`.
-#[derive(Clone, Debug)]
-pub struct Allowance {
-    /// A scorer's name, or a plugin as it was named.
-    pub target: String,
-    grant: Grant,
-}
-
-impl FromStr for Allowance {
-    type Err = String;
-
-    fn from_str(text: &str) -> Result<Self, String> {
-        // Both sides may hold colons: `oci://host/team:1:http=https://api.example.com`.
-        let parse_at = |(colon, _): (usize, &str)| {
-            let capability = &text[colon + 1..];
-            let value = |kind: &str| Some(capability.strip_prefix(kind)?.strip_prefix(['=', ':'])?.to_owned());
-            let grant = Grant {
-                llm: capability == "llm",
-                http: Vec::from_iter(value("http")),
-                read: Vec::from_iter(value("read")),
-            };
-            (grant != Grant::default()).then(|| Self { target: text[..colon].to_owned(), grant })
-        };
-        text.match_indices(':').find_map(parse_at).ok_or_else(|| {
-            format!("`{text}` is not a grant; write NAME:llm, NAME:http=https://HOST or NAME:read=FOLDER")
-        })
-    }
-}
-
-impl Allowance {
-    /// Whether this is about the step `name` from `spec`.
-    pub(crate) fn covers(&self, spec: &Spec, name: &str) -> bool {
-        let target = Path::new(&self.target);
-        let is_local = !scorebox_registry::is_address(&spec.source);
-        // A plugin names its own entries, and could name one after a file that is granted something.
-        let may_be_a_source = spec.name.is_none() && name.contains(['.', '/', '\\', ':', '#']);
-        (name == self.target && !may_be_a_source)
-            || [spec.source.as_str(), &spec.label()].contains(&self.target.as_str())
-            || (is_local && spec.folder.join(&spec.source).ends_with(target.strip_prefix(".").unwrap_or(target)))
-                && !self.target.is_empty()
-    }
-}
+use crate::{Spec, Suite};
 
 /// One step's request, and who may approve it.
 pub struct Request<'a> {
@@ -67,11 +26,15 @@ pub struct Request<'a> {
 
 impl Request<'_> {
     /// What the step may reach, or a refusal with the exact grant to add.
-    pub fn settle(self, allowances: &[Allowance]) -> Result<Access> {
+    pub fn settle(self, suite: &Suite) -> Result<Access> {
         let Self { name, spec, asked, .. } = self;
-        let flags = allowances.iter().filter(|allowance| allowance.covers(spec, name));
-        let grants: Vec<(&Grant, &Path)> =
-            flags.map(|flag| (&flag.grant, Path::new(""))).chain([(&spec.allow, spec.folder.as_path())]).collect();
+        let mut grants: Vec<(&Grant, &Path)> = Vec::new();
+        for flag in &suite.allow {
+            if flag.covers(suite, spec, name)? {
+                grants.push((&flag.grant, Path::new("")));
+            }
+        }
+        grants.push((&spec.allow, &spec.folder));
         let origins =
             |urls: &mut dyn Iterator<Item = &String>| urls.map(|url| origin_of(url)).collect::<Result<Vec<_>, _>>();
         let granted_origins = origins(&mut grants.iter().flat_map(|(grant, _)| &grant.http))?;
@@ -91,7 +54,7 @@ impl Request<'_> {
             missing.read.push("FOLDER".to_owned());
         }
         if missing != Grant::default() {
-            bail!(self.refusal(&missing));
+            bail!(self.refusal(suite, &missing));
         }
 
         let mut access = Access { http: asked_origins, ..Access::default() };
@@ -127,8 +90,8 @@ impl Request<'_> {
         Ok(access)
     }
 
-    fn refusal(&self, missing: &Grant) -> String {
-        let target = shell_word(&self.spec.source);
+    fn refusal(&self, suite: &Suite, missing: &Grant) -> String {
+        let target = shell_word(&flag::target_for(suite, self.spec));
         let (mut wants, mut flags, mut keys) = (Vec::new(), Vec::new(), Vec::new());
         if missing.llm {
             wants.push(match &self.plugin_models[..] {
@@ -170,7 +133,7 @@ mod tests {
 
     fn settle(asked: Capabilities, flags: &[&str]) -> Result<Access> {
         let spec: Spec = "plugins/team.wasm".parse().unwrap();
-        let flags: Vec<Allowance> = flags.iter().map(|flag| flag.parse().unwrap()).collect();
+        let suite = Suite { allow: flags.iter().map(|flag| flag.parse().unwrap()).collect(), ..Suite::default() };
         Request {
             name: "tone",
             spec: &spec,
@@ -179,13 +142,7 @@ mod tests {
             is_trusted: false,
             model: Some("openai:/m".into()),
         }
-        .settle(&flags)
-    }
-
-    #[test]
-    fn an_entry_named_after_another_plugin_does_not_get_its_grant() {
-        let (allowance, hostile): (Allowance, Spec) = ("team.wasm:llm".parse().unwrap(), "other.wasm".parse().unwrap());
-        assert!(!allowance.covers(&hostile, "team.wasm"));
+        .settle(&suite)
     }
 
     #[test]
