@@ -58,6 +58,15 @@ def test_shards_draw_the_random_numbers_of_the_whole_run(scorebox, file, source)
     scorebox("verify")
 
 
+@pytest.mark.parametrize("shards", [2, 7])
+def test_an_untouched_merge_verifies_whatever_its_scorers_remember(scorebox, shards):
+    clock = "import time\n@scorer\ndef now(outputs):\n    return time.time()"
+    run = ["run", questions(scorebox, 150), "-s", scorebox.write("stateful.py", STATEFUL + clock)]
+    scorebox("merge", *[scorebox.json(*run, "--shard", f"{n + 1}/{shards}")["run_id"] for n in range(shards)])
+    assert max(outcomes(scorebox, "position")) > 3
+    assert scorebox.json("verify")["calls"] == 3 * 150
+
+
 def test_a_seed_that_the_scorer_chose_gives_pythons_own_numbers(scorebox):
     source = "import random\nfrom scorebox import scorer\n@scorer\ndef pick(outputs):\n"
     source += "    random.seed(outputs)\n    return random.randrange(10**6) + random.random()"

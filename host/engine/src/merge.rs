@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use anyhow::{Context, Result, bail, ensure};
 use scorebox_model::{Access, Limits, Step};
-use scorebox_store::{Chunk, Dataset, Manifest, Records, Run, Slot, Status, Writer};
+use scorebox_store::{Chunk, Dataset, Manifest, Part, Records, Run, Slot, Status, Writer};
 
 use crate::finish::Job;
 use crate::run::Settings;
@@ -12,7 +12,7 @@ use crate::runner::{Backend, Runner, Stored};
 use crate::scoring::Runners;
 use crate::{Caller, Engine, Finished, Suite};
 
-const CHUNK_BYTES: usize = 1 << 20;
+const FRAME_BYTES: usize = 1 << 20;
 
 impl Engine {
     /// Makes one run of `shards`, which must be all the shards of one evaluation, each once.
@@ -57,12 +57,13 @@ impl Engine {
     fn combine(
         &self,
         shards: &[Run],
-        places: impl Iterator<Item = (usize, usize)>,
-        manifest: Manifest,
+        places: impl Iterator<Item = (usize, usize)> + Clone,
+        mut manifest: Manifest,
         settings: Settings,
         caller: Caller,
     ) -> Result<Finished> {
         let first = shards[0].manifest();
+        manifest.dataset.parts = shards.iter().map(|run| part_of(run.manifest())).collect();
         let tracker = self.tracker(&settings, &manifest)?;
 
         // The scorers are needed for corpus metrics only, so nothing that a shard says about grants is acted on.
@@ -84,7 +85,7 @@ impl Engine {
             .collect::<Result<Vec<_>>>()?;
         let parts: Vec<_> = plugins.iter().map(|(digest, bytes)| (*digest, crate::plugins::parts_of(bytes))).collect();
         let mut writer = self.store.create(manifest, &parts)?;
-        if let Err(cause) = copy_rows(shards, places, &mut writer) {
+        if let Err(cause) = copy(shards, places, &mut writer) {
             let folder = writer.run().folder().to_owned();
             drop(writer);
             fs_err::remove_dir_all(folder)?;
@@ -148,30 +149,54 @@ fn check(shards: &[Run]) -> Result<()> {
     }
 }
 
-fn copy_rows(shards: &[Run], places: impl Iterator<Item = (usize, usize)>, writer: &mut Writer) -> Result<()> {
+fn part_of(manifest: &Manifest) -> Part {
+    let Manifest { dataset, seed, started_ms, .. } = manifest;
+    Part { rows: dataset.rows.unwrap_or(0), shard: dataset.shard, seed: *seed, started_ms: *started_ms }
+}
+
+fn copy(shards: &[Run], places: impl Iterator<Item = (usize, usize)> + Clone, writer: &mut Writer) -> Result<()> {
     let indexes = shards.iter().map(Run::index).collect::<Result<Vec<_>, _>>()?;
     let mut readers = indexes.iter().map(scorebox_store::Index::reader).collect::<Result<Vec<_>, _>>()?;
-    let (first, rows) = (shards[0].manifest(), indexes.iter().map(scorebox_store::Index::rows).sum::<usize>());
-    let (mut chunk, mut records) = (Chunk::default(), Records::default());
-    for (row, (shard, own_row)) in places.enumerate() {
-        let incomplete = || format!("run {} lacks rows or results; run that shard again", shards[shard].manifest().id);
-        ensure!(own_row < indexes[shard].rows(), incomplete());
+    let first = shards[0].manifest();
+    let incomplete =
+        |shard: usize| format!("run {} lacks rows or results; run that shard again", shards[shard].manifest().id);
+
+    // Each shard's chunks are kept whole, so that `verify` can give its scorers the instances that they had.
+    let chunks = shards.iter().map(Run::chunks).collect::<Result<Vec<_>, _>>()?;
+    let starts_own_chunk = |(shard, own_row): (usize, usize)| {
+        chunks[shard].list.binary_search_by_key(&own_row, |chunk| chunk.rows.start).is_ok()
+    };
+    let interleaved = first.dataset.shard.map_or(1, |shard| shard.count as usize);
+    let mut chunk = Chunk::default();
+    let mut ahead = places.clone();
+    for (shard, own_row) in places.clone() {
+        ensure!(own_row < indexes[shard].rows(), incomplete(shard));
+        if ahead.clone().take(interleaved).all(starts_own_chunk) {
+            chunk = writer.write_rows(chunk)?;
+        }
+        chunk.push(&readers[shard].row(own_row)?);
+        ahead.next();
+    }
+    writer.write_rows(chunk)?;
+
+    let mut records = Records::default();
+    for (row, (shard, own_row)) in (0..).zip(places) {
         let reader = &mut readers[shard];
-        chunk.push(&reader.row(own_row)?);
         for repeat in 0..first.repeat {
-            let (slot, own_slot) = (Slot { row: row as u32, repeat }, Slot { row: own_row as u32, repeat });
+            let slot = Slot { row, repeat };
+            let own_slot = Slot { row: own_row as u32, repeat };
             if first.predict.is_some() {
-                records.push_prediction(slot, reader.prediction(own_slot)?.with_context(incomplete)?);
+                records.push_prediction(slot, reader.prediction(own_slot)?.with_context(|| incomplete(shard))?);
             }
             for scorer in 0..first.scorers.len() {
-                records.push_call(slot, scorer, reader.call(own_slot, scorer)?.with_context(incomplete)?);
+                records.push_call(slot, scorer, reader.call(own_slot, scorer)?.with_context(|| incomplete(shard))?);
+            }
+            if records.size() > FRAME_BYTES {
+                writer.write_results(&mut records)?;
             }
         }
-        if chunk.text().len() + records.size() > CHUNK_BYTES || row + 1 == rows {
-            writer.write_rows(std::mem::take(&mut chunk))?;
-            writer.write_results(&mut records)?;
-        }
     }
+    writer.write_results(&mut records)?;
     writer.end_rows()?;
     let is_whole =
         first.dataset.shard.is_none() || writer.run().manifest().dataset.digest == first.dataset.unsharded_digest;

@@ -181,7 +181,7 @@ impl Source {
     /// Whether the dataset's row at `place` belongs to this run.
     #[inline]
     pub fn keeps(&self, place: usize) -> bool {
-        self.shard.is_none_or(|shard| place % shard.count as usize == shard.index as usize - 1)
+        self.shard.is_none_or(|shard| shard.has(place))
     }
 
     /// Completes the run's copy of the data, after its last row.

@@ -26,7 +26,8 @@ pub use digest::RowsDigest;
 pub use error::Error;
 pub use index::{Evaluation, Index, Reader};
 pub use manifest::{
-    Dataset, LeftOut, MAX_REPEAT, MAX_SCORERS, MAX_SLICE_TAGS, Manifest, MaxErrors, PromptVersion, Shard, Status, Total,
+    Dataset, LeftOut, MAX_REPEAT, MAX_SCORERS, MAX_SLICE_TAGS, Manifest, MaxErrors, Part, PromptVersion, Shard, Status,
+    Total,
 };
 pub use predictions::{PredictionReader, Predictions};
 pub use record::{Answer, Call, CallResult, Prediction, Records, Slot};

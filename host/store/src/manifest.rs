@@ -173,8 +173,23 @@ pub struct Dataset {
     pub shard: Option<Shard>,
     /// The digest that the rows of all shards have together.
     pub unsharded_digest: Option<String>,
+    /// The runs that were joined into this one, in order.
+    pub parts: Vec<Part>,
     /// What MLflow said about the dataset that the rows came from.
     pub mlflow: Option<serde_json::Value>,
+}
+
+/// One of the runs that were joined into another, with what it takes to score its rows as it did.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Part {
+    /// How many rows it had.
+    pub rows: u64,
+    /// Which they are. Without a shard, they follow those of the part before.
+    pub shard: Option<Shard>,
+    /// What its scorers' randomness derived from.
+    pub seed: u64,
+    /// What its scorers' clocks started at.
+    pub started_ms: i64,
 }
 
 /// Every `count`th row of a dataset, starting with row `index - 1`.
@@ -185,6 +200,14 @@ pub struct Shard {
     pub index: u32,
     /// The number of shards.
     pub count: u32,
+}
+
+impl Shard {
+    /// Whether the dataset's row at `place` is in it.
+    #[inline]
+    pub fn has(self, place: usize) -> bool {
+        place % self.count as usize == self.index as usize - 1
+    }
 }
 
 impl FromStr for Shard {

@@ -1,18 +1,18 @@
 //! Scoring a run's stored rows again, to confirm its results and the metrics that it records.
 
 mod records;
+mod replay;
 
 use std::sync::Arc;
 
 use anyhow::{Result, ensure};
 use scorebox_model::{Access, Limits, Step};
-use scorebox_store::{Call, CallResult, Chunk, Manifest, Records, Run, Slot, Status, Store, Total, Writer};
+use scorebox_store::{Call, CallResult, Manifest, Run, Slot, Status, Store, Total};
 use serde::Serialize;
 
+use self::replay::Replay;
 use crate::run::Settings;
 use crate::runner::{Backend, Runner, Stored};
-use crate::scoring::{Runners, Scoring};
-use crate::source::copy_predictions;
 use crate::{Engine, trust};
 
 const LISTED_DIFFERENCES: usize = 20;
@@ -56,17 +56,16 @@ impl Engine {
         let manifest = run.manifest();
         self.check_can_verify(run, is_vouched_for)?;
         let scorers = manifest.scorers.iter().map(|step| self.verifying_runner(run, step).map(Arc::new));
-        let runners = Runners { adapter: None, scorers: scorers.collect::<Result<_>>()? };
+        let scorers: Vec<Arc<Runner>> = scorers.collect::<Result<_>>()?;
         // Changed rows are worth comparing one by one, so their digest is checked last.
         let stored = run.with_manifest(|manifest| manifest.dataset.digest = None);
         stored.scores()?;
 
         let scratch = tempfile::tempdir()?;
-        let writer = copy_what_cannot_be_repeated(&stored, &Store::new(scratch.path().into()))?;
-        let again = writer.run().clone();
-        let scoring = Scoring::new(self, writer, runners, Settings::default().pace(jobs, false)?)?;
-        scoring.score(self, None)?;
-        ensure!(!self.monitor.is_stopped(), "stopped before every row was verified");
+        let pace = Settings::default().pace(jobs, false)?;
+        let replay = Replay { engine: self, run: &stored, scorers, pace, store: Store::new(scratch.path().into()) };
+        let scoring = replay.whole()?;
+        let again = scoring.with_writer(|writer| writer.run().clone());
         let totals = with_totals_of_programs(scoring.totals(self)?, &again)?;
 
         let mut found = Verification::default();
@@ -121,44 +120,6 @@ impl Engine {
         }
         Runner::new(powerless, Backend::Program(Arc::new(Stored)), self.plugins()?.clone())
     }
-}
-
-/// Starts a run in `store` with the rows and predictions of `run`, and the results of its scorers that are not pure.
-fn copy_what_cannot_be_repeated(run: &Run, store: &Store) -> Result<Writer> {
-    let manifest = run.manifest();
-    let mut writer = store.create(Manifest { status: Status::Running, ..manifest.clone() }, &[])?;
-    let chunks = run.chunks()?;
-    for stored in &chunks.list {
-        let text = chunks.read(stored)?;
-        let mut chunk = Chunk::default();
-        for row in chunks.parse(stored, &text) {
-            chunk.push(&row?.1);
-        }
-        writer.write_rows(chunk)?;
-    }
-    if manifest.predict.is_some() {
-        copy_predictions(run, 0..chunks.rows() as u32, &mut writer)?;
-    }
-    for (scorer, step) in manifest.scorers.iter().enumerate() {
-        if trust::is_privileged(step) {
-            copy_calls(run, scorer, &mut writer)?;
-        }
-    }
-    writer.end_rows()?;
-    Ok(writer)
-}
-
-fn copy_calls(run: &Run, scorer: usize, writer: &mut Writer) -> Result<()> {
-    let index = run.index()?;
-    let mut reader = index.reader()?;
-    let mut records = Records::default();
-    for slot in index.slots() {
-        if let Some(call) = reader.call(slot, scorer)? {
-            records.push_call(slot, scorer, call);
-            writer.write_results(&mut records)?;
-        }
-    }
-    Ok(())
 }
 
 /// The `computed` totals of `run`, with the stored ones in place of those that only a program could compute.
