@@ -32,8 +32,14 @@ def edit(folder, scorer=(), **keys):
     (folder / "manifest.json").write_text(json.dumps(manifest | keys))
 
 
-def program(scorebox, body, *arguments):
-    source = f"import json, sys, time\nfor line in sys.stdin:\n    n = json.loads(line)['inputs']['n']\n    {body}\n"
+def program(scorebox, reply, *arguments):
+    """A scorer whose `reply`, less the id, is an expression of the input `n`."""
+    source = f"""
+import json, sys
+for row in map(json.loads, sys.stdin):
+    n = row["inputs"]["n"]
+    print(json.dumps(dict({reply}, id=row["id"])))
+"""
     return f"command(run={json.dumps([sys.executable, '-u', scorebox.write('program.py', source), *arguments])})"
 
 
@@ -82,7 +88,7 @@ def test_a_small_folder_cannot_claim_billions_of_calls(scorebox, sent):
 
 def test_keys_in_a_programs_arguments_are_not_recorded(scorebox, data):
     arguments = ["--api-key", "hush1", "TOKEN=hush2", "Authorization: hush3", "--max-tokens", "77"]
-    spec = program(scorebox, "print(json.dumps(sys.argv[2][-1] == '1' or dict(error='no key')))", *arguments)
+    spec = program(scorebox, "dict(value=sys.argv[2][-1] == '1')", *arguments)
     scorebox("run", data, "-s", spec)
     (manifest,) = scorebox.folder.glob(".scorebox/runs/*/manifest.json")
     assert "hush" not in manifest.read_text() and '"77"' in manifest.read_text()
@@ -99,15 +105,10 @@ def test_keys_that_an_apps_error_page_repeats_are_not_recorded(scorebox, data):
     assert "No /ask?key=" in printed and "hush" not in printed and b"hush-" not in stored
 
 
-def test_replies_that_are_one_row_late_fail_the_run(scorebox, data):
-    spec = program(scorebox, "n or print(42); time.sleep(0.3); print(n)")
-    assert "more lines than it was sent rows" in scorebox("run", data, "-s", spec, exit=2).stderr
-    assert scorebox.json("runs")[0]["status"] == "failed"
-
-
 def test_timeouts_that_end_together_are_no_streak(scorebox):
     data = scorebox.write("data.jsonl", [{"inputs": {"n": n}} for n in range(120)])
-    scorebox.write("odd.sh", "while read -r row; do case $row in *[13579]}*) sleep 60;; *) echo 1;; esac; done")
+    reply = 'id=${row#*\\"id\\":}; echo "{\\"id\\":${id%%,*},\\"value\\":1}"'
+    scorebox.write("odd.sh", f"while read -r row; do case $row in *[13579]}}*) sleep 60;; *) {reply};; esac; done")
     spec = 'command(run=["sh", "odd.sh"], processes=24)'
     summary = scorebox.json("run", data, "-s", spec, "--concurrency", 24, "--timeout", "2s", exit=3)
     assert [error["code"] for error in summary["errors"]] == ["TIMEOUT"]
@@ -115,13 +116,15 @@ def test_timeouts_that_end_together_are_no_streak(scorebox):
 
 def test_a_scorer_has_exactly_256_feedback_names(scorebox):
     data = scorebox.write("data.jsonl", [{"inputs": {"n": n}} for n in range(257)])
-    spec = program(scorebox, "print(json.dumps(dict(name=f'n{n}', value=1)))")
+    spec = program(scorebox, "dict(name=f'n{n}', value=1)")
     assert scorebox.json("run", data, "-s", spec, exit=3)["error_rows"] == 1
 
 
 @pytest.mark.parametrize("value", ["1e200 * n", "1.7e308"])
 def test_values_too_large_for_statistics_do_not_crash_compare(scorebox, data, value):
-    runs = [scorebox.json("run", data, "-s", program(scorebox, f"print({each})"))["run_id"] for each in ["0", value]]
+    runs = [
+        scorebox.json("run", data, "-s", program(scorebox, f"dict(value={each})"))["run_id"] for each in ["0", value]
+    ]
     assert "3 rows paired" in scorebox("compare", *runs).stdout
 
 
