@@ -12,7 +12,7 @@ import json, os, subprocess, sys, threading, time
 def answer(row):
     n = row["inputs"]["n"]
 {body}
-    sys.stdout.write(json.dumps({{"id": row["id"], **reply}}) + "\\n")
+    sys.stdout.write(json.dumps({{"id": row.get("id"), **reply}}) + "\\n")
     sys.stdout.flush()
 {loop}
 """

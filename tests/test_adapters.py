@@ -182,6 +182,12 @@ def test_http_takes_an_error_with_status_200_for_an_error(scorebox, app):
     assert row["non_empty/error_code"] == "PREDICT_ERROR" and "rate limited" in row["predict/error_message"]
 
 
+@pytest.mark.parametrize(("error", "outputs"), [({"message": "rate limited"}, None), ("", "Try later.")])
+def test_http_takes_no_answer_from_beside_an_error(scorebox, app, error, outputs):
+    app.answer = lambda _: {"text": "Try later.", "error": error}
+    assert predict(scorebox, http(app.url, 'answer = "text"'), exit=0 if outputs else 3).get("outputs") == outputs
+
+
 def test_a_model_may_answer_by_naming_an_error(scorebox, model):
     model.answer = lambda _: '{"error": "off by one"}'
     row = predict(scorebox, chat('prompt = "{{ question }}"\nresponse_schema = { type = "object" }'))

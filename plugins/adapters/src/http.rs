@@ -165,6 +165,11 @@ impl Server {
             }
         }
         let reply = parsed.map_err(|_| format!("sent something other than JSON: {}", start()))?;
+        // Beside an error, what lies at `answer` is a placeholder, unless the error is what the user asks about.
+        let reads_beside_error = self.answer.as_deref().is_some_and(|path| !path.contains("error"));
+        if reads_beside_error && is_an_error(&reply["error"]) {
+            return Err(format!("answered with an error: {}", start()));
+        }
         let at =
             |path: &str| path::follow(&reply, path).cloned().map_err(|why| format!("sent nothing at `{path}`: {why}"));
         let outputs = at(self.answer.as_deref().unwrap_or_default())?;
@@ -177,5 +182,17 @@ impl Server {
             Some(_) => return Err("sent `spans` that are not a list".to_owned()),
         };
         Ok(Prediction { outputs, spans, trace: self.trace.as_deref().map(at).transpose()? })
+    }
+}
+
+/// An empty `error` is how typed languages say that there is none.
+fn is_an_error(error: &Value) -> bool {
+    match error {
+        Value::Null => false,
+        Value::Bool(is_set) => *is_set,
+        Value::Number(code) => code.as_f64() != Some(0.0),
+        Value::String(text) => !text.is_empty(),
+        Value::Array(items) => !items.is_empty(),
+        Value::Object(fields) => !fields.is_empty(),
     }
 }
