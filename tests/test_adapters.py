@@ -190,7 +190,9 @@ def test_http_takes_no_answer_from_beside_an_error(scorebox, app, error, outputs
 
 def test_a_model_may_answer_by_naming_an_error(scorebox, model):
     model.answer = lambda _: '{"error": "off by one"}'
-    row = predict(scorebox, chat('prompt = "{{ question }}"\nresponse_schema = { type = "object" }'))
+    row = predict(
+        scorebox, chat('prompt = "{{ question }}"\nresponse_schema = { type = "object" }'), "--answer", "error"
+    )
     assert row["outputs"] == {"error": "off by one"}
 
 
