@@ -5,7 +5,7 @@ import random
 import pytest
 from conftest import public_data
 from replay import RAISE, feedback, graded, replay, replay_rows, rows_of
-from scipy import stats
+from scipy import optimize, stats
 
 pytest_plugins = ["mock_model"]
 
@@ -37,7 +37,42 @@ def test_pass_or_fail_matches_scipy(scorebox, rows):
     rises, falls = (list(zip(before, after, strict=True)).count(flip) for flip in [(0, 1), (1, 0)])
     assert (change["test"], change["improved"], change["regressed"]) == ("mcnemar", rises, falls)
     assert change["p_value"] == pytest.approx(stats.binomtest(rises, rises + falls).pvalue)
-    assert change["ci95"] == pytest.approx(list(stats.ttest_rel(after, before).confidence_interval()))
+    assert [tango_score(rises, falls, rows, end) for end in change["ci95"]] == pytest.approx([1.96, -1.96], abs=1e-3)
+
+
+def tango_score(rises, falls, rows, change):
+    """The score statistic for a true `change`, with the chance of a fall fitted numerically."""
+
+    def misfit(fall):
+        return -stats.multinomial.logpmf(
+            [rises, falls, rows - rises - falls], rows, [fall + change, fall, 1 - 2 * fall - change]
+        )
+
+    fall = optimize.minimize_scalar(misfit, bounds=(max(0, -change), (1 - change) / 2), options={"xatol": 1e-9}).x
+    return (rises - falls - rows * change) / (rows * (2 * fall + change * (1 - change))) ** 0.5
+
+
+@pytest.mark.parametrize("repeat", [1, 3])
+@pytest.mark.parametrize("before, after", [([0, 1], [1, 1]), ([0] * 5 + [1] * 3, [1] * 8), ([1, 1], [0, 0])])
+def test_the_interval_of_a_pass_rate_is_a_possible_change(scorebox, before, after, repeat):
+    runs = [graded(scorebox, marks, "--repeat", repeat) for marks in (before, after)]
+    change = compare(scorebox, *runs)["feedback"]["exact_match"]
+    low, high = change["ci95"]
+    assert -1 <= low <= change["delta"] <= high <= 1 and high - low > 0.5
+
+
+def test_a_changed_reference_is_named(scorebox):
+    def run(*references):
+        rows = [{"id": id, "outputs": "Porto", "expected_response": text} for id, text in enumerate(references)]
+        return scorebox.json("run", scorebox.write("rows.jsonl", rows), "-s", "exact_match")
+
+    base, candidate = run("Porto", "Porto", "Faro"), run("Porto", "Lisbon", "Braga")
+    found = compare(scorebox, base, candidate)
+    assert found["changed_references"] == 2 and "The reference changed on 2 paired rows" in found["warnings"][0]
+    assert [flip["reference_changed"] for flip in found["flipped"]] == [True]
+    scorebox("report", "--baseline", base["run_id"], "-o", "run.md")
+    for text in [scorebox("compare", base["run_id"]).stdout, (scorebox.folder / "run.md").read_text()]:
+        assert "The reference changed from [Porto] to [Lisbon]" in text
 
 
 @pytest.mark.parametrize("rows", [2, 9, 300])

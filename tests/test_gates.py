@@ -4,7 +4,8 @@ import re
 from xml.etree import ElementTree
 
 import pytest
-from replay import RAISE, graded, replay, replay_rows, rows_of
+from conftest import FIXTURES
+from replay import RAISE, feedback, graded, replay, replay_rows, rows_of
 
 
 def gates(*texts):
@@ -78,12 +79,21 @@ def test_a_number_fails_only_against_a_threshold_even_of_zero(scorebox):
         ("exact_match = 1", "is not a threshold"),
         ("exact_match/pass_at_k >= 0.5", "--repeat"),
         ("no_regression(exact_match)", "--baseline"),
+        ("exact_match >= 90", "write 90% as 0.9"),
+        ("exact_match/p90 <= 90", "from 0 to 1"),
+        ("exact_match[topic=*] > -1", "outside its range"),
+        ("exact_match/share/maybe <= 5", "from 0 to 1"),
+        ("exact_match/error_count >= -1", "0 or more"),
     ],
 )
 def test_a_hopeless_gate_is_refused_before_the_run(scorebox, gate, message):
     data = scorebox.write("rows.jsonl", [{"outputs": "a", "expected_response": "a"}])
     assert message in scorebox("run", data, "-s", "exact_match", *gates(gate), exit=2).stderr
     assert not list(scorebox.folder.glob(".scorebox/runs/*"))
+
+
+def test_a_bound_beyond_verdicts_passes_nothing_even_if_their_scorer_declares_no_range(scorebox):
+    assert "write 5% as 0.05" in reason(replay(scorebox, [True], *gates("s <= 5"), exit=3))
 
 
 def test_a_name_that_a_dynamic_scorer_never_gave_lists_those_it_did(scorebox):
@@ -95,6 +105,20 @@ def test_labels_beside_averaged_values_count_as_errors(scorebox):
     assert "`maybe`" in reason(replay(scorebox, values, *gates("s >= 0.9"), exit=3))
     replay(scorebox, values, *gates("s >= 0.9"), "--max-errors", 1)
     replay(scorebox, values, *gates("s/share/maybe <= 0.4"))
+
+
+@pytest.mark.parametrize("structure", [{"ok": False}, [0, 0]])
+def test_values_that_enter_no_mean_are_counted_apart_and_as_errors(scorebox, structure):
+    values = [True] + [feedback(structure)] * 9
+    summary = replay(scorebox, values, *gates("s >= 0.9", "s/share/bad <= 0"), exit=3)
+    assert outcomes(summary) == [False, False] and "on 9 rows" in reason(summary)
+    assert (summary["feedback"]["s"]["scored"], summary["feedback"]["s"]["unaveraged"]) == (1, 9)
+    assert "Not averaged" in scorebox("show").stdout
+    replay(scorebox, values, *gates("s >= 0.9"), "--repeat", 3, "--max-errors", 9)
+
+
+def test_the_allowance_counts_rows_and_not_their_repeats(scorebox):
+    assert replay(scorebox, [RAISE, 1, 1], *gates("s >= 1"), "--repeat", 3, "--max-errors", 1)["error_rows"] == 1
 
 
 def test_a_label_that_no_row_has_is_zero_unless_it_looks_misspelt(scorebox):
@@ -113,8 +137,10 @@ def test_gates_on_slices(scorebox):
     summary = graded(scorebox, run["marks"], *gates(*texts), topics=run["topics"], exit=1)
     assert outcomes(summary) == [False, True, True]
     assert reason(summary) == "in `topic=c`, `exact_match/mean` is 0.5000, not >= 0.6"
-    for text in ["exact_match[topic=d] >= 0", "exact_match[tpoic=*] >= 0"]:
-        assert "no row has" in reason(graded(scorebox, run["marks"], *gates(text), topics=run["topics"], exit=3))
+    absent = graded(scorebox, run["marks"], *gates("exact_match[topic=d] >= 0"), topics=run["topics"], exit=3)
+    assert "no row has" in reason(absent)
+    misspelt = scorebox("run", "graded.jsonl", "-s", "exact_match", *gates("exact_match[tpoic=*] >= 0"), exit=2)
+    assert "no row has the tag" in misspelt.stderr
 
 
 def test_junit_tells_failures_from_errors(scorebox):
@@ -166,7 +192,7 @@ def test_a_baseline_that_proves_nothing_passes_nothing(scorebox):
     strangers = [{**row, "inputs": {"q": f"other {place}"}} for place, row in enumerate(rows_of([1] * 10))]
     for rows, why in [
         (strangers, "no row pairs"),
-        (rows_of([1] * 4), "less than half"),
+        (rows_of([1] * 4), "under 90%"),
         (rows_of([None] * 10), "in both this run and the baseline"),
     ]:
         replay_rows(scorebox, rows, "--name", "base")
@@ -174,16 +200,54 @@ def test_a_baseline_that_proves_nothing_passes_nothing(scorebox):
         assert outcomes(summary) == [False, False] and why in reason(summary)
 
 
+@pytest.mark.parametrize(
+    "candidate",
+    [
+        rows_of([1] * 3),
+        rows_of([1] * 51) + [{"inputs": {"q": f"new {row}"}, "outputs": {"returns": 0}} for row in range(49)],
+        rows_of([1] * 55 + [None] * 45),
+        rows_of([1] * 89),
+        rows_of([1] * 100 + [0] * 12),
+    ],
+    ids=["few rows", "other rows", "skips", "just too few", "added rows"],
+)
+def test_nine_in_ten_of_each_runs_values_must_pair(scorebox, candidate):
+    replay(scorebox, [1] * 100, "--name", "base")
+    texts = ["no_regression(s)", "no_regression(s, margin=0.1)", "no_regression(s, min_paired=3%, margin=0.1)"]
+    summary = replay_rows(scorebox, candidate, "--baseline", "base", *gates(*texts), exit=3)
+    assert outcomes(summary) == [False, False, True] and "under 90%" in reason(summary)
+
+
+def test_rows_must_pair_in_each_gated_slice(scorebox):
+    topics = "a" * 90 + "b" * 10
+    graded(scorebox, [True] * 100, "--name", "base", topics=topics)
+    for rows, why in [(95, "in `topic=b`"), (90, "only the baseline has rows whose `topic` is `b`")]:
+        flags = [*gates("no_regression(exact_match[topic=*])"), *REGRESSION]
+        summary = graded(scorebox, [True] * rows, *flags, topics=topics[:rows], exit=3)
+        assert outcomes(summary) == [False, True] and why in reason(summary)
+
+
+def test_measured_time_needs_a_margin_and_a_share_one_that_fits(scorebox):
+    traces = FIXTURES / "mlflow" / "traces-rag.jsonl"
+    run = ["run", traces, "-s", 'latency(name="wait")', "-s", "no_span_errors"]
+    run += ["--baseline", scorebox.json(*run)["run_id"]]
+    assert "shifts all rows together" in scorebox(*run, *gates("no_regression(wait)"), exit=2).stderr
+    assert "wider than" in scorebox(*run, *gates("no_regression(no_span_errors, margin=5)"), exit=2).stderr
+    scorebox(*run, *gates("no_regression(wait, margin=50)"))
+
+
 def test_a_drop_on_too_few_rows_to_test_is_no_pass(scorebox):
     graded(scorebox, [True] * 5, "--name", "base")
     assert "too few" in reason(graded(scorebox, [False] * 5, *REGRESSION, exit=3))
 
 
-def test_a_damaged_baseline_costs_the_gate_but_not_the_summary(scorebox):
-    base = graded(scorebox, [True] * 10, "--name", "base")
-    graded(scorebox, [True] * 10, *REGRESSION)
-    (scorebox.folder / ".scorebox" / "runs" / base["run_id"] / "results.log").write_bytes(b"")
-    summary = scorebox.json("show")
+def test_a_damaged_baseline_is_refused_and_a_damaged_copy_costs_only_the_gate(scorebox):
+    base = graded(scorebox, [True] * 10, "--name", "base")["run_id"]
+    run = graded(scorebox, [True] * 10, *REGRESSION)["run_id"]
+    for folder in [base, f"{run}/baseline"]:
+        scorebox.write(f".scorebox/runs/{folder}/results.log", b"")
+    assert "damaged" in scorebox("run", "graded.jsonl", "-s", "exact_match", *REGRESSION, exit=2).stderr
+    summary = scorebox.json("show", run)
     assert (summary["metrics"], summary["verdict"]) == ({"exact_match/mean": 1}, "incomplete")
     assert "damaged" in summary["notes"][0]
 

@@ -128,12 +128,6 @@ def test_values_too_large_for_statistics_do_not_crash_compare(scorebox, data, va
     assert "3 rows paired" in scorebox("compare", *runs).stdout
 
 
-def test_a_refused_run_leaves_the_junit_file_alone(scorebox, data):
-    for name in [scorebox.write("old.xml", "<testsuites/>"), "new.xml"]:
-        scorebox("run", data, "-s", "no_such_scorer", "--junit", name, exit=2)
-    assert [path.read_text() for path in scorebox.folder.glob("*.xml")] == ["<testsuites/>"]
-
-
 def test_settings_that_would_do_nothing_are_refused(scorebox, data):
     assert "did you mean `topic`" in scorebox("run", data, "-s", "non_empty", "--slice", "tpoic", exit=2).stderr
     assert "sha256" in scorebox("run", data, "-s", f"non_empty(sha256='{'0' * 64}')", exit=2).stderr

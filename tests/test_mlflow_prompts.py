@@ -160,6 +160,13 @@ def test_an_alias_moves_only_on_evidence(versions):
     versions.promote(2, *base, exit=0)
 
 
+def test_a_version_that_fails_more_rows_is_not_promoted(versions):
+    scorer = ["-s", 'token_f1(pass_if="<= 0.5")']
+    base = ["--baseline", versions.run(1, *scorer)]
+    versions.run(2, *scorer, "--gate", "no_regression(token_f1, margin=0.5)", *base)
+    assert "got worse" in versions.promote(2, exit=1)
+
+
 def test_an_upper_bound_makes_lower_better(versions):
     base = ["--baseline", versions.run(1)]
     versions.run(2, "--gate", "exact_match <= 1")

@@ -70,6 +70,14 @@ def test_a_better_prompt_is_chosen_on_one_split_and_reported_on_the_other(scoreb
     assert shown and shown <= selection
 
 
+def test_pass_if_says_which_way_a_prompt_improves(scorebox, model):
+    script(model, [BETTER], lambda text, _: "digits only" in text)
+    scorebox.write("suite.toml", SUITE.replace('"exact_match"', "'token_f1(pass_if=\"<= 0.6\")'"))
+    found = scorebox.json("optimize", "suite.toml", "--trials", 1)
+    assert found["trials"][1]["score"] > found["trials"][0]["score"]
+    assert (found["gain"], found["prompt"]) == ("none", None)
+
+
 def test_no_gain_is_reported_when_the_prompt_does_not_matter(scorebox, model):
     script(model, [BETTER, "Think. {{question}}"], lambda *_: False)
     assert "No gain" in scorebox("optimize", "suite.toml", "--trials", 2, "-o", "best.txt").stdout

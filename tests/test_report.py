@@ -115,6 +115,39 @@ def test_two_runs_side_by_side(scorebox, report):
     expect(page.locator("#rows tbody td")).to_have_text(["0", "q0", "wrong", "false"])
 
 
+def test_a_changed_reference_is_marked_and_shown(scorebox, report):
+    for name, reference in [("base", "Porto"), ("candidate", "Lisbon")]:
+        rows = [
+            {"id": id, "outputs": "Porto", "expected_response": text} for id, text in enumerate(["Faro", reference])
+        ]
+        scorebox("run", scorebox.write("rows.jsonl", rows), "-s", "exact_match", "--name", name)
+    page = report("--baseline", "base")
+    expect(page.locator("#notes")).to_contain_text("The reference changed on 1 paired row")
+    expect(page.locator("#rows tbody td:nth-child(2)")).to_have_text(["", "reference changed"])
+    page.get_by_label("Open row 1").click()
+    expect(page.locator("#row-body")).to_contain_text("The baseline hadexpected_responsePorto")
+
+
+def test_more_rows_failing_is_coloured_bad_and_an_error_that_fails_is_in_both_filters(scorebox, report):
+    settings = {"options": "range=(0, 1)", "config": 'pass_if="<= 0.1", on_error="fail"'}
+    replay(scorebox, [0.05] * 8, "--name", "base", **settings)
+    replay(scorebox, [0.9] * 7 + [RAISE], **settings)
+    page = report("--baseline", "base")
+    expect(page.locator("#changes .badge.bad")).to_have_text(["+0.8625", "-1.0000"])
+    choose(page, "Failed")
+    expect_rows(page, *range(8))
+    choose(page, "Errors")
+    expect_rows(page, 7)
+
+
+def test_the_page_of_a_failed_run_says_so(scorebox, report):
+    graded(scorebox, [True])
+    scorebox("run", "graded.jsonl", "-s", "no_such_scorer", exit=2)
+    page = report()
+    expect(page.locator("#verdict")).to_have_text("incomplete")
+    expect(page.locator("#notes")).to_contain_text("The run failed")
+
+
 def test_markup_stays_text(scorebox, report):
     markup = '</script><!--<script>window.ran = 1</script><img src=x onerror="window.ran = 1">'
     shared = {"id": markup, "inputs": {markup: markup}, "tags": {"topic": markup}}

@@ -18,8 +18,8 @@ pub enum Error {
     /// A scorer and labels have nothing to compare.
     #[error("{0}")]
     Calibration(String),
-    /// The run with this id stopped at malformed data.
-    #[error("run {0} failed on its data and has no results; `scorebox show {0}` says why")]
+    /// The run with this id was refused, or stopped at malformed data.
+    #[error("run {0} failed and has no results; `scorebox show {0}` says why, and `scorebox runs` lists the others")]
     FailedRun(String),
 }
 

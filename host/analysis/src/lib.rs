@@ -15,7 +15,7 @@ mod statistics;
 mod summary;
 
 pub use calibrate::{Calibration, Disagreement, calibrate, field_labels};
-pub use compare::{Answer, Change, Comparison, Flip, SliceChanges, compare};
+pub use compare::{Answer, Change, Comparison, Flip, Quantity, SliceChanges, Trend, compare};
 pub use error::Error;
 pub use gate::{Gate, GateResult, Promotion, check_gates, gates_need, judge_promotion};
 pub use markdown::{Document, number};

@@ -6,7 +6,9 @@ mod commands;
 mod context;
 mod flags;
 mod outcome;
+mod output_file;
 mod progress;
+mod refusal;
 mod terminal;
 
 use std::ffi::OsString;
@@ -43,19 +45,27 @@ pub fn main(arguments: impl IntoIterator<Item = OsString>, program: Vec<OsString
         return scorebox_sandbox::compile_main();
     }
     context::set_program(program);
+    let began_ms = chrono::Utc::now().timestamp_millis();
+    let exit = execute(&arguments);
+    if exit == Exit::BadInput {
+        refusal::clean_up(&arguments, began_ms);
+    }
+    exit as u8
+}
+
+fn execute(arguments: &[OsString]) -> Exit {
     let cli = match Cli::try_parse_from(arguments) {
         Ok(cli) => cli,
         Err(usage) => {
             let _ = usage.print();
-            return usage.exit_code() as u8;
+            return if usage.use_stderr() { Exit::BadInput } else { Exit::Success };
         }
     };
-    let exit = cli.command.execute().unwrap_or_else(|error| {
+    cli.command.execute().unwrap_or_else(|error| {
         if terminal::Stream::has_lost_its_reader() {
             return Exit::Success;
         }
         let _ = writeln!(std::io::stderr(), "error: {}", printable(&format!("{error:#}")));
         Exit::BadInput
-    });
-    exit as u8
+    })
 }

@@ -1,6 +1,6 @@
 //! How `run`, `resume` and `merge` show a run and end.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
@@ -9,6 +9,7 @@ use scorebox_analysis::Verdict;
 use scorebox_engine::{Engine, Finished, Monitor};
 use scorebox_store::Status;
 
+use crate::output_file::{self, Inputs};
 use crate::{Exit, context, progress, terminal};
 
 #[derive(clap::Args)]
@@ -23,10 +24,14 @@ pub struct Output {
 }
 
 impl Output {
-    /// Runs `work` with progress bars, and prints what it finished with.
-    pub fn show(&self, work: impl FnOnce(&Engine) -> Result<Finished>) -> Result<Exit> {
-        // Tried first, so that a bad path is known before the run is paid for.
-        self.junit.as_deref().map(check_writable).transpose()?;
+    /// Runs `work`, which reads `inputs`, with progress bars, and prints what it finished with.
+    pub fn show(&self, inputs: &Inputs, work: impl FnOnce(&Engine) -> Result<Finished>) -> Result<Exit> {
+        // First, so that a bad path is known before the run is paid for, and not even a kill leaves an earlier verdict.
+        if let Some(path) = &self.junit {
+            inputs.check_output(path)?;
+            output_file::check_writable(path)?;
+            output_file::discard_junit(path)?;
+        }
         let mut monitor = Monitor::new(terminal::note);
         let is_printed = Arc::new(AtomicBool::new(false));
         if !self.json {
@@ -66,14 +71,6 @@ impl Output {
         }
         Ok(finished.verdict().into())
     }
-}
-
-/// Leaves the file as it is, or absent.
-fn check_writable(path: &Path) -> Result<()> {
-    path.parent().map(fs_err::create_dir_all).transpose()?;
-    let is_new = path.symlink_metadata().is_err();
-    fs_err::OpenOptions::new().append(true).create(true).open(path)?;
-    Ok(is_new.then(|| fs_err::remove_file(path)).transpose().map(drop)?)
 }
 
 impl From<Verdict> for Exit {

@@ -7,12 +7,15 @@ mod conformance;
 mod embedding;
 mod finish;
 mod grants;
+mod input_files;
 mod inspect;
 mod merge;
 mod monitor;
 mod optimize;
 mod plugins;
 mod prompt;
+mod reading;
+mod refusal;
 mod remote;
 mod resolve;
 mod resume;
@@ -44,9 +47,8 @@ pub use remote::Update;
 pub use resume::Resumption;
 pub use run::Caller;
 pub use runner::{Exchanged, Program, ProgramCall};
-use scorebox_analysis::Summary;
 use scorebox_sandbox::Sandbox;
-use scorebox_store::{Run, Store};
+use scorebox_store::Store;
 pub use setup::Setup;
 pub use spec::{LimitSettings, Size, Spec, Timeout};
 pub use suite::Suite;
@@ -73,26 +75,6 @@ impl Engine {
         trust::learn_variables(&setup.environment);
         let store = Store::new(setup.store_dir.clone());
         Self { setup, store, monitor: Arc::new(monitor), plugins: OnceLock::new(), runtime: OnceLock::new() }
-    }
-
-    /// The run that `reference` names. `mlflow:/runs/ID` is fetched into a local folder.
-    pub fn find_run(&self, reference: &str) -> Result<Run> {
-        Ok(match reference.strip_prefix("mlflow:/runs/") {
-            Some(id) => self.mlflow()?.import_run(id, &self.store)?,
-            None => self.store.find(reference)?,
-        })
-    }
-
-    /// The metrics and gates of `run`.
-    pub fn summarize(&self, run: &Run) -> Result<Summary> {
-        let mut summary = scorebox_analysis::summarize(run, self.baseline_of(run).as_ref())?;
-        summary.mlflow_run_id = scorebox_mlflow::logged_run_id(run);
-        Ok(summary)
-    }
-
-    /// The baseline of `run`. One that has gone since leaves its gates with nothing to judge, but the run still opens.
-    pub fn baseline_of(&self, run: &Run) -> Option<Run> {
-        Run::open(run.manifest().baseline.as_ref()?.as_ref()).ok()
     }
 
     /// The client for the server that `MLFLOW_TRACKING_URI` names.

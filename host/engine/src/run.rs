@@ -11,7 +11,7 @@ use scorebox_broker::{Broker, Price, SetupError};
 use scorebox_data::Origin;
 use scorebox_model::Object;
 use scorebox_model::text::did_you_mean;
-use scorebox_store::{LeftOut, MAX_REPEAT, MAX_SLICE_TAGS, Manifest, MaxErrors, Run, Status, Writer};
+use scorebox_store::{LeftOut, MAX_REPEAT, MAX_SLICE_TAGS, Manifest, MaxErrors, Run, Writer};
 use serde::{Deserialize, Serialize};
 
 use crate::finish::Job;
@@ -119,7 +119,8 @@ impl Engine {
     pub fn run(&self, suite: &Suite, caller: Caller) -> Result<Finished> {
         let mut settings = Settings::of(suite)?;
         let pace = settings.pace(suite.jobs, false)?;
-        let mut manifest = self.start_manifest(suite)?;
+        let baseline = self.find_baseline(suite)?;
+        let mut manifest = self.manifest_against(suite, baseline.as_ref())?;
         let (mut source, dataset) = Source::open(self, suite, caller.data)?;
         manifest.dataset = dataset;
 
@@ -160,25 +161,21 @@ impl Engine {
         ensure!(!self.monitor.is_stopped(), "stopped before the run began");
         let writer = self.create_run(manifest, &runners)?;
         crate::spending::charge_to_run(&broker, &writer)?;
+        if let Some(baseline) = &baseline {
+            writer.keep_baseline(baseline)?;
+        }
         let job = Job { writer, runners, pace, settings, tracker, owns_mlflow_run: caller.owns_mlflow_run };
         self.complete(job, Some(source))
     }
 
     pub(crate) fn start_manifest(&self, suite: &Suite) -> Result<Manifest> {
+        self.manifest_against(suite, self.find_baseline(suite)?.as_ref())
+    }
+
+    fn manifest_against(&self, suite: &Suite, baseline: Option<&Run>) -> Result<Manifest> {
         let repeat = suite.repeat.unwrap_or(1);
         ensure!((1..=MAX_REPEAT).contains(&repeat), "`repeat` must be from 1 to {MAX_REPEAT}");
         ensure!(suite.name.as_deref() != Some("latest"), "`latest` already means the newest run; pick another name");
-        let baseline = suite
-            .baseline
-            .as_deref()
-            .map(|reference| self.find_run(reference))
-            .transpose()
-            .context("cannot open the baseline")?;
-        if let Some(failed) = baseline.as_ref().map(Run::manifest).filter(|manifest| manifest.status == Status::Failed)
-        {
-            bail!("the baseline, run {}, failed and has no metrics; name another", failed.id);
-        }
-        let baseline = baseline.map(|run| std::path::absolute(run.folder())).transpose()?;
         Ok(Manifest {
             name: suite.name.clone(),
             git_commit: git_commit(&suite.folder),
@@ -195,7 +192,8 @@ impl Engine {
                 .collect(),
             gates: suite.gates.clone(),
             max_errors: suite.max_errors.unwrap_or(MaxErrors::Rows(0)),
-            baseline: baseline.map(|folder| folder.to_string_lossy().into_owned()),
+            baseline: baseline.map(|run| run.manifest().id.clone()),
+            input_files: suite.input_files(),
             ..Manifest::starting_now()
         })
     }

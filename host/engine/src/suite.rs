@@ -103,6 +103,9 @@ pub struct Suite {
     /// The folder of the suite file, which also holds `scorebox.lock`.
     #[serde(skip)]
     pub folder: PathBuf,
+    /// The suite file.
+    #[serde(skip)]
+    pub file: Option<PathBuf>,
 }
 
 #[derive(JsonSchema)]
@@ -147,6 +150,7 @@ impl Suite {
         suite.data = suite.data.map(|data| if crate::source::is_file(&data) { beside(&data) } else { data });
         suite.baseline = suite.baseline.map(|run| if folder.join(&run).is_dir() { beside(&run) } else { run });
         suite.folder = folder.to_owned();
+        suite.file = Some(path.to_owned());
         Ok(suite)
     }
 

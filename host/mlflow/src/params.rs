@@ -1,7 +1,7 @@
 //! A run's steps as MLflow params, such as `scorer.NAME.config`, and back.
 
 use indexmap::IndexMap;
-use scorebox_model::{Object, Step, digest};
+use scorebox_model::{Object, OnError, Step, digest};
 use scorebox_store::Manifest;
 use serde_json::{Value, json};
 
@@ -12,7 +12,7 @@ use crate::text::cut;
 const LONGEST_VALUE: usize = 6000;
 
 /// The fields of a step that are logged. Its endpoints, headers and folders stay on this machine.
-const TEXT_FIELDS: [&str; 6] = ["name", "source", "entry", "runtime", "digest", "pass_if"];
+const TEXT_FIELDS: [&str; 8] = ["name", "source", "entry", "runtime", "digest", "pass_if", "direction", "on_error"];
 const JSON_FIELDS: [&str; 3] = ["config", "aggregations", "plan"];
 
 pub(crate) fn of(manifest: &Manifest) -> Vec<Pair> {
@@ -23,7 +23,8 @@ pub(crate) fn of(manifest: &Manifest) -> Vec<Pair> {
         let own = TEXT_FIELDS.iter().chain(&JSON_FIELDS).map(|&field| (field, &whole[field]));
         for (field, value) in own.chain(["model", "inference_params"].map(|field| (field, &whole["access"][field]))) {
             let text = value.as_str().map_or_else(|| value.to_string(), str::to_owned);
-            if !value.is_null() && (field == "config" || text != "{}") {
+            let is_default = (field == "on_error" && step.on_error == OnError::default()) || text == "{}";
+            if !value.is_null() && (field == "config" || !is_default) {
                 params.push(Pair::new(key(&format!("{prefix}.{field}")), cut(&text, LONGEST_VALUE)));
             }
         }
@@ -62,6 +63,8 @@ mod tests {
     #[test]
     fn steps_come_back_without_their_endpoints() {
         let mut step = Step { name: "recall@5".to_owned(), pass_if: ">= 0.5".parse().ok(), ..Step::default() };
+        step.direction = Some(scorebox_model::Direction::Higher);
+        step.on_error = OnError::Fail;
         step.config.insert("k".to_owned(), json!(5));
         step.access.model = Some("openai:/small".to_owned());
         let expected = step.clone();

@@ -94,6 +94,9 @@ pub struct Plan {
     pub feedback: Vec<FeedbackPlan>,
     /// Whether it may give other feedback too.
     pub dynamic: bool,
+    /// The way that its own rule for passing points, for all its feedback.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub pass_direction: Option<Direction>,
     /// Its default aggregations.
     pub aggregations: Option<Vec<Aggregation>>,
     /// The aggregations that it computes itself.

@@ -68,8 +68,7 @@ impl<'a> Row<'a> {
 
     /// A hash of the inputs that ignores key order, spacing and the way that strings are escaped.
     pub fn inputs_hash(&self) -> u64 {
-        let field_hash = |(name, value): (&str, &Json<'_>)| xxh3_64_with_seed(name.as_bytes(), content_hash(value));
-        self.inputs.iter().map(field_hash).fold(0, u64::wrapping_add)
+        self.inputs.content_hash()
     }
 }
 
@@ -106,6 +105,13 @@ impl<'a> Fields<'a> {
     /// The fields in order.
     pub fn iter(&self) -> impl Iterator<Item = (&str, &Json<'a>)> {
         self.0.iter().map(|(name, value)| (name.as_ref(), value))
+    }
+
+    /// A hash that ignores key order, spacing and the way that strings are escaped.
+    #[inline]
+    pub fn content_hash(&self) -> u64 {
+        let field_hash = |(name, value): (&str, &Json<'_>)| xxh3_64_with_seed(name.as_bytes(), content_hash(value));
+        self.iter().map(field_hash).fold(0, u64::wrapping_add)
     }
 
     /// Whether there are no fields.

@@ -1,3 +1,5 @@
+mod direction;
+
 use indexmap::IndexMap;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};

@@ -115,7 +115,8 @@ impl Task {
     /// Runs the suite, on `data` if that is given.
     fn run(&self, py: Python<'_>, data: Option<Bound<'_, PyAny>>) -> PyResult<Run> {
         let caller = Caller { data: data.as_ref().map(rows::origin).transpose()?, ..self.caller() };
-        self.watch(py, || self.engine.run(&self.suite, caller)).map(Run::from)
+        let run = || self.engine.run(&self.suite, caller);
+        self.watch(py, || self.engine.attempt(&self.suite, run)).map(Run::from)
     }
 
     /// Makes one run of those in `folders`.

@@ -69,8 +69,10 @@ pub struct Manifest {
     pub gates: Vec<String>,
     /// How many rows may have an error.
     pub max_errors: MaxErrors,
-    /// The folder of the run that `no_regression` compares with.
+    /// The id of the run that `no_regression` compares with, of which the folder has a copy.
     pub baseline: Option<String>,
+    /// The user's files that the run read. They are never opened again, only kept from being overwritten.
+    pub input_files: Vec<String>,
     /// The engine's remaining settings, for `resume`.
     pub settings: Object,
     /// The metrics that plugins computed.
@@ -106,6 +108,7 @@ impl Default for Manifest {
             gates: Vec::new(),
             max_errors: MaxErrors::Rows(0),
             baseline: None,
+            input_files: Vec::new(),
             settings: Object::new(),
             totals: Vec::new(),
             metrics: IndexMap::new(),

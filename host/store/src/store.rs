@@ -1,10 +1,13 @@
+mod baseline;
+mod refusal;
+
 use std::io::{ErrorKind, Write};
 use std::path::{Path, PathBuf};
 
 use scorebox_model::digest;
 use scorebox_model::text::did_you_mean;
 
-use crate::{Error, MANIFEST, Manifest, PLUGINS, Run, Status, Writer, private, size};
+use crate::{Error, MANIFEST, Manifest, PLUGINS, Run, Writer, private, size};
 
 /// Whether `path` is a plain file with exactly `bytes` in it.
 fn holds(path: &Path, bytes: &[u8]) -> bool {
@@ -95,8 +98,12 @@ impl Store {
 
     /// Every run, newest first, and why any others could not be opened.
     pub fn list(&self) -> Result<(Vec<Run>, Vec<Error>), Error> {
+        self.list_in("runs")
+    }
+
+    fn list_in(&self, subfolder: &str) -> Result<(Vec<Run>, Vec<Error>), Error> {
         let (mut runs, mut unreadable) = (Vec::new(), Vec::new());
-        let entries = match fs_err::read_dir(self.root.join("runs")) {
+        let entries = match fs_err::read_dir(self.root.join(subfolder)) {
             Err(cause) if cause.kind() == ErrorKind::NotFound => return Ok((runs, unreadable)),
             entries => entries?,
         };
@@ -114,15 +121,15 @@ impl Store {
     }
 
     /// The run that `reference` names: `latest`, an id, a folder, a name, or the start of an id.
+    /// `latest` and a name mean the newest such run, even one that failed or was refused.
     pub fn find(&self, reference: &str) -> Result<Run, Error> {
         let folders = [self.root.join("runs").join(reference), PathBuf::from(reference)];
         if let Some(folder) = folders.iter().find(|folder| folder.join(MANIFEST).is_file()) {
             return Run::open(folder);
         }
-        let (runs, _) = self.list()?;
+        let runs = self.attempts()?;
         let is_named = |run: &&Run| reference == "latest" || run.manifest.name.as_deref() == Some(reference);
-        let usable = runs.iter().filter(is_named).find(|run| run.manifest.status != Status::Failed);
-        if let Some(run) = usable.or_else(|| runs.iter().find(is_named).filter(|_| reference != "latest")) {
+        if let Some(run) = runs.iter().find(is_named) {
             return Ok(run.clone());
         }
         let place = self.root.display();

@@ -144,7 +144,11 @@ fn find_column<'a>(run: &Run, scores: &'a Scores, name: &str) -> Result<&'a Colu
 
 /// Where people said yes or no, a scorer's 1 or 0 means the same, and so does meeting its `pass_if`.
 fn use_verdicts(rated: &mut [Rated]) {
-    let scorer_verdict = |rated: &Rated| rated.passed.or(rated.scorer.verdict());
+    let scorer_verdict = |rated: &Rated| match rated.scorer {
+        // A scorer's yes is people's yes, also where a yes is what fails.
+        Rating::Verdict(verdict) => Some(verdict),
+        _ => rated.passed.or(rated.scorer.verdict()),
+    };
     let is_verdict = |rated: &Rated| matches!(rated.human, Rating::Verdict(_)) || rated.passed.is_some();
     let verdicts: Option<Vec<_>> = rated.iter().map(|rated| rated.human.verdict().zip(scorer_verdict(rated))).collect();
     if let Some(verdicts) = verdicts.filter(|_| rated.iter().any(is_verdict)) {

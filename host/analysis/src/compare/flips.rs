@@ -1,10 +1,10 @@
 //! The rows behind a change.
 
-use scorebox_model::Json;
-use scorebox_store::{Column, Reader, Run, Slot};
+use scorebox_model::{Failure, Fields, Json, Outcome};
+use scorebox_store::{CallResult, Column, Reader, Run, Slot};
 use serde::Serialize;
 
-use super::{Pairing, Pairs};
+use super::{Pairing, Pairs, references};
 use crate::Error;
 
 /// A row on which one feedback changed.
@@ -17,7 +17,9 @@ pub struct Flip {
     /// The row's id.
     pub id: Option<Json<'static>>,
     /// The row's inputs.
-    pub inputs: scorebox_model::Fields<'static>,
+    pub inputs: Fields<'static>,
+    /// Whether the runs hold the row to different expectations.
+    pub reference_changed: bool,
     /// The row in the base.
     pub base: Answer,
     /// The row in the candidate.
@@ -31,6 +33,8 @@ pub struct Answer {
     pub row: u32,
     /// The app's outputs.
     pub outputs: Option<Json<'static>>,
+    /// The row's expectations in that run, of those that the scorer reads.
+    pub expectations: Fields<'static>,
     /// The feedback's value, or the list of them.
     pub value: Json<'static>,
     /// The feedback's reasons.
@@ -66,7 +70,9 @@ pub fn read(base: &Run, candidate: &Run, places: &[Place<'_>]) -> Result<Vec<Fli
     let flip = |&Place { improved, sides: [old, new] }: &Place<'_>| {
         let (base, candidate) = (Answer::read(base, &mut before, old)?, Answer::read(candidate, &mut after, new)?);
         let row = after.row(candidate.row as usize)?.into_owned();
-        Ok(Flip { feedback: new.0.name.clone(), improved, id: row.id, inputs: row.inputs, base, candidate })
+        let reference_changed = base.expectations.content_hash() != candidate.expectations.content_hash();
+        let feedback = new.0.name.clone();
+        Ok(Flip { feedback, improved, id: row.id, inputs: row.inputs, reference_changed, base, candidate })
     };
     places.iter().map(flip).collect()
 }
@@ -77,15 +83,34 @@ impl Answer {
         let step = &run.manifest().scorers[column.scorer];
         let calls = (0..run.manifest().repeat).map(|repeat| reader.call(Slot { row, repeat }, column.scorer));
         let calls = calls.collect::<Result<Vec<_>, _>>()?;
-        let all = calls.iter().flatten().flat_map(|call| call.feedback());
-        let feedback = all.filter(|feedback| step.feedback_name(&feedback.name) == column.name);
-        let values: Vec<Option<Json<'_>>> = feedback.clone().map(|feedback| feedback.outcome.to_json()).collect();
-        let rationales: Vec<&str> = feedback.filter_map(|feedback| feedback.rationale.as_deref()).collect();
+        let worst = column.worst.as_ref().and_then(|worst| worst.value.to_json());
+        let mut values = Vec::new();
+        let mut rationales = Vec::new();
+        for call in calls.iter().flatten() {
+            if let (CallResult::Failed(failure), Some(_)) = (&call.result, &worst) {
+                values.push(worst.clone());
+                rationales.push(error_text(failure));
+            }
+            for feedback in call.feedback().iter().filter(|feedback| step.feedback_name(&feedback.name) == column.name)
+            {
+                values.push(feedback.outcome.to_json().or(worst.clone()));
+                match &feedback.outcome {
+                    Outcome::Failed(failure) => rationales.push(error_text(failure)),
+                    _ => rationales.extend(feedback.rationale.clone()),
+                }
+            }
+        }
+        let scored = reader.evaluation(Slot { row, repeat: 0 })?.row;
         Ok(Self {
             row,
-            outputs: reader.evaluation(Slot { row, repeat: 0 })?.row.outputs.map(Json::into_owned),
+            outputs: scored.outputs.map(Json::into_owned),
+            expectations: references::read_by(std::slice::from_ref(step), scored.expectations).into_owned(),
             value: if let [only] = &values[..] { Json::of(only) } else { Json::of(&values) },
             rationale: (!rationales.is_empty()).then(|| rationales.join("\n")),
         })
     }
+}
+
+fn error_text(failure: &Failure) -> String {
+    format!("error {failure}")
 }

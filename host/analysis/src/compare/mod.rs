@@ -3,6 +3,8 @@
 mod change;
 mod flips;
 mod pairing;
+mod pairs;
+mod references;
 mod text;
 
 use indexmap::{IndexMap, IndexSet};
@@ -11,10 +13,11 @@ use scorebox_model::text::counted;
 use scorebox_store::{Column, Run, Scores, Status, TagColumn};
 use serde::Serialize;
 
-pub use change::Change;
-pub(crate) use change::Pairs;
+pub(crate) use change::MIN_PAIRED;
+pub use change::{Change, Quantity, Trend};
 pub use flips::{Answer, Flip};
 pub(crate) use pairing::Pairing;
+pub(crate) use pairs::Pairs;
 
 use crate::error::require_results;
 use crate::{Error, slicing};
@@ -34,6 +37,8 @@ pub struct Comparison {
     pub only_candidate: u64,
     /// The first few of those, by their places in the `base` and in the `candidate`.
     pub unpaired: IndexMap<&'static str, Vec<u32>>,
+    /// The paired rows that differ in an expectation which a scorer reads.
+    pub changed_references: u64,
     /// The change in each feedback that both have numbers for.
     pub feedback: IndexMap<String, Change>,
     /// The same by the candidate's tags and their values.
@@ -42,6 +47,12 @@ pub struct Comparison {
     pub flipped: Vec<Flip>,
     /// What makes the comparison less than like for like.
     pub warnings: Vec<String>,
+    /// The candidate's places of the `changed_references`, in order.
+    #[serde(skip)]
+    pub(crate) rows_with_changed_references: Vec<u32>,
+    /// By feedback and tag, the slices that have values in the base and no row in the candidate.
+    #[serde(skip)]
+    pub(crate) lost_slices: IndexMap<(String, String), IndexSet<String>>,
 }
 
 /// The changes within one slice.
@@ -100,6 +111,8 @@ impl Comparison {
     pub(crate) fn new(base: Side<'_>, candidate: Side<'_>, tags: &[TagColumn], examples: usize) -> Result<Self, Error> {
         let pairing = pair_rows(base, candidate)?;
         let mut comparison = Self::of_rows(base, candidate, &pairing, examples);
+        comparison.add_changed_references(references::changed(base, candidate, &pairing)?);
+        let base_tags = base.run.tag_columns(&Vec::from_iter(tags.iter().map(|tag| tag.tag.clone())))?;
         let empty = |rows: usize| SliceChanges { rows: rows as u64, feedback: IndexMap::new() };
         let empty_slices = |tag| slicing::sizes(tag, pairing.paired_rows()).into_iter().map(empty).collect();
         let mut slices: Vec<Vec<SliceChanges>> = tags.iter().map(empty_slices).collect();
@@ -114,9 +127,11 @@ impl Comparison {
             comparison.warnings.extend(differences(base.step(before), candidate.step(after)));
             let pairs = Pairs::new([(base, before), (candidate, after)], &pairing);
             comparison.add_change(name, &pairs, &pairing);
-            for (tag, slices) in tags.iter().zip(&mut slices) {
-                for (rows, slice) in slicing::partition(tag, &pairs.rows, |pair| pair.row as usize).iter().zip(slices) {
-                    slice.feedback.extend(pairs.change(rows).map(|change| (name.clone(), change)));
+            for ((tag, base_tag), slices) in tags.iter().zip(&base_tags).zip(&mut slices) {
+                let lost = comparison.count_lost_rows(name, &pairs.lost_rows, base_tag, tag);
+                let parts = slicing::partition(tag, &pairs.rows, |pair| pair.row as usize);
+                for ((rows, lost), slice) in parts.iter().zip(lost).zip(slices) {
+                    slice.feedback.extend(pairs.change(rows, lost).map(|change| (name.clone(), change)));
                 }
             }
             if comparison.feedback.contains_key(name) {
@@ -151,11 +166,7 @@ impl Comparison {
             warnings.push(format!("The inputs differ on {} with the same id.", counted(pairing.edited, "row")));
         }
 
-        let mut is_taken = vec![false; base.scores.rows];
-        pairing.partners.iter().flatten().for_each(|partner| is_taken[*partner as usize] = true);
-        let first_unpaired = |is_paired: &mut dyn Iterator<Item = bool>| {
-            (0..).zip(is_paired).filter_map(|(row, is_paired)| (!is_paired).then_some(row)).take(examples).collect()
-        };
+        let only_candidate = (0..).zip(&pairing.partners).filter(|(_, partner)| partner.is_none()).map(|(row, _)| row);
         let paired = pairing.paired_rows().count() as u64;
         Self {
             base_run_id: base.run.manifest().id.clone(),
@@ -164,16 +175,44 @@ impl Comparison {
             only_base: base.scores.rows as u64 - paired,
             only_candidate: candidate.scores.rows as u64 - paired,
             unpaired: IndexMap::from([
-                ("base", first_unpaired(&mut is_taken.into_iter())),
-                ("candidate", first_unpaired(&mut pairing.partners.iter().map(Option::is_some))),
+                ("base", pairing.only_base.iter().copied().take(examples).collect()),
+                ("candidate", only_candidate.take(examples).collect()),
             ]),
             warnings,
             ..Self::default()
         }
     }
 
+    fn add_changed_references(&mut self, rows: Vec<u32>) {
+        self.changed_references = rows.len() as u64;
+        if let Some(first) = rows.first() {
+            self.warnings.push(format!(
+                "The reference changed on {}, first on row {first}: a change in score there may not be the app's.",
+                counted(self.changed_references, "paired row")
+            ));
+        }
+        self.rows_with_changed_references = rows;
+    }
+
+    /// How many of the base's `lost` rows belong in each slice of the candidate's `tag`. It notes those that fit none.
+    fn count_lost_rows(&mut self, feedback: &str, lost: &[u32], base_tag: &TagColumn, tag: &TagColumn) -> Vec<usize> {
+        let mut counts = vec![0; tag.labels.len()];
+        if base_tag.labels.iter().eq([TagColumn::UNTAGGED]) {
+            return counts;
+        }
+        for row in lost {
+            let label = &base_tag.labels[base_tag.rows[*row as usize] as usize];
+            if let Some(slice) = tag.labels.get_index_of(label) {
+                counts[slice] += 1;
+            } else {
+                self.lost_slices.entry((feedback.to_owned(), tag.tag.clone())).or_default().insert(label.clone());
+            }
+        }
+        counts
+    }
+
     fn add_change(&mut self, name: &str, pairs: &Pairs, pairing: &Pairing) {
-        let Some(change) = pairs.change(&pairs.rows) else {
+        let Some(change) = pairs.whole_change() else {
             return self
                 .warnings
                 .push(format!("`{name}` is not compared: no paired row has a number or verdict in both runs."));
@@ -195,6 +234,9 @@ fn differences(base: &Step, candidate: &Step) -> Option<String> {
         ("plugin bytes", base.digest != candidate.digest),
         ("config", base.entry != candidate.entry || base.config != candidate.config),
         ("judge model", judge(base) != judge(candidate)),
+        ("`pass_if`", base.pass_if != candidate.pass_if),
+        ("`direction`", base.direction != candidate.direction),
+        ("`on_error`", base.on_error != candidate.on_error),
     ];
     let changed: Vec<&str> = parts.into_iter().filter_map(|(part, differs)| differs.then_some(part)).collect();
     let (name, parts) = (&candidate.name, changed.join(" and "));

@@ -9,6 +9,8 @@ use scorebox_store::RowKeys;
 pub struct Pairing {
     /// For each row of the candidate, its row in the base.
     pub partners: Vec<Option<u32>>,
+    /// The rows of the base that have no partner, in order.
+    pub only_base: Vec<u32>,
     /// The pairs that only their order tells apart from others.
     pub by_order: u64,
     /// The pairs of one id and different inputs.
@@ -28,7 +30,7 @@ impl Pairing {
         };
         let (before, after) = (sorted(base), sorted(candidate));
         let mut before = before.chunk_by(|left, right| left.0 == right.0).peekable();
-        let mut pairing = Self { partners: vec![None; after.len()], by_order: 0, edited: 0 };
+        let mut pairing = Self { partners: vec![None; after.len()], only_base: Vec::new(), by_order: 0, edited: 0 };
         for rows in after.chunk_by(|left, right| left.0 == right.0) {
             let mut next_if = |order: Ordering| before.next_if(|others| others[0].0.cmp(&rows[0].0) == order);
             while next_if(Ordering::Less).is_some() {}
@@ -39,6 +41,11 @@ impl Pairing {
                 pairing.edited += u64::from(candidate.inputs[row as usize] != base.inputs[other as usize]);
             }
         }
+        let mut is_taken = vec![false; base.ids.len()];
+        for partner in pairing.partners.iter().flatten() {
+            is_taken[*partner as usize] = true;
+        }
+        pairing.only_base = (0..).zip(is_taken).filter(|(_, is_taken)| !is_taken).map(|(row, _)| row).collect();
         pairing
     }
 

@@ -3,9 +3,10 @@
 use scorebox_model::Direction;
 use scorebox_model::text::{counted, excerpt, grouped};
 
-use super::{Answer, Change, Comparison, Flip};
-use crate::markdown::{Document, NOTHING, brief, brief_outputs, brief_value, number, range, row_title, signed};
-use crate::statistics::ALPHA;
+use super::{Answer, Change, Comparison, Flip, Quantity, Trend};
+use crate::markdown::{
+    Document, NOTHING, brief, brief_fields, brief_outputs, brief_value, number, range, row_title, signed,
+};
 use crate::summary::{LISTED, write_rest};
 
 const CHANGE_HEADS: [&str; 8] =
@@ -20,10 +21,8 @@ impl Comparison {
         self.write_changes(&mut document);
         for (tag, slices) in &self.slices {
             let lines = slices.iter().take(LISTED).flat_map(|(label, slice)| {
-                slice
-                    .feedback
-                    .iter()
-                    .map(move |(name, change)| change.line([excerpt(label, 60), name.clone(), grouped(change.rows)]))
+                let changes = slice.feedback.iter().flat_map(|(name, change)| change.titled(name));
+                changes.map(move |(title, change)| change.line([excerpt(label, 60), title, grouped(change.rows)]))
             });
             document.table(&[&[tag, "Feedback", "Rows"][..], &CHANGE_HEADS].concat(), 2, lines);
             write_rest(&mut document, slices.len(), "slices");
@@ -55,22 +54,34 @@ impl Comparison {
     }
 
     pub(crate) fn write_changes(&self, document: &mut Document) {
-        let lines = self.feedback.iter().map(|(name, change)| match change.direction {
-            Direction::Higher => change.line([name.clone()]),
-            Direction::Lower => change.line([format!("{name} (lower is better)")]),
-        });
+        let changes = self.feedback.iter().flat_map(|(name, change)| change.titled(name));
+        let lines = changes.map(|(title, change)| change.line([title]));
         document.table(&[&["Feedback"][..], &CHANGE_HEADS].concat(), 1, lines);
         document.list(self.warnings.iter().map(|warning| format!("Warning: {warning}")));
     }
 }
 
 impl Change {
+    /// This change of the feedback `name`, and that of its pass rate, each with its title in a table.
+    fn titled(&self, name: &str) -> Vec<(String, &Self)> {
+        let title = match (self.of, self.direction) {
+            (Quantity::Passes, _) => format!("{name} (pass rate)"),
+            (Quantity::Values, Direction::Lower) => format!("{name} (lower is better)"),
+            (Quantity::Values, Direction::Higher) => name.to_owned(),
+        };
+        let mut changes = vec![(title, self)];
+        if let Some(passes) = &self.pass_rate {
+            changes.extend(passes.titled(name));
+        }
+        changes
+    }
+
     fn line(&self, labels: impl IntoIterator<Item = String>) -> Vec<String> {
-        let verdict = match self.p_value {
-            _ if self.improved + self.regressed == 0 && self.delta == 0.0 => "same",
-            Some(..ALPHA) if self.loss() > 0.0 => "worse",
-            Some(..ALPHA) => "better",
-            _ => "unclear",
+        let verdict = match self.verdict {
+            Trend::Better => "better",
+            Trend::Worse => "worse",
+            Trend::Same => "same",
+            Trend::Unclear => "unclear",
         };
         let cells = [
             number(self.base),
@@ -89,7 +100,12 @@ impl Change {
 impl Flip {
     fn text(&self) -> String {
         let title = row_title(self.candidate.row, self.id.as_ref(), &self.inputs);
-        [title, self.base.text("base:     "), self.candidate.text("candidate:")].join("\n")
+        let mut lines = vec![title, self.base.text("base:     "), self.candidate.text("candidate:")];
+        if self.reference_changed {
+            let [before, after] = [&self.base, &self.candidate].map(|side| brief_fields(&side.expectations));
+            lines.push(format!("The reference changed from [{before}] to [{after}]"));
+        }
+        lines.join("\n")
     }
 }
 

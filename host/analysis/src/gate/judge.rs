@@ -2,11 +2,12 @@
 
 use indexmap::IndexMap;
 use scorebox_model::text::{counted, did_you_mean, grouped};
-use scorebox_model::{Comparator, Outcome, Threshold};
+use scorebox_model::{Comparator, Threshold};
 use scorebox_store::{Column, EntryValue, Manifest, Scores, Status};
 use serde::Serialize;
 
-use super::regression::no_regression;
+use super::omissions::check_label;
+use super::regression::{check_pairing, no_regression};
 use super::syntax::{Condition, Rule, Selection};
 use super::{Gate, MEAN, MEANS_ONLY, Measure, NO_BASELINE, counts_errors, unknown};
 use crate::markdown::{number, quoted};
@@ -15,6 +16,8 @@ use crate::{Change, FeedbackSummary, Summary, Verdict};
 
 /// The most slices whose findings a reason spells out.
 const LISTED_FINDINGS: usize = 5;
+const LOST_BASELINE: &str =
+    "the run has no usable copy of its baseline; name one with `scorebox report --baseline RUN`";
 
 /// What came of one gate.
 #[derive(Clone, Debug, Serialize)]
@@ -66,8 +69,8 @@ pub(super) type Finding = Result<(Verdict, Option<String>), String>;
 pub(crate) struct Evidence<'a> {
     pub manifest: &'a Manifest,
     pub scores: &'a Scores,
-    /// For each row.
-    pub has_error: &'a [bool],
+    /// For each row, whether it counts against `--max-errors`.
+    pub counts_as_error: &'a [bool],
     pub summary: &'a Summary,
 }
 
@@ -94,7 +97,7 @@ impl Evidence<'_> {
         let targets = self.scores.columns.iter().filter_map(|column| Some((column, measure(column)?)));
         let target = targets.max_by_key(|(column, _)| column.name.len());
         match target {
-            Some((column, measure)) => self.check_labels(column, measure)?,
+            Some((column, measure)) => self.check_column(condition, column, measure)?,
             None if counts_errors(name, self.manifest) => {}
             None => return Err(unknown(name, self.summary.feedback.keys().map(String::as_str).collect())),
         }
@@ -107,10 +110,12 @@ impl Evidence<'_> {
             (Rule::Threshold(threshold), Some((column, measure))) => {
                 self.threshold(scope, name, column, measure, threshold)
             }
-            (Rule::NoRegression { margin }, Some((column, MEAN))) => {
+            (Rule::NoRegression { margin, min_paired }, Some((column, MEAN))) => {
                 self.check_errors(scope, &column.name)?;
+                let change = self.change(scope, &column.name)?;
+                check_pairing(&column.name, change, min_paired)?;
                 // Bonferroni: many slices together raise no more false alarms than one would.
-                no_regression(&column.name, self.change(scope, &column.name)?, margin, ALPHA / scopes.len() as f64)
+                no_regression(&column.name, change, margin, ALPHA / scopes.len() as f64)
             }
             (Rule::NoRegression { .. }, _) => Err(MEANS_ONLY.to_owned()),
         };
@@ -146,50 +151,38 @@ impl Evidence<'_> {
             .collect())
     }
 
-    /// Labels beside averaged values count as errors, and a label that no row has must not be a slip of the pen.
-    fn check_labels(&self, column: &Column, measure: Measure<'_>) -> Result<(), String> {
-        let name = &column.name;
+    /// What must hold of the feedback as a whole, whichever slices are judged.
+    fn check_column(&self, condition: &Condition, column: &Column, measure: Measure<'_>) -> Result<(), String> {
         if let Measure::Share(label) = measure {
-            let is_slip = |seen: &&String| {
-                strsim::osa_distance(&seen.to_lowercase(), &label.to_lowercase()) <= usize::from(label.len() > 4)
-            };
-            return match column.labels.iter().find(is_slip) {
-                _ if column.labels.contains(label) => Ok(()),
-                _ if Outcome::Label(label.to_owned()).verdict().is_some() => {
-                    Err(format!("`{label}` is averaged; gate on `{name}/mean`"))
-                }
-                Some(seen) => Err(format!("no row has the label `{label}`; did you mean `{seen}`?")),
-                None => Ok(()),
-            };
+            check_label(column, label)?;
         }
-        if self.summary.feedback[name].unaveraged == 0 {
-            return Ok(());
+        // Only now is it known that a scorer which declares no range gives verdicts.
+        let has_verdicts = column.entries.iter().any(|entry| matches!(entry.value(), EntryValue::Verdict(_)));
+        let has_numbers = column.entries.iter().any(|entry| matches!(entry.value(), EntryValue::Number(_)));
+        let declared = self.manifest.scorers[column.scorer].range(&column.name);
+        condition.check_range(measure.range(if has_verdicts && !has_numbers { [0.0, 1.0] } else { declared }))?;
+        self.check_omissions(column, measure, condition.rule)?;
+        self.check_lost_slices(condition, &column.name)
+    }
+
+    /// A slice that has gone has no scope of its own to fail in.
+    fn check_lost_slices(&self, condition: &Condition, name: &str) -> Result<(), String> {
+        let Some(Selection { tag, value: None }) = &condition.slices else { return Ok(()) };
+        let Some(comparison) = &self.summary.baseline else { return Ok(()) };
+        match (condition.rule, comparison.lost_slices.get(&(name.to_owned(), tag.clone()))) {
+            (Rule::NoRegression { min_paired, .. }, Some(labels)) if min_paired > 0.0 => Err(format!(
+                "only the baseline has rows whose `{tag}` is {}; run both on the same rows, or give `min_paired=0`",
+                quoted(labels)
+            )),
+            _ => Ok(()),
         }
-        let labelled = column.entries.iter().filter(|entry| matches!(entry.value(), EntryValue::Label(_)));
-        let mut rows: Vec<usize> = labelled.map(|entry| (entry.slot / self.scores.repeat) as usize).collect();
-        rows.dedup();
-        let further_errors = rows.iter().filter(|row| !self.has_error[**row]).count() as u64;
-        if rows.is_empty()
-            || self.manifest.max_errors.allows(self.summary.error_rows + further_errors, self.summary.rows)
-        {
-            return Ok(());
-        }
-        let (rows, labels) = (counted(rows.len() as u64, "row"), quoted(&column.labels));
-        Err(format!(
-            "`{name}` has labels that cannot be averaged on {rows} ({labels}); \
-             gate on `{name}/share/LABEL`, or allow them with `--max-errors`"
-        ))
     }
 
     fn check_errors(&self, scope: &Scope<'_>, name: &str) -> Result<(), String> {
-        let FeedbackSummary { scored, skipped, errors, .. } = scope.feedback[name];
-        let coverage = format!(
-            "{} of {} scored, {}",
-            grouped(scored),
-            grouped(scored + skipped + errors),
-            counted(errors, "error")
-        );
-        if scored == 0 {
+        let FeedbackSummary { scored, unaveraged, skipped, errors, mean, .. } = scope.feedback[name];
+        let calls = grouped(scored + unaveraged + skipped + errors);
+        let coverage = format!("{} of {calls} scored, {}", grouped(scored), counted(errors, "error"));
+        if scored + unaveraged == 0 && mean.is_none() {
             Err(format!("`{name}` has no value: {coverage}"))
         } else if errors > 0 && self.summary.incomplete.is_some() {
             Err(format!("`{name}` has errors beyond `--max-errors`: {coverage}"))
@@ -219,7 +212,8 @@ impl Evidence<'_> {
     }
 
     fn change(&self, scope: &Scope<'_>, name: &str) -> Result<&Change, String> {
-        let comparison = self.summary.baseline.as_ref().ok_or(NO_BASELINE)?;
+        let absence = if self.manifest.baseline.is_some() { LOST_BASELINE } else { NO_BASELINE };
+        let comparison = self.summary.baseline.as_ref().ok_or(absence)?;
         let changes = match scope.slice {
             Some((tag, value)) => &comparison.slices[tag][value].feedback,
             None => &comparison.feedback,

@@ -1,6 +1,8 @@
 //! Gates: their text, what their names refer to, and whether a run meets them.
 
+mod check;
 mod judge;
+mod omissions;
 mod promotion;
 mod regression;
 mod syntax;
@@ -14,7 +16,6 @@ pub use judge::GateResult;
 pub use promotion::{Promotion, judge_promotion};
 pub use syntax::Gate;
 
-use self::syntax::{Condition, Rule};
 use crate::Error;
 use crate::markdown::quoted;
 
@@ -27,8 +28,9 @@ pub(crate) enum Measure<'a> {
     Aggregation(Aggregation),
     PassAtK,
     Share(&'a str),
-    /// A corpus metric or a custom aggregation.
-    Total,
+    Corpus,
+    /// An aggregation that the plugin computes.
+    Custom,
 }
 
 const MEAN: Measure<'_> = Measure::Aggregation(Aggregation::Mean);
@@ -41,8 +43,8 @@ impl<'a> Measure<'a> {
         }
         match name.strip_prefix(feedback)?.strip_prefix('/')? {
             "pass_at_k" => Some(Self::PassAtK),
-            "corpus" if step.declared(feedback).is_some_and(|declared| declared.corpus) => Some(Self::Total),
-            suffix if step.plan.custom_aggregations.iter().any(|custom| custom == suffix) => Some(Self::Total),
+            "corpus" if step.declared(feedback).is_some_and(|declared| declared.corpus) => Some(Self::Corpus),
+            suffix if step.plan.custom_aggregations.iter().any(|custom| custom == suffix) => Some(Self::Custom),
             suffix => {
                 suffix.strip_prefix("share/").map(Self::Share).or(Aggregation::named(suffix).map(Self::Aggregation))
             }
@@ -82,24 +84,9 @@ pub(crate) fn measures<'a>(gates: &'a [Gate], step: &Step, feedback: &str) -> im
     gates.iter().flat_map(Gate::metric_names).filter_map(move |name| Measure::of(name, step, feedback))
 }
 
-impl Condition {
-    fn check(&self, manifest: &Manifest) -> Result<(), String> {
-        let name = self.name.as_str();
-        let is_regression = matches!(self.rule, Rule::NoRegression { .. });
-        if is_regression && manifest.baseline.is_none() {
-            return Err(NO_BASELINE.to_owned());
-        }
-        let measure = manifest.scorers.iter().find_map(|step| declared_measure(name, step));
-        let is_count = counts_errors(name, manifest);
-        match measure {
-            // A dynamic scorer's names are known only when it has run.
-            None if !is_count && manifest.scorers.iter().any(|step| step.plan.dynamic) => Ok(()),
-            None if !is_count => Err(unknown(name, manifest.scorers.iter().flat_map(declared_names).collect())),
-            _ if is_regression && measure != Some(MEAN) => Err(MEANS_ONLY.to_owned()),
-            Some(Measure::PassAtK) if manifest.repeat == 1 => Err("`pass_at_k` needs `--repeat 2` or more".to_owned()),
-            _ => Ok(()),
-        }
-    }
+/// Whether the values of `step` come from a clock, and so move with the load on the machine.
+fn measures_time(step: &Step) -> bool {
+    ["latency", "time_to_first_token"].contains(&step.entry.as_str())
 }
 
 const NO_BASELINE: &str = "there is no baseline to compare with; name a run with `--baseline RUN`";

@@ -1,15 +1,17 @@
 //! Whether a candidate may take a baseline's place.
 
 use indexmap::IndexMap;
+use scorebox_model::Direction;
 use scorebox_model::text::counted;
-use scorebox_model::{Comparator, Direction};
 use scorebox_store::{Run, Status};
 use serde::Serialize;
 
-use super::parse_all;
+use super::regression::check_pairing;
 use super::syntax::{Condition, Rule};
+use super::{declared_measure, measures_time, parse_all};
+use crate::compare::MIN_PAIRED;
 use crate::markdown::number;
-use crate::{Comparison, Error, Summary, Verdict, summarize};
+use crate::{Change, Comparison, Error, Quantity, Summary, Verdict, summarize};
 
 /// The decision on a candidate.
 #[derive(Clone, Debug, Serialize)]
@@ -59,6 +61,12 @@ pub fn judge_promotion(candidate: &Run, baseline: Option<&Run>) -> Result<Promot
                 (mean_of(&other.name), &other.slices) == (mean_of(&condition.name), &condition.slices)
                     && bounded_side(other).zip(bounded_side(condition)).is_some_and(|(one, other)| one != other)
             };
+            // Measured time differs between any two runs, so its gate alone decides.
+            let mut timers = candidate.manifest().scorers.iter().filter(|step| measures_time(step));
+            if timers.any(|step| declared_measure(&condition.name, step).is_some()) {
+                continue;
+            }
+            sides.check_rows(condition, &mut promotion);
             if !conditions.iter().any(is_opposite) {
                 sides.check(condition, &mut promotion);
             }
@@ -70,16 +78,16 @@ pub fn judge_promotion(candidate: &Run, baseline: Option<&Run>) -> Result<Promot
 /// The way that a threshold lets its metric go.
 fn bounded_side(condition: &Condition) -> Option<Direction> {
     let Rule::Threshold(threshold) = condition.rule else { return None };
-    match threshold.comparator {
-        Comparator::AtLeast | Comparator::Above => Some(Direction::Higher),
-        Comparator::AtMost | Comparator::Below => Some(Direction::Lower),
-        Comparator::Equal => None,
-    }
+    threshold.direction()
 }
 
 /// The feedback, if `name` is its mean.
 fn mean_of(name: &str) -> &str {
     name.strip_suffix("/mean").unwrap_or(name)
+}
+
+fn place(slice: Option<(&str, &str)>) -> String {
+    slice.map(|(tag, label)| format!(" in `{tag}={label}`")).unwrap_or_default()
 }
 
 struct Sides<'a> {
@@ -89,16 +97,41 @@ struct Sides<'a> {
 }
 
 impl Sides<'_> {
+    /// Whatever its metric does, the candidate may not fail more rows of the feedback, or leave many without a value.
+    fn check_rows(&self, condition: &Condition, promotion: &mut Promotion) {
+        let min_paired = match condition.rule {
+            Rule::NoRegression { min_paired, .. } => min_paired,
+            Rule::Threshold(_) => MIN_PAIRED,
+        };
+        let metric = condition.name.as_str();
+        let name = match metric.rsplit_once('/') {
+            Some((feedback, _)) if !self.after.feedback.contains_key(metric) => feedback,
+            _ => metric,
+        };
+        for slice in self.slices(condition) {
+            let Some(change) = self.change(name, slice) else { continue };
+            if let Err(reason) = check_pairing(name, change, min_paired) {
+                promotion.refuse(Verdict::Incomplete, format!("Too few rows compare{}: {reason}.", place(slice)));
+            }
+            let passes = if change.of == Quantity::Passes { Some(change) } else { change.pass_rate.as_deref() };
+            if let Some(passes) = passes.filter(|passes| passes.loss() > 0.0) {
+                let [before, after] = [passes.base, passes.candidate].map(number);
+                let reason = format!("The pass rate of `{name}`{} fell from {before} to {after}.", place(slice));
+                promotion.refuse(Verdict::GateFailed, reason);
+            }
+        }
+    }
+
     fn check(&self, condition: &Condition, promotion: &mut Promotion) {
         let name = &condition.name;
         let direction = match condition.rule {
             Rule::Threshold(_) => bounded_side(condition),
-            Rule::NoRegression { .. } => self.comparison.feedback.get(mean_of(name)).map(|change| change.direction),
+            Rule::NoRegression { .. } => self.change_of_mean(name, None).map(|change| change.direction),
         };
         // Whatever meets an `==` is as good as can be.
         let Some(direction) = direction else { return };
         for slice in self.slices(condition) {
-            let place = slice.map(|(tag, label)| format!(" in `{tag}={label}`")).unwrap_or_default();
+            let place = place(slice);
             let Some([before, after]) = self.values(name, slice) else {
                 let reason =
                     format!("The runs do not both have `{name}`{place}; run both with the same scorers and gates.");
@@ -122,13 +155,20 @@ impl Sides<'_> {
         chosen.map(|label| Some((selection.tag.as_str(), label.as_str()))).collect()
     }
 
+    fn change(&self, feedback: &str, slice: Option<(&str, &str)>) -> Option<&Change> {
+        match slice {
+            Some((tag, label)) => self.comparison.slices.get(tag)?.get(label)?.feedback.get(feedback),
+            None => self.comparison.feedback.get(feedback),
+        }
+    }
+
+    fn change_of_mean(&self, name: &str, slice: Option<(&str, &str)>) -> Option<&Change> {
+        self.change(mean_of(name), slice).filter(|change| change.of == Quantity::Values)
+    }
+
     /// The baseline's and the candidate's value. Means are over the rows that have a value in both.
     fn values(&self, name: &str, slice: Option<(&str, &str)>) -> Option<[f64; 2]> {
-        let changes = match slice {
-            Some((tag, label)) => &self.comparison.slices.get(tag)?.get(label)?.feedback,
-            None => &self.comparison.feedback,
-        };
-        if let Some(change) = changes.get(mean_of(name)) {
+        if let Some(change) = self.change_of_mean(name, slice) {
             return Some([change.base, change.candidate]);
         }
         let value = |summary: &Summary| {

@@ -4,16 +4,48 @@ use scorebox_model::text::{counted, grouped};
 
 use super::judge::{Finding, snapped};
 use crate::markdown::number;
-use crate::{Change, Verdict};
+use crate::{Change, Quantity, Verdict};
+
+/// Refuses a change that leaves out so many rows that it could hide any drop.
+pub fn check_pairing(name: &str, change: &Change, min_paired: f64) -> Result<(), String> {
+    if change.is_paired_enough(min_paired) {
+        return Ok(());
+    }
+    let [base, candidate] = change.valued.map(grouped);
+    Err(format!(
+        "`{name}` has {}, of {base} with a value in the baseline and {candidate} in this run; that is under {}%, so \
+         run both on the same rows, or lower `min_paired` in `no_regression`",
+        counted(change.rows, "paired row"),
+        (min_paired * 1e4).round() / 100.0,
+    ))
+}
+
+/// Fails when the mean has dropped, or the share of rows that pass has.
+pub fn no_regression(name: &str, change: &Change, margin: Option<f64>, level: f64) -> Finding {
+    let of_mean = no_drop(name, change, margin, level)?;
+    // A margin is in the units of the mean, so the share must also fall by more than chance explains.
+    if let Some(passes) = &change.pass_rate
+        && of_mean.0 == Verdict::Passed
+        && passes.loss() > margin.unwrap_or(0.0)
+    {
+        let of_passes = no_drop(name, passes, None, level)?;
+        if of_passes.0 != Verdict::Passed {
+            return Ok(of_passes);
+        }
+    }
+    Ok(of_mean)
+}
 
 /// Fails on a drop beyond `margin`, or without one, on a drop that is significant at `level`.
-pub fn no_regression(name: &str, change: &Change, margin: Option<f64>, level: f64) -> Finding {
+fn no_drop(name: &str, change: &Change, margin: Option<f64>, level: f64) -> Finding {
     let rows = counted(change.rows, "paired row");
-    if change.rows * 2 < change.comparable {
-        return Err(format!("`{name}` has {rows} out of {}, which is less than half", grouped(change.comparable)));
-    }
-    let (loss, p_value) = (change.loss(), change.p_value.unwrap_or(1.0));
-    let moved = format!("`{name}` went from {} to {} over {rows}", number(change.base), number(change.candidate));
+    let loss = change.loss();
+    let p_value = change.p_value.unwrap_or(1.0);
+    let subject = match change.of {
+        Quantity::Values => format!("`{name}`"),
+        Quantity::Passes => format!("the pass rate of `{name}`"),
+    };
+    let moved = format!("{subject} went from {} to {} over {rows}", number(change.base), number(change.candidate));
     let (failed, detail) = match margin {
         Some(margin) if snapped(loss, margin, change.base.abs() + change.candidate.abs()) > margin => {
             (true, format!("worse by {}, beyond the margin of {margin}", number(loss)))
@@ -61,7 +93,7 @@ mod tests {
                 [(); 2].map(|()| answer(&mut random, chance))
             });
             let pairs = Pairs::of_values(values.collect());
-            let change = pairs.change(&pairs.rows).unwrap();
+            let change = pairs.whole_change().unwrap();
             no_regression("score", &change, None, ALPHA).unwrap().0 == Verdict::GateFailed
         };
         (0..2000).filter(fails).count() as f64 / 2000.0

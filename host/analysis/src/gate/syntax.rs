@@ -6,6 +6,7 @@ use std::str::FromStr;
 use scorebox_model::Threshold;
 
 use crate::Error;
+use crate::compare::MIN_PAIRED;
 
 /// Conditions that a run must meet, such as `correctness >= 0.9 AND no_regression(safety[topic=*])`.
 #[derive(Clone, Debug, PartialEq)]
@@ -32,7 +33,7 @@ pub(super) struct Selection {
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(super) enum Rule {
     Threshold(Threshold),
-    NoRegression { margin: Option<f64> },
+    NoRegression { margin: Option<f64>, min_paired: f64 },
 }
 
 impl Gate {
@@ -88,17 +89,40 @@ impl<'a> Parser<'a> {
     }
 
     fn no_regression(&mut self) -> Result<Rule, String> {
-        let margin = self.take(",").then(|| self.margin()).transpose()?;
+        let mut margin = None;
+        let mut min_paired = None;
+        while self.take(",") {
+            if margin.is_none() && self.take("margin") {
+                margin = Some(self.margin()?);
+            } else if min_paired.is_none() && self.take("min_paired") {
+                min_paired = Some(self.min_paired()?);
+            } else {
+                return Err(self.expected("`margin=NUMBER` or `min_paired=N%`, once each,"));
+            }
+        }
         self.expect(")", "`)`")?;
-        Ok(Rule::NoRegression { margin })
+        Ok(Rule::NoRegression { margin, min_paired: min_paired.unwrap_or(MIN_PAIRED) })
     }
 
     fn margin(&mut self) -> Result<f64, String> {
-        self.expect("margin", "`margin=NUMBER`")?;
-        self.expect("=", "`=NUMBER`")?;
-        let number = self.until(|c| c == ')');
+        let number = self.setting()?;
         let margin = number.parse().ok().filter(|margin| (0.0..f64::INFINITY).contains(margin));
         margin.ok_or_else(|| format!("the margin `{number}` is not a number of 0 or more, such as 0.02"))
+    }
+
+    fn min_paired(&mut self) -> Result<f64, String> {
+        let text = self.setting()?;
+        let share = match text.strip_suffix('%') {
+            Some(percent) => percent.trim_end().parse().map(|percent: f64| percent / 100.0),
+            None => text.parse(),
+        };
+        let share = share.ok().filter(|share| (0.0..=1.0).contains(share));
+        share.ok_or_else(|| format!("`min_paired={text}` is not a share; write it as in `50%` or `0.5`"))
+    }
+
+    fn setting(&mut self) -> Result<&'a str, String> {
+        self.expect("=", "`=NUMBER`")?;
+        Ok(self.until(|c| c == ',' || c == ')'))
     }
 
     fn threshold(&mut self) -> Result<Rule, String> {
@@ -165,7 +189,7 @@ mod tests {
             Condition {
                 name: "c".into(),
                 slices: selection("x=y", None),
-                rule: Rule::NoRegression { margin: Some(0.02) },
+                rule: Rule::NoRegression { margin: Some(0.02), min_paired: MIN_PAIRED },
             },
         ];
         assert_eq!(gate.conditions, expected);
@@ -183,6 +207,8 @@ mod tests {
             ("`a >= 1", "never closed"),
             ("a[topic] >= 1", "`=*` for each"),
             ("no_regression(a, margin=-1)", "0 or more"),
+            ("no_regression(a, min_paired=50)", "not a share"),
+            ("no_regression(a, margin=1, margin=2)", "once each"),
             ("no_regression(a", "`)` at the end"),
         ] {
             let message = text.parse::<Gate>().unwrap_err().to_string();

@@ -7,7 +7,7 @@ use std::io::Write;
 
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
-use scorebox_store::Run;
+use scorebox_store::{Run, Status};
 use sha2::{Digest, Sha256};
 
 use crate::compare::Side;
@@ -30,6 +30,9 @@ const EXAMPLES: usize = 3;
 
 /// The summary of `run`, and then a few rows: those that changed since `baseline`, or else those that failed.
 pub fn markdown_report(run: &Run, baseline: Option<&Run>) -> Result<String, Error> {
+    if run.manifest().status == Status::Failed {
+        return Ok(summarize(run, None)?.to_markdown());
+    }
     let rows = match baseline {
         Some(baseline) => {
             let mut document = Document::default();
@@ -43,10 +46,14 @@ pub fn markdown_report(run: &Run, baseline: Option<&Run>) -> Result<String, Erro
 
 /// Writes a page that holds all of `run`, beside `baseline` if there is one, and that can reach no network.
 pub fn write_html_report(run: &Run, baseline: Option<&Run>, out: &mut dyn Write) -> Result<(), Error> {
-    baseline.into_iter().chain([run]).try_for_each(require_results)?;
     let summary = summarize(run, baseline)?;
-    let (scores, base_scores) = (run.scores()?, baseline.map(Run::scores).transpose()?);
-    let side = Side { run, scores: &scores };
+    // The page of a failed run has its cause and nothing else.
+    let scores = (run.manifest().status != Status::Failed).then(|| run.scores()).transpose()?;
+    let mut base_scores = None;
+    if let (Some(baseline), Some(_)) = (baseline, &scores) {
+        require_results(baseline)?;
+        base_scores = Some(baseline.scores()?);
+    }
     let base = baseline.zip(base_scores.as_ref()).map(|(run, scores)| Side { run, scores });
 
     // Without their imports, which are a line each, the modules run as one.
@@ -64,8 +71,13 @@ pub fn write_html_report(run: &Run, baseline: Option<&Run>, out: &mut dyn Write)
 <style>{STYLE}</style>
 {MARKUP}"#
     )?;
-    let omission = rows::write(side, base, out)?;
-    let overview = overview::build(side, baseline, &summary, omission);
+    let mut omission = None;
+    if let Some(scores) = &scores {
+        let changed_references = summary.baseline.as_ref().map(|changes| &changes.rows_with_changed_references[..]);
+        omission = rows::write(Side { run, scores }, base, changed_references.unwrap_or_default(), out)?;
+    }
+    let columns = scores.as_ref().map(|scores| &scores.columns[..]).unwrap_or_default();
+    let overview = overview::build(run.manifest(), columns, baseline, &summary, omission);
     // With no `<`, the data cannot end its element.
     let data = overview.to_string().replace('<', "\\u003c");
     writeln!(out, r#"<script id="report" type="application/json">{data}</script>"#)?;

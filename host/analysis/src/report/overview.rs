@@ -5,7 +5,6 @@ use scorebox_model::text::{counted, grouped};
 use scorebox_store::{Column, Entry, EntryValue, Manifest, Run, TagColumn};
 use serde_json::{Value, json};
 
-use crate::compare::Side;
 use crate::markdown::number;
 use crate::{FeedbackSummary, Summary, Verdict};
 
@@ -13,14 +12,19 @@ const HISTOGRAM_BINS: usize = 20;
 /// The most values that get a bar each.
 const BARS: usize = 6;
 
-pub fn build(side: Side<'_>, baseline: Option<&Run>, summary: &Summary, omission: Option<String>) -> Value {
-    let manifest = side.run.manifest();
+pub fn build(
+    manifest: &Manifest,
+    columns: &[Column],
+    baseline: Option<&Run>,
+    summary: &Summary,
+    omission: Option<String>,
+) -> Value {
     let warnings = summary.baseline.iter().flat_map(|comparison| comparison.warnings.clone());
     let notes = summary.incomplete.clone().into_iter().chain(summary.remarks()).chain(warnings).chain(omission);
     let gates = summary.gates.iter().map(
         |gate| json!({ "gate": gate.gate, "verdict": badge(gate.verdict.word(), gate.verdict), "reason": gate.reason }),
     );
-    let columns = side.scores.columns.iter().filter(|column| summary.feedback.contains_key(&column.name));
+    let columns = columns.iter().filter(|column| summary.feedback.contains_key(&column.name));
     let cards = columns.clone().map(|column| card(summary, column, &manifest.scorers[column.scorer].name));
     json!({
         "title": manifest.name.as_ref().unwrap_or(&manifest.id),
@@ -64,7 +68,12 @@ fn facts(manifest: &Manifest, baseline: Option<&Run>, summary: &Summary) -> Vec<
 }
 
 fn card(summary: &Summary, column: &Column, scorer: &str) -> Value {
-    let FeedbackSummary { scored, skipped, errors, ci95, mean, .. } = summary.feedback[&column.name];
+    let FeedbackSummary { scored, unaveraged, skipped, errors, ci95, mean, .. } = summary.feedback[&column.name];
+    let mut coverage =
+        format!("{} scored, {} skipped, {}", grouped(scored), grouped(skipped), counted(errors, "error"));
+    if unaveraged > 0 {
+        coverage += &format!(", {} not averaged", grouped(unaveraged));
+    }
     let others = summary.metrics_of(&column.name).filter(|(name, _)| *name != "mean" && !name.starts_with("share/"));
     let mut metrics: Vec<(&str, String)> = others.map(|(name, value)| (name, number(value))).collect();
     if let Some(usage) = summary.usage.get(scorer) {
@@ -76,7 +85,7 @@ fn card(summary: &Summary, column: &Column, scorer: &str) -> Value {
         "scorer": scorer,
         "mean": mean,
         "ci95": ci95,
-        "coverage": format!("{} scored, {} skipped, {}", grouped(scored), grouped(skipped), counted(errors, "error")),
+        "coverage": coverage,
         "metrics": metrics,
         "isCheck": column.entries.iter().any(|entry| entry.passed.is_some()),
         "chart": histogram(column).unwrap_or_else(|| bars(column)),
@@ -119,6 +128,7 @@ fn bars(column: &Column) -> Value {
             EntryValue::Number(value) => value.to_string(),
             EntryValue::Label(label) => column.labels[label].clone(),
             EntryValue::Json => "structured".to_owned(),
+            EntryValue::Error if entry.passed.is_some() => "error".to_owned(),
             EntryValue::Error => continue,
         };
         *counts.entry((label, entry.passed)).or_default() += 1;

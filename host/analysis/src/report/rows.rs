@@ -34,7 +34,12 @@ struct Base<'a> {
 }
 
 /// Writes the rows, those worth a look first. If they do not all fit, it returns a sentence that says so.
-pub fn write(side: Side<'_>, base: Option<Side<'_>>, out: &mut dyn Write) -> Result<Option<String>, Error> {
+pub fn write(
+    side: Side<'_>,
+    base: Option<Side<'_>>,
+    changed_references: &[u32],
+    out: &mut dyn Write,
+) -> Result<Option<String>, Error> {
     let (manifest, index) = (side.run.manifest(), side.run.index()?);
     let base = base.map(|base| Base::new(base, side)).transpose()?;
     let mut is_notable = vec![false; side.scores.rows * manifest.repeat as usize];
@@ -48,7 +53,7 @@ pub fn write(side: Side<'_>, base: Option<Side<'_>>, out: &mut dyn Write) -> Res
         let rows = slots.iter().map(|&slot| {
             let mut row = row(manifest, slot, &reader.evaluation(slot)?);
             if let Some((base, reader)) = &mut base {
-                row["base"] = json!(base.partner(slot, reader)?);
+                row["base"] = json!(base.partner(slot, changed_references.binary_search(&slot.row).is_ok(), reader)?);
                 row["changes"] = json!(base.changes.get(&slot.row).map_or(&[][..], Vec::as_slice));
             }
             Ok(row)
@@ -94,17 +99,24 @@ impl<'a> Base<'a> {
         Ok(Self { side, index: side.run.index()?, pairing, changes })
     }
 
-    fn partner(&self, slot: Slot, reader: &mut Reader<'_>) -> Result<Option<Value>, Error> {
+    fn partner(&self, slot: Slot, reference_changed: bool, reader: &mut Reader<'_>) -> Result<Option<Value>, Error> {
         let manifest = self.side.run.manifest();
-        let partner =
-            self.pairing.partners[slot.row as usize].map(|row| Slot { row, repeat: slot.repeat % manifest.repeat });
-        partner.map(|slot| Ok(results(manifest, &reader.evaluation(slot)?))).transpose()
+        let Some(row) = self.pairing.partners[slot.row as usize] else { return Ok(None) };
+        let evaluation = reader.evaluation(Slot { row, repeat: slot.repeat % manifest.repeat })?;
+        let mut partner = results(manifest, &evaluation);
+        if reference_changed {
+            partner["expectations"] = json!(fields(&evaluation.row.expectations));
+        }
+        Ok(Some(partner))
     }
+}
+
+fn fields(fields: &Fields<'_>) -> Vec<Value> {
+    fields.iter().map(|(name, value)| json!([name, text(value)])).collect()
 }
 
 fn row(manifest: &Manifest, slot: Slot, evaluation: &Evaluation<'_>) -> Value {
     let row = &evaluation.row;
-    let fields = |fields: &Fields<'_>| Vec::from_iter(fields.iter().map(|(name, value)| json!([name, text(value)])));
     // Tags are left whole, as slices are found by them.
     let tags = row.tags.iter().filter(|(_, value)| !value.is_null()).map(|(name, value)| (name, value.to_text()));
     json!({
@@ -128,6 +140,7 @@ fn results(manifest: &Manifest, evaluation: &Evaluation<'_>) -> Value {
             "name": name,
             "value": failure.code,
             "tone": "error",
+            "fails": passed == Some(false),
             "rationale": short(&failure.message),
             "details": failure.details.as_deref().map(short),
         }),

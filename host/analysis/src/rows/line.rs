@@ -1,15 +1,48 @@
 //! One row of results as a line of JSON.
 
-use scorebox_model::{Failure, Feedback, Step};
-use scorebox_store::{CallResult, Evaluation, Manifest, Slot};
+use scorebox_model::{Failure, Feedback, Json, Step};
+use scorebox_store::{CallResult, Evaluation, Manifest, Scores, Slot};
 use serde::Serialize;
 
-use super::{PREDICT, prediction_failure};
+use super::{PREDICT, errors_fail, prediction_failure};
+
+/// The feedbacks whose errors count as failures.
+#[derive(Default)]
+pub struct FailingErrors(Vec<FailingFeedback>);
+
+struct FailingFeedback {
+    name: String,
+    scorer: usize,
+    worst: Option<Json<'static>>,
+}
+
+impl FailingErrors {
+    pub fn of(manifest: &Manifest, scores: &Scores) -> Self {
+        let columns = scores.columns.iter().filter(|column| errors_fail(&manifest.scorers[column.scorer]));
+        let feedbacks = columns.map(|column| FailingFeedback {
+            name: column.name.clone(),
+            scorer: column.scorer,
+            worst: column.worst.as_ref().and_then(|worst| worst.value.to_json()).map(Json::into_owned),
+        });
+        Self(feedbacks.collect())
+    }
+
+    fn named(&self, name: &str) -> Option<&FailingFeedback> {
+        self.0.iter().find(|feedback| feedback.name == name)
+    }
+}
 
 /// A JSON object being written, which already has its first key.
 struct Line<'a>(&'a mut Vec<u8>);
 
-pub fn write(manifest: &Manifest, slot: Slot, evaluation: &Evaluation<'_>, with_trace: bool, out: &mut Vec<u8>) {
+pub fn write(
+    manifest: &Manifest,
+    failing: &FailingErrors,
+    slot: Slot,
+    evaluation: &Evaluation<'_>,
+    with_trace: bool,
+    out: &mut Vec<u8>,
+) {
     let row = &evaluation.row;
     out.extend_from_slice(b"{\"row\":");
     let mut line = Line(out);
@@ -30,11 +63,15 @@ pub fn write(manifest: &Manifest, slot: Slot, evaluation: &Evaluation<'_>, with_
     {
         line.failure(PREDICT, failure);
     }
-    for (step, call) in manifest.scorers.iter().zip(&evaluation.calls) {
+    for (scorer, (step, call)) in manifest.scorers.iter().zip(&evaluation.calls).enumerate() {
         match call.as_ref().map(|call| &call.result) {
-            Some(CallResult::Feedback(feedback)) => line.call(step, feedback),
+            Some(CallResult::Feedback(feedback)) => line.call(step, feedback, failing),
             Some(CallResult::Failed(failure)) => {
                 let declared = step.plan.feedback.iter().map(|declared| step.feedback_name(&declared.name));
+                for feedback in failing.0.iter().filter(|feedback| feedback.scorer == scorer) {
+                    line.part(&feedback.name, "value", feedback.worst.as_ref());
+                    line.part(&feedback.name, "passed", Some(false));
+                }
                 line.failure(&step.name, failure);
                 declared.filter(|name| *name != step.name).for_each(|name| line.failure(name, failure));
             }
@@ -62,25 +99,30 @@ impl Line<'_> {
         }
     }
 
-    fn call(&mut self, step: &Step, all: &[Feedback]) {
+    fn call(&mut self, step: &Step, all: &[Feedback], failing: &FailingErrors) {
         if let [only] = all {
-            return self.feedback(step.feedback_name(&only.name), &[only]);
+            return self.feedback(step.feedback_name(&only.name), &[only], failing);
         }
         let mut by_name = indexmap::IndexMap::<&str, Vec<&Feedback>>::new();
         all.iter().for_each(|feedback| by_name.entry(step.feedback_name(&feedback.name)).or_default().push(feedback));
-        by_name.iter().for_each(|(name, feedback)| self.feedback(name, feedback));
+        by_name.iter().for_each(|(name, feedback)| self.feedback(name, feedback, failing));
     }
 
     /// All the feedback of one name.
-    fn feedback(&mut self, name: &str, all: &[&Feedback]) {
+    fn feedback(&mut self, name: &str, all: &[&Feedback], failing: &FailingErrors) {
         let first = all[0];
-        self.part(name, "value", first.outcome.to_json());
+        let failure = all.iter().find_map(|feedback| feedback.outcome.failure());
+        let failing = failure.and(failing.named(name));
+        let worst = failing.and_then(|failing| failing.worst.as_ref());
+        self.part(name, "value", first.outcome.to_json().as_ref().or(worst));
         self.part(name, "rationale", first.rationale.as_ref());
-        let passed = all.iter().filter_map(|feedback| feedback.passed).min();
+        let passed =
+            if failing.is_some() { Some(false) } else { all.iter().filter_map(|feedback| feedback.passed).min() };
         self.part(name, "passed", passed.filter(|_| all.len() > 1 || passed != first.outcome.verdict()));
         self.part(name, "metadata", first.parse_extra().ok().and_then(|extra| extra.metadata));
         if all.len() > 1 {
-            self.part(name, "values", Some(Vec::from_iter(all.iter().map(|feedback| feedback.outcome.to_json()))));
+            let values = all.iter().map(|feedback| feedback.outcome.to_json().or(worst.cloned()));
+            self.part(name, "values", Some(Vec::from_iter(values)));
             let rationales = Vec::from_iter(all.iter().map(|feedback| &feedback.rationale));
             self.part(
                 name,
@@ -88,7 +130,7 @@ impl Line<'_> {
                 rationales.iter().any(|rationale| rationale.is_some()).then_some(&rationales),
             );
         }
-        if let Some(failure) = all.iter().find_map(|feedback| feedback.outcome.failure()) {
+        if let Some(failure) = failure {
             self.failure(name, failure);
         }
     }

@@ -8,9 +8,10 @@ use std::io::Write;
 
 use rayon::prelude::*;
 use scorebox_model::text::{counted, grouped};
-use scorebox_model::{Failure, Json};
+use scorebox_model::{Failure, Json, OnError, Step};
 use scorebox_store::{CallResult, Evaluation, Index, Manifest, Reader, Run, Slot};
 
+use self::line::FailingErrors;
 use crate::Error;
 use crate::error::require_results;
 use crate::markdown::{Document, brief, brief_fields, brief_outputs, brief_value, row_title};
@@ -42,18 +43,23 @@ pub struct Rows<'a> {
     /// How many there would be without the limit.
     matching: usize,
     errors_left_out: usize,
+    failing_errors: FailingErrors,
 }
 
 impl<'a> Rows<'a> {
     /// Finds the rows of `run` that `filter` takes.
     pub fn select(run: &'a Run, filter: Filter) -> Result<Self, Error> {
         require_results(run)?;
-        let (index, scores) = rayon::join(|| run.index(), || (filter.failed || filter.errors).then(|| run.scores()));
-        let (index, manifest) = (index?, run.manifest());
+        let manifest = run.manifest();
+        let is_filtered = filter.failed || filter.errors;
+        let needs_scores = is_filtered || manifest.scorers.iter().any(errors_fail);
+        let (index, scores) = rayon::join(|| run.index(), || needs_scores.then(|| run.scores()));
+        let index = index?;
+        let scores = scores.transpose()?;
+        let failing_errors = scores.as_ref().map(|scores| FailingErrors::of(manifest, scores)).unwrap_or_default();
         let mut errors_left_out = 0;
-        let mut slots: Vec<Slot> = match scores.transpose()? {
-            None => index.slots().collect(),
-            Some(scores) => {
+        let mut slots: Vec<Slot> = match scores {
+            Some(scores) if is_filtered => {
                 let failed = filter.failed.then(|| failed_slots(&scores)).into_iter().flatten();
                 let errors = filter.errors.then(|| error_slots(&scores)).into_iter().flatten();
                 let mut is_taken = vec![false; scores.rows * scores.repeat as usize];
@@ -62,10 +68,11 @@ impl<'a> Rows<'a> {
                     HashSet::<usize>::from_iter(error_slots(&scores).filter(|slot| !is_taken[*slot])).len();
                 index.slots().zip(is_taken).filter_map(|(slot, is_taken)| is_taken.then_some(slot)).collect()
             }
+            _ => index.slots().collect(),
         };
         let matching = slots.len();
         slots.truncate(filter.limit.unwrap_or(matching));
-        Ok(Self { manifest, index, filter, slots, matching, errors_left_out })
+        Ok(Self { manifest, index, filter, slots, matching, errors_left_out, failing_errors })
     }
 
     /// Writes a line of JSON for each row, as `docs/results.md` describes it; with `traces`, its trace too.
@@ -78,7 +85,7 @@ impl<'a> Rows<'a> {
         let render = |reader: &mut Reader<'_>, slots: &[Slot]| {
             let mut lines = Vec::new();
             for &slot in slots {
-                line::write(self.manifest, slot, &reader.evaluation(slot)?, traces, &mut lines);
+                line::write(self.manifest, &self.failing_errors, slot, &reader.evaluation(slot)?, traces, &mut lines);
             }
             Ok(lines)
         };
@@ -129,6 +136,9 @@ impl<'a> Rows<'a> {
         lines.extend(marks(self.manifest, evaluation).filter_map(|Mark { name, value, passed, rationale }| {
             let why = rationale.map(|rationale| format!(": {}", brief(rationale))).unwrap_or_default();
             Some(match (value, passed) {
+                (Err(Failure { code, message, .. }), Some(false)) => {
+                    format!("error:    {name} {code}, counted as failed: {}", brief(message))
+                }
                 (Err(Failure { code, message, .. }), _) => format!("error:    {name} {code}: {}", brief(message)),
                 (Ok(value), Some(false)) => format!("failed:   {name} = {}{why}", brief_value(&value)),
                 (Ok(_), _) if is_filtered => return None,
@@ -150,21 +160,38 @@ pub(crate) struct Mark<'a> {
 /// Every value and error of a row. A call that failed as a whole goes under its scorer's name, and a failed
 /// prediction stands for the calls that it prevented.
 pub(crate) fn marks<'a>(manifest: &'a Manifest, evaluation: &'a Evaluation<'_>) -> impl Iterator<Item = Mark<'a>> {
-    let failed = |name, failure| Mark { name, value: Err(failure), passed: None, rationale: None };
-    let unpredicted = prediction_failure(evaluation).map(|failure| failed(PREDICT, failure));
+    let failed = |name, failure, fails: bool| Mark {
+        name,
+        value: Err(failure),
+        passed: fails.then_some(false),
+        rationale: None,
+    };
+    let unpredicted = prediction_failure(evaluation)
+        .map(|failure| failed(PREDICT, failure, manifest.scorers.iter().any(errors_fail)));
     let calls = manifest.scorers.iter().zip(&evaluation.calls).filter(|_| prediction_failure(evaluation).is_none());
     let calls = calls.filter_map(|(step, call)| Some((step, call.as_ref()?)));
     unpredicted.into_iter().chain(calls.flat_map(move |(step, call)| {
-        let whole =
-            if let CallResult::Failed(failure) = &call.result { Some(failed(&step.name, failure)) } else { None };
+        let whole = if let CallResult::Failed(failure) = &call.result {
+            Some(failed(&step.name, failure, errors_fail(step)))
+        } else {
+            None
+        };
         whole.into_iter().chain(call.feedback().iter().map(|feedback| Mark {
             name: step.feedback_name(&feedback.name),
             value:
                 feedback.outcome.failure().map_or_else(|| Ok(feedback.outcome.to_json().unwrap_or(Json::of(&()))), Err),
-            passed: feedback.passed,
+            passed: if feedback.outcome.failure().is_some() && errors_fail(step) {
+                Some(false)
+            } else {
+                feedback.passed
+            },
             rationale: feedback.rationale.as_deref(),
         }))
     }))
+}
+
+fn errors_fail(step: &Step) -> bool {
+    step.on_error == OnError::Fail
 }
 
 fn prediction_failure<'a>(evaluation: &'a Evaluation<'_>) -> Option<&'a Failure> {

@@ -14,6 +14,12 @@ pub struct Cluster {
 }
 
 impl Cluster {
+    /// Takes in one more.
+    pub fn add(&mut self, value: f64) {
+        self.sum += value;
+        self.count += 1;
+    }
+
     /// Their mean.
     pub fn mean(self) -> f64 {
         self.sum / f64::from(self.count)

@@ -5,7 +5,7 @@ use serde::Serialize;
 use statrs::distribution::{Binomial, ContinuousCDF, Discrete};
 
 use super::interval::wilson;
-use super::{ALPHA, Interval, quantile, student};
+use super::{ALPHA, Interval, Z, quantile, student};
 
 /// How often a change must be caught to count as one that would not be missed.
 const POWER: f64 = 0.8;
@@ -18,6 +18,15 @@ pub enum Test {
     Mcnemar,
     /// The paired t test, for anything else.
     PairedT,
+}
+
+/// How far a mean can move.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Scale {
+    /// It is a share of values that are 0 or 1.
+    Share,
+    /// By the width of the scorer's range, which may be infinite.
+    Span(f64),
 }
 
 /// The change in a mean between two runs of the same rows.
@@ -50,16 +59,24 @@ impl Paired {
         (self.variance / (self.count as f64 - 1.0)).sqrt()
     }
 
-    /// The t interval of `delta`.
-    pub fn interval(&self) -> Option<Interval> {
-        let Self { count, variance, .. } = *self;
-        if self.test == Test::Mcnemar && variance == 0.0 {
-            // The rows all did the same, so t would claim certainty. Allow for as many others as may have gone unseen.
-            let unseen = wilson(0.0, count as f64)[1];
-            return Some([-1.0, 1.0].map(|end| self.delta + (end - self.delta) * unseen));
+    /// The 95% interval of `delta`, which holds no change that `scale` rules out.
+    pub fn interval(&self, scale: Scale) -> Option<Interval> {
+        if self.test == Test::Mcnemar {
+            let [rises, falls, count] = [self.rises, self.falls, self.count as u64].map(|count| count as f64);
+            return Some([-tango_upper(falls, rises, count), tango_upper(rises, falls, count)]);
         }
-        let reach = quantile(&student(count)?, 1.0 - ALPHA / 2.0) * self.standard_error();
-        Some([self.delta - reach, self.delta + reach])
+        let reach = student(self.count).map(|t| quantile(&t, 1.0 - ALPHA / 2.0) * self.standard_error());
+        match scale {
+            Scale::Span(span) => Some([(self.delta - reach?).max(-span), (self.delta + reach?).min(span)]),
+            Scale::Share => {
+                // Where the rows all did much the same, t claims certainty. Allow for others that went unseen.
+                let unseen = wilson(0.0, self.count as f64)[1];
+                let reach = reach.unwrap_or(2.0);
+                let low = self.delta - reach.max((1.0 + self.delta) * unseen);
+                let high = self.delta + reach.max((1.0 - self.delta) * unseen);
+                Some([low.max(-1.0), high.min(1.0)])
+            }
+        }
     }
 
     /// How often chance alone would give a change this large, in either direction.
@@ -97,6 +114,28 @@ impl Paired {
     }
 }
 
+/// The high end of Tango's score interval for a difference of paired proportions: the largest change that a score
+/// test does not reject.
+fn tango_upper(rises: f64, falls: f64, count: f64) -> f64 {
+    const HALVINGS: usize = 60;
+    let mut accepted = (rises - falls) / count;
+    let mut rejected = 1.0;
+    for _ in 0..HALVINGS {
+        let change = f64::midpoint(accepted, rejected);
+        // The likeliest chance of a fall, were `change` the true one, is the larger root of a quadratic.
+        let linear = (2.0 * count - rises + falls) * change - rises - falls;
+        let discriminant = linear * linear + 8.0 * count * falls * change * (1.0 - change);
+        let fall_chance = (discriminant.max(0.0).sqrt() - linear) / (4.0 * count);
+        let variance = count * (2.0 * fall_chance + change * (1.0 - change));
+        if count * change - (rises - falls) <= Z * variance.max(0.0).sqrt() {
+            accepted = change;
+        } else {
+            rejected = change;
+        }
+    }
+    accepted
+}
+
 /// Adds up the tail, as statrs's `cdf` gives up early on a million trials.
 fn mcnemar(rises: u64, falls: u64) -> f64 {
     let coin = Binomial::new(0.5, rises + falls).expect("a half is a probability");
@@ -125,8 +164,45 @@ mod tests {
 
     #[test]
     fn no_flips_is_not_certainty() {
-        let [low, high] = paired(&[0.0; 20], Test::Mcnemar).interval().unwrap();
+        let [low, high] = paired(&[0.0; 20], Test::Mcnemar).interval(Scale::Share).unwrap();
         assert!(low < -0.15 && high > 0.15);
+    }
+
+    /// How often in 1,000 samples the interval holds the true change. Each row is tried `repeats` times in each run.
+    fn coverage(rows: usize, rise: f64, fall: f64, repeats: u32) -> f64 {
+        let mut random = fastrand::Rng::with_seed(4);
+        let test = if repeats == 1 { Test::Mcnemar } else { Test::PairedT };
+        let mut covered = 0;
+        for _ in 0..1000 {
+            let mut differences = Vec::new();
+            for _ in 0..rows {
+                // Half of the repeats share the row's own draw, as a real app's answers to one question do.
+                let own = random.f64();
+                let draws = (0..repeats).map(|_| if random.bool() { own } else { random.f64() });
+                let flips: f64 = draws.map(|draw| f64::from(draw < rise) - f64::from(draw > 1.0 - fall)).sum();
+                differences.push(flips / f64::from(repeats));
+            }
+            let paired = paired(&differences, test);
+            let [low, high] = paired.interval(Scale::Share).unwrap();
+            assert!([-1.0, low, paired.delta, high, 1.0].is_sorted(), "{low} to {high} on {differences:?}");
+            covered += u32::from((low..=high).contains(&(rise - fall)));
+        }
+        f64::from(covered) / 1000.0
+    }
+
+    #[test]
+    fn the_interval_of_a_pass_rate_stays_in_range_and_covers_the_truth() {
+        for repeats in [1, 3] {
+            let mut rates = Vec::new();
+            for rows in [1, 2, 8, 30, 100] {
+                for (rise, fall) in [(0.05, 0.0), (0.1, 0.1), (0.1, 0.3), (0.6, 0.05), (0.0, 0.9)] {
+                    rates.push(coverage(rows, rise, fall, repeats));
+                }
+            }
+            // Counts are whole numbers, so no interval is at 95% everywhere.
+            assert!(rates.iter().all(|rate| *rate >= 0.88), "{rates:?}");
+            assert!((0.945..0.985).contains(&mean(rates.iter().copied()).unwrap()), "{rates:?}");
+        }
     }
 
     #[test]

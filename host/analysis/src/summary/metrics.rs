@@ -26,8 +26,11 @@ pub struct Slice {
 /// What came of the calls behind one feedback.
 #[derive(Clone, Debug, Default, Serialize)]
 pub struct FeedbackSummary {
-    /// The calls that gave it.
+    /// The calls that gave it, less the `unaveraged`.
     pub scored: u64,
+    /// The calls that gave only labels, lists or objects, where others gave what a mean is made of.
+    #[serde(skip_serializing_if = "is_zero")]
+    pub unaveraged: u64,
     /// The calls to which it did not apply.
     pub skipped: u64,
     /// The calls that had an error, or no prediction to score.
@@ -39,7 +42,11 @@ pub struct FeedbackSummary {
     pub(crate) mean: Option<f64>,
     /// Its labels and structured values.
     #[serde(skip)]
-    pub(crate) unaveraged: u64,
+    pub(crate) unaveraged_values: u64,
+}
+
+fn is_zero(count: &u64) -> bool {
+    *count == 0
 }
 
 /// Computes the [`Slice`]s of one run.
@@ -94,14 +101,18 @@ impl<'a> Metrics<'a> {
         slicing::labelled(tag, slices)
     }
 
-    /// Counts each call as scored, skipped or an error.
+    /// Counts each call as scored, unaveraged, skipped or an error.
     fn coverage(&self, column: &Column, slices: usize, slice_of: impl Fn(usize) -> usize) -> Vec<FeedbackSummary> {
         let mut coverages = vec![FeedbackSummary::default(); slices];
+        let has_mean = column.entries.iter().any(|entry| entry.number().is_some());
         let mut calls = column.entries.chunk_by(|left, right| left.slot == right.slot).peekable();
         for (slot, status) in self.scores.scorers[column.scorer].statuses.iter().enumerate() {
             let coverage = &mut coverages[slice_of(slot)];
             match calls.next_if(|entries| entries[0].slot as usize == slot) {
                 Some(entries) if entries.iter().any(|entry| entry.value() == EntryValue::Error) => coverage.errors += 1,
+                Some(entries) if has_mean && entries.iter().all(|entry| entry.number().is_none()) => {
+                    coverage.unaveraged += 1;
+                }
                 Some(_) => coverage.scored += 1,
                 None if status.is_failure() => coverage.errors += 1,
                 None if matches!(status, CallStatus::Missing | CallStatus::LaterTurn) => {}
@@ -137,7 +148,7 @@ impl<'a> Metrics<'a> {
         let (mut values, mut labels) = (0, IndexMap::<usize, u64>::new());
         for value in entries.iter().map(Entry::value).filter(|value| *value != EntryValue::Error) {
             values += 1;
-            summary.unaveraged += u64::from(matches!(value, EntryValue::Label(_) | EntryValue::Json));
+            summary.unaveraged_values += u64::from(matches!(value, EntryValue::Label(_) | EntryValue::Json));
             if let EntryValue::Label(label) = value {
                 *labels.entry(label).or_default() += 1;
             }
@@ -155,11 +166,10 @@ impl<'a> Metrics<'a> {
     /// The interval, cut to the range that the scorer declared.
     fn interval(&self, position: usize, entries: &[Entry], mean: f64) -> Option<Interval> {
         let column = &self.scores.columns[position];
-        let rows = clusters(entries, self.scores.repeat).map(|(_, cluster)| cluster);
+        let rows = clusters(entries, self.scores.repeat);
         let [low, high] = interval::of_mean(mean, rows, self.binary[position])?;
-        let declared = self.manifest.scorers[column.scorer].declared(&column.name);
-        let (least, most) = declared.map_or((None, None), |declared| (declared.min, declared.max));
-        Some([low.max(least.unwrap_or(low)), high.min(most.unwrap_or(high))])
+        let [least, most] = self.manifest.scorers[column.scorer].range(&column.name);
+        Some([low.max(least), high.min(most)])
     }
 
     fn add_error_counts(&self, slices: &mut [Slice], slice_of: impl Fn(usize) -> usize) {
@@ -196,12 +206,14 @@ fn by_row(entries: &[Entry], repeat: u32) -> impl Iterator<Item = &[Entry]> + Cl
     entries.chunk_by(move |left, right| left.slot / repeat == right.slot / repeat)
 }
 
-/// Each row that has numbers among `entries`, with them.
-pub(crate) fn clusters(entries: &[Entry], repeat: u32) -> impl Iterator<Item = (u32, Cluster)> + Clone {
-    by_row(entries, repeat).filter_map(move |row| {
-        let add = |cluster: Cluster, value: f64| Cluster { sum: cluster.sum + value, count: cluster.count + 1 };
-        let cluster = row.iter().filter_map(Entry::number).fold(Cluster::default(), add);
-        (cluster.count > 0).then_some((row[0].slot / repeat, cluster))
+/// The numbers of each row that has any among `entries`.
+fn clusters(entries: &[Entry], repeat: u32) -> impl Iterator<Item = Cluster> + Clone {
+    by_row(entries, repeat).filter_map(|row| {
+        let mut cluster = Cluster::default();
+        for number in row.iter().filter_map(Entry::number) {
+            cluster.add(number);
+        }
+        (cluster.count > 0).then_some(cluster)
     })
 }
 

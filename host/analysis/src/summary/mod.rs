@@ -6,12 +6,12 @@ mod text;
 
 use indexmap::IndexMap;
 use scorebox_model::text::{counted, grouped};
-use scorebox_model::{Failure, Runtime, Usage};
-use scorebox_store::{CallStatus, Manifest, Run, Scores, Status, StepResults};
+use scorebox_model::{Failure, OnError, Runtime, Usage};
+use scorebox_store::{CallStatus, Column, Manifest, Run, Scores, Status, StepResults};
 use serde::Serialize;
 
+pub(crate) use metrics::is_binary;
 pub use metrics::{FeedbackSummary, Slice};
-pub(crate) use metrics::{clusters, is_binary};
 pub(crate) use text::{LISTED, write_rest};
 
 use self::metrics::Metrics;
@@ -33,7 +33,7 @@ pub struct Summary {
     pub rows: u64,
     /// The rows that failed some check.
     pub failed_rows: u64,
-    /// The rows that have some error, which `--max-errors` counts.
+    /// The rows that have some error. `--max-errors` counts them, but for those of a scorer with `on_error = "fail"`.
     pub error_rows: u64,
     /// The run in MLflow, which the engine fills in.
     pub mlflow_run_id: Option<String>,
@@ -108,10 +108,10 @@ pub fn summarize(run: &Run, baseline: Option<&Run>) -> Result<Summary, Error> {
     }
     let gates = gate::parse_all(manifest)?;
     let scores = run.scores()?;
-    let has_error = rows_with_errors(&scores);
-    summary.count_calls(manifest, &scores, &has_error);
+    let counts_as_error = rows_against_max_errors(manifest, &scores);
+    summary.count_calls(manifest, &scores, &counts_as_error);
     summary.add_metrics(run, &scores, &gates, baseline)?;
-    let evidence = Evidence { manifest, scores: &scores, has_error: &has_error, summary: &summary };
+    let evidence = Evidence { manifest, scores: &scores, counts_as_error: &counts_as_error, summary: &summary };
     summary.gates = gates.iter().map(|gate| evidence.judge(gate)).collect();
     if summary.incomplete.is_none() {
         summary.verdict = summary.gates.iter().map(|gate| gate.verdict).max().unwrap_or(Verdict::Passed);
@@ -155,12 +155,12 @@ impl Summary {
         }
     }
 
-    fn count_calls(&mut self, manifest: &Manifest, scores: &Scores, has_error: &[bool]) {
+    fn count_calls(&mut self, manifest: &Manifest, scores: &Scores, counts_as_error: &[bool]) {
         let count = |rows: &[bool]| rows.iter().filter(|row| **row).count() as u64;
         self.rows = scores.rows as u64;
-        self.error_rows = count(has_error);
+        self.error_rows = count(&mark_rows(scores, error_slots(scores)));
         self.failed_rows = count(&mark_rows(scores, failed_slots(scores)));
-        self.incomplete = self.shortfall(manifest);
+        self.incomplete = self.shortfall(manifest, count(counts_as_error));
         for (step, results) in manifest.steps().zip(steps(scores)) {
             if results.usage.calls > 0 {
                 *self.usage.entry(step.name.clone()).or_default() += results.usage;
@@ -178,16 +178,16 @@ impl Summary {
         }
     }
 
-    fn shortfall(&self, manifest: &Manifest) -> Option<String> {
+    fn shortfall(&self, manifest: &Manifest, error_rows: u64) -> Option<String> {
         let id = &self.run_id;
         match self.status {
             Status::Running => Some("The run is still going; these are its results so far.".to_owned()),
             Status::Interrupted => Some(format!("The run was interrupted. Finish it with `scorebox resume {id}`.")),
-            _ if manifest.max_errors.allows(self.error_rows, self.rows) => None,
+            _ if manifest.max_errors.allows(error_rows, self.rows) => None,
             _ => Some(format!(
                 "Errors on {} of {} are more than `--max-errors` allows. \
                  Retry them with `scorebox resume {id} --errors`.",
-                grouped(self.error_rows),
+                grouped(error_rows),
                 counted(self.rows, "row"),
             )),
         }
@@ -200,11 +200,8 @@ impl Summary {
         Slice { metrics: self.metrics, feedback: self.feedback, .. } = metrics.whole();
         self.slices = tags.iter().map(|tag| (tag.tag.clone(), metrics.by(tag))).collect();
 
-        for (name, feedback) in self.feedback.iter().filter(|(_, feedback)| feedback.mean.is_some()) {
-            if feedback.unaveraged > 0 {
-                let values = counted(feedback.unaveraged, "value");
-                self.notes.push(format!("The mean of `{name}` leaves out {values} that cannot be averaged."));
-            }
+        for column in &scores.columns {
+            self.note_what_the_mean_holds(column, manifest.scorers[column.scorer].on_error);
         }
         let failed_totals = manifest.totals.iter().filter(|total| total.slice.is_none());
         self.notes.extend(failed_totals.filter_map(|total| {
@@ -220,6 +217,25 @@ impl Summary {
             Err(cause) => self.notes.push(format!("The baseline cannot be used: {cause}")),
         }
         Ok(())
+    }
+
+    fn note_what_the_mean_holds(&mut self, column: &Column, on_error: OnError) {
+        let name = &column.name;
+        let feedback = &self.feedback[name];
+        if feedback.mean.is_some() && feedback.unaveraged_values > 0 {
+            let values = counted(feedback.unaveraged_values, "value");
+            self.notes.push(format!("The mean of `{name}` leaves out {values} that cannot be averaged."));
+        }
+        if on_error == OnError::Fail && feedback.errors > 0 {
+            let errors = counted(feedback.errors, "error");
+            self.notes.push(match column.worst.as_ref().and_then(|worst| worst.value.number()) {
+                Some(worst) => format!("`{name}` counts {errors} as failed, with the value {worst}."),
+                None => format!(
+                    "`{name}` counts {errors} as failed, but in no metric: its scorer declares no range to take a \
+                     worst value from."
+                ),
+            });
+        }
     }
 }
 
@@ -240,8 +256,11 @@ pub(crate) fn error_slots(scores: &Scores) -> impl Iterator<Item = usize> {
     statuses.filter(|(_, status)| status.has_error()).map(|(slot, _)| slot)
 }
 
-fn rows_with_errors(scores: &Scores) -> Vec<bool> {
-    mark_rows(scores, error_slots(scores))
+/// For each row, whether it has an error that does not count as a failure instead.
+fn rows_against_max_errors(manifest: &Manifest, scores: &Scores) -> Vec<bool> {
+    let counted = manifest.steps().zip(steps(scores)).filter(|(step, _)| step.on_error == OnError::Error);
+    let statuses = counted.flat_map(|(_, results)| results.statuses.iter().enumerate());
+    mark_rows(scores, statuses.filter(|(_, status)| status.has_error()).map(|(slot, _)| slot))
 }
 
 fn mark_rows(scores: &Scores, slots: impl Iterator<Item = usize>) -> Vec<bool> {

@@ -19,7 +19,10 @@ impl Summary {
         if !self.feedback.is_empty() || self.rows > 0 {
             document.paragraph(&self.row_counts());
         }
-        let heads = ["Metric", "Value", "95% interval", "Scored", "Skipped", "Errors"];
+        let mut heads = vec!["Metric", "Value", "95% interval", "Scored", "Skipped", "Errors"];
+        if self.feedback.values().any(|feedback| feedback.unaveraged > 0) {
+            heads.push("Not averaged");
+        }
         document.table(&heads, 1, self.feedback.keys().flat_map(|name| self.metric_lines(name)));
         for (tag, slices) in &self.slices {
             self.write_slices(&mut document, tag, slices);
@@ -76,7 +79,7 @@ impl Summary {
         if lines.is_empty() {
             lines.push(vec![name.to_owned(), NOTHING.to_owned(), NOTHING.to_owned()]);
         }
-        lines[0].extend([feedback.scored, feedback.skipped, feedback.errors].map(grouped));
+        lines[0].extend([feedback.scored, feedback.skipped, feedback.errors, feedback.unaveraged].map(grouped));
         lines
     }
 
@@ -109,7 +112,8 @@ impl Slice {
         let interval = feedback.ci95.filter(|_| key.ends_with("/mean")).map(|ends| range(Some(ends), number));
         let skipped = (feedback.skipped > 0).then(|| format!("{} skipped", grouped(feedback.skipped)));
         let errors = (feedback.errors > 0).then(|| counted(feedback.errors, "error"));
-        let asides: Vec<String> = [interval, skipped, errors].into_iter().flatten().collect();
+        let unaveraged = (feedback.unaveraged > 0).then(|| format!("{} not averaged", grouped(feedback.unaveraged)));
+        let asides: Vec<String> = [interval, skipped, errors, unaveraged].into_iter().flatten().collect();
         let value = self.metrics.get(key).map_or(NOTHING.to_owned(), |value| number(*value));
         if asides.is_empty() { value } else { format!("{value} ({})", asides.join(", ")) }
     }

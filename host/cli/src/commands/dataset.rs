@@ -11,7 +11,7 @@ use serde_json::json;
 
 use super::runs_mlflow::local_time;
 use crate::terminal::{note, print, print_json};
-use crate::{Exit, context};
+use crate::{Exit, context, output_file};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -165,6 +165,7 @@ fn export(client: &Client, dataset: &Dataset, output: Option<PathBuf>) -> Result
     };
     let is_jsonl = path.extension().is_some_and(|extension| extension == "jsonl");
     ensure!(is_jsonl, "a dataset is exported as JSON Lines, so the name of {} must end in .jsonl", path.display());
+    output_file::prepare_folder(&path)?;
     // The file is replaced only once every row is here.
     let mut lines = Vec::new();
     client.export_dataset(dataset, None, &mut lines)?;

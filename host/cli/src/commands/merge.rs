@@ -1,5 +1,6 @@
-use crate::Exit;
 use crate::outcome::Output;
+use crate::output_file::Inputs;
+use crate::{Exit, context};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -20,16 +21,16 @@ pub struct Args {
 }
 
 pub fn execute(args: Args) -> anyhow::Result<Exit> {
-    args.output.show(|engine| {
-        let gated = |reference: &String| {
-            let (shard, mut checked) = (engine.store.find(reference)?, Ok(()));
-            let shard = shard.with_manifest(|manifest| {
-                manifest.gates.extend_from_slice(&args.gates);
-                checked = scorebox_analysis::check_gates(manifest);
-            });
-            anyhow::Ok(checked.map(|()| shard)?)
-        };
-        let shards = args.shards.iter().map(gated).collect::<Result<_, _>>()?;
-        engine.merge(shards, args.name, args.no_mlflow)
-    })
+    let finder = context::engine()?;
+    let mut shards = Vec::new();
+    for reference in &args.shards {
+        let mut checked = Ok(());
+        shards.push(finder.store.find(reference)?.with_manifest(|manifest| {
+            manifest.gates.extend_from_slice(&args.gates);
+            checked = scorebox_analysis::check_gates(manifest);
+        }));
+        checked?;
+    }
+    let inputs = Inputs::of_runs(&finder, &shards);
+    args.output.show(&inputs, |engine| engine.merge(shards, args.name, args.no_mlflow))
 }

@@ -7,6 +7,7 @@ use scorebox_model::text::counted;
 use serde_json::Value;
 
 use crate::flags::SuiteFlags;
+use crate::output_file::{self, Inputs};
 use crate::{Exit, context, progress, terminal};
 
 const DEFAULT_BUDGET: u64 = 2000;
@@ -43,6 +44,10 @@ pub struct Args {
 
 pub fn execute(args: Args) -> Result<Exit> {
     let (engine, suite) = (context::engine()?, args.suite.into_suite()?);
+    if let Some(path) = &args.output {
+        Inputs::of_suite(&engine, &suite).check_output(path)?;
+        output_file::check_writable(path)?;
+    }
     let budget = suite.max_calls.unwrap_or(DEFAULT_BUDGET);
     let goal = Goal { metric: args.metric, model: args.writer, trials: args.trials, budget, held_out: args.held_out };
     let registry = args.register.map(|name| anyhow::Ok((name, engine.mlflow()?))).transpose()?;

@@ -114,7 +114,7 @@ impl Promote {
         let current = client.find_prompt(&target)?.map(|current| current.uri());
         let baseline = match &self.baseline {
             Some(run) => Some(engine.find_run(run)?),
-            None => engine.baseline_of(&candidate),
+            None => candidate.baseline(),
         };
         // Beating some other version says nothing about the one that would be replaced.
         if let Some(current) = current.filter(|current| *current != wanted) {

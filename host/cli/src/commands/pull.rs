@@ -1,6 +1,6 @@
 use std::path::PathBuf;
 
-use crate::{Exit, context, terminal};
+use crate::{Exit, context, output_file, terminal};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -27,6 +27,7 @@ pub fn execute(args: Args) -> anyhow::Result<Exit> {
             path
         }
     };
+    output_file::prepare_folder(&path)?;
     fs_err::write(&path, &bytes)?;
     terminal::note(&format!("Wrote {}; see what it asks for with: scorebox scorers {0}", path.display()));
     terminal::print(&format!("sha256:{}", scorebox_model::digest(&bytes)))?;

@@ -5,6 +5,7 @@ use anyhow::{Result, bail};
 use scorebox_analysis::{markdown_report, write_html_report};
 
 use crate::context::engine;
+use crate::output_file::{self, Inputs};
 use crate::{Exit, terminal};
 
 #[derive(clap::Args)]
@@ -21,13 +22,23 @@ pub struct Args {
 }
 
 pub fn execute(args: Args) -> Result<Exit> {
+    if let Err(cause) = write(&args) {
+        output_file::discard_report(&args.output)?;
+        return Err(cause);
+    }
+    terminal::note(&format!("Wrote {}", args.output.display()));
+    Ok(Exit::Success)
+}
+
+fn write(args: &Args) -> Result<()> {
     let engine = engine()?;
     let run = engine.find_run(&args.run)?;
     let baseline = match &args.baseline {
         Some(reference) => Some(engine.find_run(reference)?),
-        None => engine.baseline_of(&run),
+        None => run.baseline(),
     };
     let path = &args.output;
+    Inputs::of_runs(&engine, baseline.iter().chain([&run])).check_output(path)?;
     match path.extension().unwrap_or_default().to_ascii_lowercase().to_str() {
         Some("html" | "htm") => {
             write_html_report(&run, baseline.as_ref(), &mut BufWriter::new(fs_err::File::create(path)?))?
@@ -35,6 +46,5 @@ pub fn execute(args: Args) -> Result<Exit> {
         Some("md") => fs_err::write(path, markdown_report(&run, baseline.as_ref())?)?,
         _ => bail!("{}: a report's name must end in .html or .md", path.display()),
     }
-    terminal::note(&format!("Wrote {}", path.display()));
-    Ok(Exit::Success)
+    Ok(())
 }

@@ -1,8 +1,9 @@
 use scorebox_engine::Resumption;
 
-use crate::Exit;
 use crate::flags::{LimitFlags, PaceFlags};
 use crate::outcome::Output;
+use crate::output_file::Inputs;
+use crate::{Exit, context};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -38,5 +39,7 @@ pub fn execute(args: Args) -> anyhow::Result<Exit> {
         max_calls,
         max_tokens,
     };
-    args.output.show(|engine| engine.resume(&engine.store.find(&args.run)?, &resumption))
+    let finder = context::engine()?;
+    let run = finder.store.find(&args.run)?;
+    args.output.show(&Inputs::of_runs(&finder, [&run]), |engine| engine.resume(&run, &resumption))
 }

@@ -1,8 +1,9 @@
 use scorebox_engine::Caller;
 
-use crate::Exit;
 use crate::flags::SuiteFlags;
 use crate::outcome::Output;
+use crate::output_file::Inputs;
+use crate::{Exit, context};
 
 #[derive(clap::Args)]
 #[command(after_help = "\
@@ -20,5 +21,6 @@ pub struct Args {
 
 pub fn execute(args: Args) -> anyhow::Result<Exit> {
     let suite = args.suite.into_suite()?;
-    args.output.show(|engine| engine.run(&suite, Caller::default()))
+    let inputs = Inputs::of_suite(&context::engine()?, &suite);
+    args.output.show(&inputs, |engine| engine.attempt(&suite, || engine.run(&suite, Caller::default())))
 }

@@ -5,8 +5,10 @@ use anyhow::{Result, bail};
 use scorebox_analysis::{Filter, Rows};
 use scorebox_data::export;
 use scorebox_model::text::counted;
+use scorebox_store::Status;
 
 use crate::context::engine;
+use crate::output_file::{self, Inputs};
 use crate::{Exit, terminal};
 
 /// How many rows a table lists unless told.
@@ -54,6 +56,12 @@ pub fn execute(args: Args) -> Result<Exit> {
     if args.json {
         terminal::print_json(&engine.summarize(&run)?)?;
         return Ok(Exit::Success);
+    }
+    if let Some(path) = &args.output {
+        Inputs::of_runs(&engine, [&run]).check_output(path)?;
+        if run.manifest().status == Status::Failed {
+            output_file::discard_rows(path)?;
+        }
     }
     if matches!(args.format, Format::Csv | Format::Parquet) && args.output.is_none() && std::io::stdout().is_terminal()
     {

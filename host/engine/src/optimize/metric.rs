@@ -1,6 +1,7 @@
 //! The feedback whose mean a search improves.
 
 use anyhow::{Context, Result};
+use scorebox_analysis::{Change, compare};
 use scorebox_model::text::did_you_mean;
 use scorebox_model::{Direction, mean};
 use scorebox_store::{Entry, Run};
@@ -25,15 +26,14 @@ impl Metric {
                 }
                 None => "no scorer of the suite gives numbers or verdicts to optimise".to_owned(),
             })?;
-        let declared = run.manifest().scorers[column.scorer].declared(&column.name);
-        Ok(Self {
-            name: column.name.clone(),
-            direction: declared.map(|declared| declared.direction).unwrap_or_default(),
-        })
+        let step = &run.manifest().scorers[column.scorer];
+        let direction = step.good_direction(&column.name, column.verdicts()).unwrap_or_default();
+        Ok(Self { name: column.name.clone(), direction })
     }
 
-    pub fn is_better(&self, new: f64, old: f64) -> bool {
-        if self.direction == Direction::Higher { new > old } else { new < old }
+    /// How it changed, as `compare` and the gates see it.
+    pub fn change(&self, before: &Run, after: &Run) -> Result<Option<Change>> {
+        Ok(compare(before, after, &[], 0)?.feedback.swap_remove(&self.name))
     }
 
     pub fn mean(&self, run: &Run) -> Result<Option<f64>> {

@@ -1,7 +1,7 @@
 //! The trials on the selection rows, and the judgement of their winner on the held-out rows.
 
 use anyhow::{Context, Result, bail, ensure};
-use scorebox_analysis::{Verdict, compare, number};
+use scorebox_analysis::{Change, Trend, Verdict, number};
 use scorebox_broker::{Broker, CallContext, Client};
 use scorebox_model::text::excerpt;
 use scorebox_model::{Access, Spending, code};
@@ -17,7 +17,6 @@ use crate::run::Settings;
 use crate::runner::{Command, Python};
 use crate::{Caller, Engine, Finished, Prompt, Spec, Suite};
 
-const SIGNIFICANCE: f64 = 0.05;
 const NOTHING: Spending = Spending { calls: 0, tokens: 0 };
 
 pub struct Search<'a> {
@@ -62,7 +61,7 @@ impl Search<'_> {
                 Ok(prompt) => {
                     let finished = self.evaluate(&prompt, self.selection, &number.to_string(), reserve)?;
                     let challenger = self.candidate(number, prompt, finished, &metric)?;
-                    self.challenge(&mut best, challenger, &original, &metric)
+                    self.challenge(&mut best, challenger, &original, &metric)?
                 }
             };
             self.announce(&trial, &metric);
@@ -112,17 +111,22 @@ impl Search<'_> {
     }
 
     /// Makes `challenger` the `best` if it leads and can be judged. Gives its trial.
-    fn challenge(&self, best: &mut Candidate, challenger: Candidate, original: &Candidate, metric: &Metric) -> Trial {
+    fn challenge(
+        &self,
+        best: &mut Candidate,
+        challenger: Candidate,
+        original: &Candidate,
+        metric: &Metric,
+    ) -> Result<Trial> {
         let mut trial = challenger.trial.clone();
-        let leads = trial.score.zip(best.trial.score).is_some_and(|(new, old)| metric.is_better(new, old));
-        if !leads {
-            return trial;
+        if trial.score.is_none() || !metric.change(&best.run, &challenger.run)?.as_ref().is_some_and(Change::is_gain) {
+            return Ok(trial);
         }
         match self.budget.shortfall(self.cost_of_judging(original, &challenger)) {
             Some(cap) => trial.problem = Some(format!("it leads, but {cap} leave no room for its held-out rows")),
             None => *best = challenger,
         }
-        trial
+        Ok(trial)
     }
 
     fn cost_of_judging(&self, original: &Candidate, winner: &Candidate) -> Spending {
@@ -133,13 +137,12 @@ impl Search<'_> {
     fn judge(&mut self, original: &Value, winner: &Value, metric: &Metric, found: &mut Optimization) -> Result<()> {
         let before = self.evaluate_whole(original, self.held_out, "held-out-original")?.run;
         let after = self.evaluate_whole(winner, self.held_out, "held-out-winner")?.run;
-        found.held_out = compare(&before, &after, &[], 0)?.feedback.swap_remove(&metric.name);
+        found.held_out = metric.change(&before, &after)?;
         found.held_out_runs = vec![before.manifest().id.clone(), after.manifest().id.clone()];
         if let Some(change) = &found.held_out
-            && metric.is_better(change.candidate, change.base)
+            && change.is_gain()
         {
-            let is_significant = change.p_value.is_some_and(|p| p < SIGNIFICANCE);
-            found.gain = if is_significant { Gain::Significant } else { Gain::Unproven };
+            found.gain = if change.verdict == Trend::Better { Gain::Significant } else { Gain::Unproven };
             found.prompt = Some(winner.clone());
         }
         Ok(())

@@ -1,6 +1,7 @@
 //! From what the user typed to steps that are ready to run. Whatever can be refused is refused here, before the run.
 
 mod config;
+mod meaning;
 mod names;
 mod offer;
 mod step;
@@ -95,7 +96,16 @@ impl<'a> Resolver<'a> {
             kind == Kind::Adapter || self.suite.only.is_empty() || self.suite.only.contains(name)
         };
         let selected = chosen.into_iter().filter(|(entry, _)| is_selected(entry));
-        selected.map(|(entry, plan)| self.step(spec, offer, entry, plan.clone())).collect()
+        let mut runners = Vec::new();
+        for (entry, plan) in selected {
+            let mut runner = self.step(spec, offer, entry, plan.clone())?;
+            if kind == Kind::Scorer && (offer.is_builtin || entry.builtin.is_some()) {
+                meaning::complete_builtin_ranges(&mut runner.step);
+            }
+            meaning::check(&runner.step, kind).with_context(|| format!("in `{}`", runner.step.name))?;
+            runners.push(runner);
+        }
+        Ok(runners)
     }
 
     fn limits(&self, spec: &Spec, defaults: Limits) -> Limits {

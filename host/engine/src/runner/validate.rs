@@ -1,7 +1,7 @@
 //! What a scorer returns is checked here before anything is stored.
 
 use scorebox_model::text::excerpt;
-use scorebox_model::{Failure, Feedback, Json, Outcome, Step, code};
+use scorebox_model::{Direction, Failure, Feedback, Json, Outcome, Step, code};
 
 const MAX_FEEDBACK_PER_CALL: usize = 1000;
 const MAX_NAME_BYTES: usize = 200;
@@ -72,7 +72,14 @@ fn judge(step: &Step, feedback: &Feedback) -> Result<Option<bool>, String> {
         Outcome::Boolean(_) | Outcome::Label(_) => {}
     }
     let by_threshold = step.pass_if.zip(number).map(|(threshold, number)| threshold.admits(number));
-    Ok(by_threshold.or(own_verdict).or(feedback.outcome.verdict()))
+    Ok(by_threshold.or(own_verdict).or_else(|| plain_verdict(step, feedback)))
+}
+
+/// Where lower is better, as for `is_toxic`, a yes is what fails.
+fn plain_verdict(step: &Step, feedback: &Feedback) -> Option<bool> {
+    let is_yes = feedback.outcome.verdict()?;
+    let is_lower_better = step.stated_direction(step.feedback_name(&feedback.name)) == Some(Direction::Lower);
+    Some(is_yes != is_lower_better)
 }
 
 fn check_range(step: &Step, feedback: &Feedback, number: f64) -> Result<(), String> {

@@ -1,10 +1,12 @@
 //! All results of a run in about sixteen bytes a score.
 
 mod read;
+mod worst;
 
 use indexmap::IndexSet;
 use scorebox_model::{Failure, Spending, Usage, code};
 
+use self::worst::Worst;
 use crate::{Call, CallResult, Slot};
 
 /// The values and call statuses of a run, without rationales. Slots are numbered by [`Slot::position`].
@@ -33,6 +35,8 @@ pub struct Column {
     pub entries: Vec<Entry>,
     /// The labels that [`EntryValue::Label`] refers to.
     pub labels: IndexSet<String>,
+    /// What its errors count as, if they count as failures and it has a worst value.
+    pub worst: Option<Worst>,
 }
 
 /// One feedback in a [`Column`].
@@ -55,6 +59,8 @@ enum Kind {
     Label,
     Json,
     Error,
+    /// An error that enters means with the worst value.
+    Worst,
 }
 
 /// The value of an [`Entry`].
@@ -72,6 +78,14 @@ pub enum EntryValue {
     Error,
 }
 
+impl Column {
+    /// Each value that the scorer passed or failed, with that verdict.
+    pub fn verdicts(&self) -> impl Iterator<Item = (f64, bool)> {
+        let values = self.entries.iter().filter(|entry| entry.value() != EntryValue::Error);
+        values.filter_map(|entry| entry.number().zip(entry.passed))
+    }
+}
+
 impl Entry {
     /// The value.
     #[inline]
@@ -81,14 +95,14 @@ impl Entry {
             Kind::Number => EntryValue::Number(self.number),
             Kind::Label => EntryValue::Label(self.number as usize),
             Kind::Json => EntryValue::Json,
-            Kind::Error => EntryValue::Error,
+            Kind::Error | Kind::Worst => EntryValue::Error,
         }
     }
 
     /// What it counts as in a mean.
     #[inline]
     pub fn number(&self) -> Option<f64> {
-        matches!(self.kind, Kind::Verdict | Kind::Number).then_some(self.number)
+        matches!(self.kind, Kind::Verdict | Kind::Number | Kind::Worst).then_some(self.number)
     }
 }
 

@@ -58,7 +58,7 @@ impl Tally {
         let position = self.columns.get_index_of(name).unwrap_or_else(|| {
             // The first name is on nearly every row, and growing by doubling would leave as much memory behind.
             let entries = Vec::with_capacity(if self.columns.is_empty() { self.versions.len() } else { 0 });
-            let column = Column { name: name.to_owned(), scorer, entries, labels: IndexSet::new() };
+            let column = Column { name: name.to_owned(), scorer, entries, labels: IndexSet::new(), worst: None };
             self.columns.insert_full(name.to_owned(), column).0
         });
         &mut self.columns[position]
@@ -191,7 +191,7 @@ impl Scores {
         }
         let predictions = manifest.predict.as_ref().and_then(|_| scorers.pop());
         let steps = manifest.scorers.iter().enumerate();
-        Ok(Self {
+        let mut scores = Self {
             rows,
             repeat,
             columns: scorers
@@ -201,6 +201,8 @@ impl Scores {
                 .collect(),
             scorers: scorers.into_iter().map(|tally| tally.finish(run)).collect::<Result<_, _>>()?,
             predictions: predictions.map(|tally| tally.finish(run)).transpose()?,
-        })
+        };
+        scores.count_errors_as_failures(&manifest.scorers);
+        Ok(scores)
     }
 }

@@ -9,6 +9,7 @@ Aggregation = str | Callable[[list[float]], float]
 Target = TypeVar("Target")
 
 AGGREGATIONS = ("min", "max", "mean", "median", "variance", "p90")
+_FAR = 1e15
 
 
 @dataclass(eq=False)
@@ -29,6 +30,21 @@ class Entry:
             if not callable(aggregation) and aggregation not in AGGREGATIONS:
                 known = ", ".join(AGGREGATIONS)
                 raise ValueError(f"{self.name} has the unknown aggregation {aggregation!r}; use {known} or a function")
+
+    @property
+    def pass_direction(self) -> Literal["higher", "lower"] | None:
+        """The way that `pass_if` points, if it passes numbers at just one end of the scale."""
+        if self.pass_if is None:
+            return None
+        try:
+            passes_low = bool(self.pass_if(-_FAR))
+            passes_high = bool(self.pass_if(_FAR))
+        except Exception:
+            # It is not about numbers.
+            return None
+        if passes_low == passes_high:
+            return None
+        return "lower" if passes_low else "higher"
 
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
         return self.function(*args, **kwargs)

@@ -91,6 +91,7 @@ class ConfiguredScorer:
             "scope": "session" if session else "row",
             "feedback": [{"min": low, "max": high, "direction": entry.direction}] if declared else [],
             "dynamic": True,
+            "pass_direction": entry.pass_direction,
             "aggregations": entry.aggregations and [name for name in entry.aggregations if not callable(name)],
             "custom_aggregations": list(self.aggregations),
         }

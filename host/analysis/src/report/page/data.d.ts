@@ -40,6 +40,7 @@ export interface Bin {
 }
 
 export interface Change {
+  of: "values" | "passes";
   base: number;
   candidate: number;
   delta: number;
@@ -48,6 +49,8 @@ export interface Change {
   improved: number;
   regressed: number;
   direction: "higher" | "lower";
+  verdict: "better" | "worse" | "same" | "unclear";
+  pass_rate?: Change;
 }
 
 export interface Slices {
@@ -91,6 +94,8 @@ export interface Side {
   scores: Score[];
   /** Depth first. */
   spans: Span[];
+  /** Those of the baseline, where they differ. */
+  expectations?: Fields;
 }
 
 export interface Score {
@@ -99,6 +104,8 @@ export interface Score {
   tone: Tone;
   rationale: string | null;
   details?: string | null;
+  /** Whether it is an error that counts as a failure. */
+  fails?: boolean;
 }
 
 export interface Span {

@@ -49,18 +49,21 @@ function cardView({ name, mean, ci95, coverage, metrics, chart: spread }) {
 }
 
 /** @type {(change: Change) => Tone} */
-const changeTone = ({ p_value, delta, direction }) => {
-  if (p_value === null || p_value >= 0.05) return "";
-  return delta > 0 === (direction === "higher") ? "good" : "bad";
+const changeTone = ({ verdict }) => {
+  if (verdict === "better") return "good";
+  return verdict === "worse" ? "bad" : "";
 };
+
+/** @type {(named: [string, Change]) => [string, Change][]} */
+const withPassRate = ([name, change]) => [[name, change], ...(change.pass_rate ? withPassRate([name, change.pass_rate]) : [])];
 
 /** @param {[string, Change][]} changes */
 function changesTable(changes) {
-  const rows = changes.map(([name, change]) => {
-    const { base, candidate, delta, ci95, p_value, improved, regressed, direction } = change;
+  const rows = changes.flatMap(withPassRate).map(([name, change]) => {
+    const { of, base, candidate, delta, ci95, p_value, improved, regressed, direction } = change;
     const reach = 1.15 * Math.max(...(ci95 ?? []).map(Math.abs), Number.MIN_VALUE);
     return [
-      [name, direction === "lower" && el("small", " lower is better")],
+      [name, direction === "lower" && el("small", " lower is better"), of === "passes" && el("small", " pass rate")],
       number(base),
       number(candidate),
       badge(signed(delta), changeTone(change)),

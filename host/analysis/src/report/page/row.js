@@ -53,6 +53,7 @@ export function rowView(row, withBaseline) {
     part("Inputs", row.inputs),
     el("div.sides", sides),
     part("Expectations", row.expectations),
+    row.base?.expectations && [el("h3", "The reference changed. The baseline had"), fields(row.base.expectations)],
     part("Tags", row.tags),
   );
 }

@@ -19,9 +19,12 @@ const view = { rows: [], matches: [], page: 0, open: 0 };
 const isAbout = (score, name) =>
   score.name === name || (score.tone === "error" && [cards.get(name)?.scorer, "predict"].includes(score.name));
 
+/** @type {(score: Score, tone: Tone) => boolean} */
+const hasTone = (score, tone) => score.tone === tone || (tone === "bad" && score.fails === true);
+
 /** @type {(side: Side | null | undefined, name: string, tone: Tone) => boolean} */
 const hasScore = (side, name, tone) =>
-  side?.scores.some((score) => score.tone === tone && (!name || isAbout(score, name))) ?? false;
+  side?.scores.some((score) => hasTone(score, tone) && (!name || isAbout(score, name))) ?? false;
 
 /** @type {(row: Row, name: string, way?: string) => boolean} */
 const hasChange = (row, name, way) => {
@@ -118,7 +121,7 @@ function drawPage(page) {
     .slice(first, first + PAGE_ROWS)
     .map((row) => [
       set(link(rowLabel(row)), { ariaLabel: `Open row ${rowLabel(row)}` }),
-      clamp(row.inputs.map(([, text]) => text).join(" · ")),
+      [clamp(row.inputs.map(([, text]) => text).join(" · ")), row.base?.expectations && badge("reference changed", "error")],
       ...(both ? [row.base, row.run] : [row.run]).map((side) => clamp(side?.answer ?? side?.output)),
       ...report.cards.map(({ name }) => [
         both && [scoreBadges(row.base, name), el("span.quiet", " → ")],

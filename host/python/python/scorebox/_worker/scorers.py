@@ -90,6 +90,7 @@ class _Call:
             "scope": "session" if self._is_session else "row",
             "feedback": [{"min": low, "max": high, "direction": entry.direction}] if is_declared else [],
             "dynamic": True,
+            "pass_direction": entry.pass_direction,
             "aggregations": entry.aggregations and [name for name in entry.aggregations if not callable(name)],
             "custom_aggregations": list(self._aggregations),
         }

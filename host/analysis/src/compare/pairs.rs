@@ -1,0 +1,219 @@
+//! One feedback on the paired rows of two runs.
+
+use scorebox_model::{Direction, Step, Threshold, mean};
+use scorebox_store::{Column, Entry, EntryValue};
+
+use super::{Change, Pairing, Quantity, Side, Trend};
+use crate::statistics::interval::Cluster;
+use crate::statistics::paired::{Paired, Scale, Test};
+use crate::summary::is_binary;
+
+/// One row of the candidate and its partner, of which at least one has a value. The base comes first.
+#[derive(Clone, Copy)]
+pub(crate) struct RowPair {
+    pub row: u32,
+    values: [Cluster; 2],
+    passes: [Cluster; 2],
+}
+
+/// How one quantity is compared.
+#[derive(Clone, Copy)]
+struct Method {
+    of: Quantity,
+    direction: Direction,
+    test: Test,
+    scale: Scale,
+}
+
+pub(crate) struct Pairs {
+    pub rows: Vec<RowPair>,
+    /// The base's rows that have a value and no partner.
+    pub lost_rows: Vec<u32>,
+    main: Method,
+    /// For numbers that also pass and fail.
+    pass_rate: Option<Method>,
+}
+
+impl Pairs {
+    pub fn new(sides: [(Side<'_>, &Column); 2], pairing: &Pairing) -> Self {
+        let name = &sides[1].1.name;
+        let step = defining_step(sides.map(|(side, column)| side.step(column)), name);
+        let [before, after] = sides.map(|(side, column)| by_row(side, column, step.pass_if));
+        let mut rows = Vec::new();
+        for ((row, candidate), partner) in (0..).zip(after).zip(&pairing.partners) {
+            let base = partner.map(|partner| before[partner as usize]).unwrap_or_default();
+            if base.values.count + candidate.values.count > 0 {
+                let values = [base.values, candidate.values];
+                rows.push(RowPair { row, values, passes: [base.passes, candidate.passes] });
+            }
+        }
+        let lost_rows = pairing.only_base.iter().copied().filter(|row| before[*row as usize].values.count > 0);
+
+        let entries = sides.iter().flat_map(|(_, column)| &column.entries);
+        let numbers = entries.filter(|entry| entry.value() != EntryValue::Error);
+        let verdicts = numbers.filter_map(|entry| entry.number().zip(verdict(entry, step.pass_if)));
+        let is_binary = sides.iter().all(|(_, column)| is_binary(&column.entries));
+        let (main, pass_rate) = match step.good_direction(name, verdicts) {
+            None => (Method::of_shares(Quantity::Passes, Direction::Higher, &rows), None),
+            Some(direction) if is_binary => (Method::of_shares(Quantity::Values, direction, &rows), None),
+            Some(direction) => {
+                let [least, most] = step.range(name);
+                let scale = Scale::Span(most - least);
+                let values = Method { of: Quantity::Values, direction, test: Test::PairedT, scale };
+                (values, Some(Method::of_shares(Quantity::Passes, Direction::Higher, &rows)))
+            }
+        };
+        Self { rows, lost_rows: lost_rows.collect(), main, pass_rate }
+    }
+
+    /// The base's and the candidate's values on each row, of which single zeros and ones are passes and fails.
+    #[cfg(test)]
+    pub fn of_values(values: Vec<[Cluster; 2]>) -> Self {
+        let is_pass_or_fail = values.iter().flatten().all(|row| row.count == 1 && row.sum.fract() == 0.0);
+        let test = if is_pass_or_fail { Test::Mcnemar } else { Test::PairedT };
+        let rows = (0..).zip(values).map(|(row, values)| RowPair { row, values, passes: Default::default() }).collect();
+        let main = Method { of: Quantity::Values, direction: Direction::Higher, test, scale: Scale::Span(f64::MAX) };
+        Self { rows, lost_rows: Vec::new(), main, pass_rate: None }
+    }
+
+    /// Each row that changed, with its gain.
+    pub fn changed_rows(&self) -> impl Iterator<Item = (u32, f64)> {
+        self.rows.iter().filter_map(|pair| Some((pair.row, self.gain(pair).filter(|gain| *gain != 0.0)?)))
+    }
+
+    /// How much better the candidate did on a row that has both values. A changed verdict decides which way it went.
+    fn gain(&self, pair: &RowPair) -> Option<f64> {
+        let gain = self.main.gain(pair)?;
+        match self.pass_rate.and_then(|method| method.gain(pair)) {
+            Some(flip) if flip != 0.0 && gain * flip <= 0.0 => Some(flip),
+            _ => Some(gain),
+        }
+    }
+
+    /// The change over all rows.
+    pub fn whole_change(&self) -> Option<Change> {
+        self.change(&self.rows, self.lost_rows.len())
+    }
+
+    /// The change over `rows`, which are some of these, and beside which the base had `lost` rows with a value.
+    pub fn change(&self, rows: &[RowPair], lost: usize) -> Option<Change> {
+        let mut change = self.main.change(rows, lost, |pair| self.gain(pair))?;
+        if let Some(method) = self.pass_rate {
+            change.pass_rate = method.change(rows, lost, |pair| method.gain(pair)).map(Box::new);
+            change.verdict = change.trend();
+        }
+        Some(change)
+    }
+}
+
+/// The step whose word on what is good holds for both runs. A run from MLflow may have none, so either side will do.
+fn defining_step<'a>([base, candidate]: [&'a Step; 2], feedback: &str) -> &'a Step {
+    let has_a_say = |step: &Step| step.pass_if.is_some() || step.stated_direction(feedback).is_some();
+    if has_a_say(base) && !has_a_say(candidate) { base } else { candidate }
+}
+
+/// Whether `entry` passes. One `pass_if` judges both runs, so that moving it is not taken for a change in the app.
+fn verdict(entry: &Entry, pass_if: Option<Threshold>) -> Option<bool> {
+    match (pass_if, entry.number()) {
+        (Some(threshold), Some(number)) if entry.value() != EntryValue::Error => Some(threshold.admits(number)),
+        _ => entry.passed,
+    }
+}
+
+#[derive(Clone, Copy, Default)]
+struct RowTotals {
+    values: Cluster,
+    passes: Cluster,
+}
+
+fn by_row(side: Side<'_>, column: &Column, pass_if: Option<Threshold>) -> Vec<RowTotals> {
+    let mut rows = vec![RowTotals::default(); side.scores.rows];
+    for entry in &column.entries {
+        let row = &mut rows[(entry.slot / side.scores.repeat) as usize];
+        if let Some(number) = entry.number() {
+            row.values.add(number);
+        }
+        if let Some(passed) = verdict(entry, pass_if) {
+            row.passes.add(f64::from(passed));
+        }
+    }
+    rows
+}
+
+impl RowPair {
+    fn sides(&self, of: Quantity) -> [Cluster; 2] {
+        match of {
+            Quantity::Values => self.values,
+            Quantity::Passes => self.passes,
+        }
+    }
+}
+
+impl Method {
+    /// For a quantity that is always 0 or 1.
+    fn of_shares(of: Quantity, direction: Direction, rows: &[RowPair]) -> Self {
+        let is_one_per_row = rows.iter().flat_map(|pair| pair.sides(of)).all(|side| side.count <= 1);
+        Self { of, direction, test: if is_one_per_row { Test::Mcnemar } else { Test::PairedT }, scale: Scale::Share }
+    }
+
+    fn both(self, pair: &RowPair) -> Option<[Cluster; 2]> {
+        let [base, candidate] = pair.sides(self.of);
+        (base.count > 0 && candidate.count > 0).then_some([base, candidate])
+    }
+
+    fn gain(self, pair: &RowPair) -> Option<f64> {
+        let [base, candidate] = self.both(pair)?;
+        Some(self.direction.sign() * (candidate.mean() - base.mean()))
+    }
+
+    fn change(self, rows: &[RowPair], lost: usize, gain: impl Fn(&RowPair) -> Option<f64>) -> Option<Change> {
+        let whole = rows.iter().filter_map(|pair| self.both(pair));
+        let base = Pooled::of(whole.clone().map(|[base, _]| base))?;
+        let candidate = Pooled::of(whole.clone().map(|[_, candidate]| candidate))?;
+        let differences: Vec<f64> = whole.map(|[before, after]| candidate.part(after) - base.part(before)).collect();
+        let delta = mean(differences.iter().copied())?;
+        let paired = Paired::new(delta, &differences, self.test)?;
+        let gains = rows.iter().filter_map(&gain);
+        let valued = |side: usize| rows.iter().filter(|pair| pair.sides(self.of)[side].count > 0).count() as u64;
+        let mut change = Change {
+            of: self.of,
+            base: base.mean,
+            candidate: candidate.mean,
+            delta,
+            ci95: paired.interval(self.scale),
+            p_value: paired.p_value(),
+            improved: gains.clone().filter(|gain| *gain > 0.0).count() as u64,
+            regressed: gains.filter(|gain| *gain < 0.0).count() as u64,
+            rows: differences.len() as u64,
+            test: self.test,
+            direction: self.direction,
+            verdict: Trend::Unclear,
+            pass_rate: None,
+            valued: [valued(0) + lost as u64, valued(1)],
+            paired,
+        };
+        change.verdict = change.trend();
+        Some(change)
+    }
+}
+
+/// The mean of all values of some rows, as the summary has it.
+struct Pooled {
+    mean: f64,
+    values_per_row: f64,
+}
+
+impl Pooled {
+    fn of(rows: impl Iterator<Item = Cluster> + Clone) -> Option<Self> {
+        let (count, values) =
+            rows.clone().fold((0.0, 0.0), |(count, values), row| (count + 1.0, values + f64::from(row.count)));
+        let values_per_row = values / count;
+        Some(Self { mean: mean(rows.map(|row| row.sum))? / values_per_row, values_per_row })
+    }
+
+    /// A row's pull on the mean, scaled so that the parts average to it. Among rows of one size that is the row's mean.
+    fn part(&self, row: Cluster) -> f64 {
+        let weight = f64::from(row.count) / self.values_per_row;
+        weight * row.mean() + (1.0 - weight) * self.mean
+    }
+}

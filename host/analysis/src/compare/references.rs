@@ -1,0 +1,50 @@
+//! Which paired rows are held to other expectations than before.
+
+use rayon::prelude::*;
+use scorebox_model::{Fields, Step};
+use scorebox_store::{Run, StoredChunk};
+
+use super::{Pairing, Side};
+use crate::Error;
+
+/// The candidate's rows, in order, whose reference differs from their partner's.
+pub fn changed(base: Side<'_>, candidate: Side<'_>, pairing: &Pairing) -> Result<Vec<u32>, Error> {
+    let [base_digest, candidate_digest] = [base, candidate].map(|side| &side.run.manifest().dataset.digest);
+    if base_digest.is_some() && base_digest == candidate_digest {
+        return Ok(Vec::new());
+    }
+    let scorers = &candidate.run.manifest().scorers;
+    let before = hashes(base.run, scorers)?;
+    let after = hashes(candidate.run, scorers)?;
+    let mut changed = Vec::new();
+    for ((row, partner), hash) in (0..).zip(&pairing.partners).zip(after) {
+        if partner.is_some_and(|partner| before[partner as usize] != hash) {
+            changed.push(row);
+        }
+    }
+    Ok(changed)
+}
+
+/// Those of `expectations` that any of `scorers` reads. Others, such as people's labels, have no part in a score.
+pub fn read_by<'a>(scorers: &[Step], mut expectations: Fields<'a>) -> Fields<'a> {
+    let needs = scorers.iter().flat_map(|step| &step.plan.needs);
+    expectations.0.retain(|(name, _)| needs.clone().any(|need| reaches(&need.field, name)));
+    expectations
+}
+
+fn reaches(field: &str, expectation: &str) -> bool {
+    if field == "expectations" {
+        return true;
+    }
+    let rest = field.strip_prefix("expectations.").and_then(|path| path.strip_prefix(expectation));
+    rest.is_some_and(|rest| rest.is_empty() || rest.starts_with(['.', '[']))
+}
+
+fn hashes(run: &Run, scorers: &[Step]) -> Result<Vec<u64>, Error> {
+    let chunks = run.chunks()?;
+    let of_chunk = |chunk: &StoredChunk| -> Result<Vec<u64>, Error> {
+        let text = chunks.read(chunk)?;
+        chunks.parse(chunk, &text).map(|parsed| Ok(read_by(scorers, parsed?.1.expectations).content_hash())).collect()
+    };
+    Ok(chunks.list.par_iter().map(of_chunk).collect::<Result<Vec<_>, _>>()?.concat())
+}

@@ -1,0 +1,59 @@
+//! `on_error = "fail"`. It is applied as results are read, so the folder keeps each error for `resume --errors`.
+
+use scorebox_model::{Direction, OnError, Outcome, Step};
+
+use super::{Column, Entry, Kind, Scores, StepResults};
+
+/// What the errors of a feedback count as.
+#[derive(Clone, Debug)]
+pub struct Worst {
+    /// A verdict, or the bad end of the declared range.
+    pub value: Outcome,
+    /// The way that is good, which made it the worst.
+    pub direction: Direction,
+}
+
+impl Scores {
+    pub(super) fn count_errors_as_failures(&mut self, steps: &[Step]) {
+        for column in &mut self.columns {
+            let step = &steps[column.scorer];
+            if step.on_error == OnError::Fail {
+                column.worst = worst_of(column, step);
+                fail_errors(column, &self.scorers[column.scorer]);
+            }
+        }
+    }
+}
+
+/// Labels have no worst value, and nor have numbers without a bound: the worst seen so far could be a perfect score.
+fn worst_of(column: &Column, step: &Step) -> Option<Worst> {
+    let direction = step.good_direction(&column.name, column.verdicts())?;
+    let has_verdicts = column.entries.iter().any(|entry| matches!(entry.kind, Kind::Verdict));
+    let has_numbers = column.entries.iter().any(|entry| matches!(entry.kind, Kind::Number));
+    if has_verdicts && !has_numbers {
+        return Some(Worst { value: Outcome::Boolean(direction == Direction::Lower), direction });
+    }
+    if !has_numbers && !column.labels.is_empty() {
+        return None;
+    }
+    let [least, most] = step.range(&column.name);
+    let bound = if direction == Direction::Higher { least } else { most };
+    bound.is_finite().then_some(Worst { value: Outcome::Number(bound), direction })
+}
+
+fn fail_errors(column: &mut Column, calls: &StepResults) {
+    for (slot, status) in (0..).zip(&calls.statuses) {
+        if status.is_failure() {
+            column.entries.push(Entry { slot, passed: None, kind: Kind::Error, version: 0, number: 0.0 });
+        }
+    }
+    column.entries.sort_by_key(|entry| entry.slot);
+    let worst = column.worst.as_ref().and_then(|worst| worst.value.number());
+    for entry in column.entries.iter_mut().filter(|entry| matches!(entry.kind, Kind::Error)) {
+        entry.passed = Some(false);
+        if let Some(number) = worst {
+            entry.kind = Kind::Worst;
+            entry.number = number;
+        }
+    }
+}
