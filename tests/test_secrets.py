@@ -225,6 +225,42 @@ def test_a_sandboxed_scorers_settings_are_hidden_and_it_still_resumes_and_verifi
     assert_absent(contents(scorebox), KEY, "hush-")
 
 
+def test_a_key_without_telling_looks_is_known_by_its_place(scorebox):
+    arguments = ["--auth", "hush", "-u", "me:hush", "--accessToken", "hush", "-H", "X-Api-Key: hush", "--key=hush1"]
+    script = 'true --token hush; PGPASSWORD=hush exec "$0" app.py'
+    reply = "print(json.dumps({'id': json.loads(line).get('id'), 'value': 1}), flush=True)"
+    scorebox.write("app.py", f"import json, sys\nfor line in sys.stdin:\n    {reply}")
+    scorebox.write("any.py", "def app(**settings):\n    return 'a'")
+    settings = {"openai_key": "hush", "api_keys": {"acme": "hush"}, "auth": ["me", "hush"], "password": 73737373}
+    scorebox(
+        *["run", scorebox.write("data.jsonl", [{"inputs": {"n": 1}}])],
+        *["--predict", spec("python", call="any:app", python=sys.executable, **settings)],
+        *["-s", spec("command", run=["sh", "-c", script, sys.executable, *arguments])],
+    )
+    manifest = manifest_of(scorebox)
+    assert_absent({"the manifest": json.dumps(manifest).encode()}, "hush", "73737373")
+    assert manifest["scorers"][0]["config"]["run"][2] == script.replace("hush", "[redacted]")
+
+
+def test_an_http_apps_keys_are_neither_stored_nor_cached(scorebox):
+    scorebox.env["OTHER_TOKEN"] = other = KEY.swapcase()
+    with MockServer(lambda request: Reply(body={"echo": f"{request.path} {request.raw} {other}"})) as app:
+        adapter = spec("http", url=f"{app.origin}/hooks/{KEY}", body={"odd": KEY[::-1], "n": "{{ n }}"}, cache=True)
+        done = scorebox("run", scorebox.write("data.jsonl", [{"inputs": {"n": 1}}]), "--predict", adapter)
+        assert app.requests[0].path == f"/hooks/{KEY}"
+    assert manifest_of(scorebox)["predict"]["config"]["url"] == f"{app.origin}/hooks/[redacted]"
+    assert_absent(contents(scorebox, done, *everything_shown(scorebox)), KEY, KEY[::-1], other)
+
+
+def test_merged_shards_with_hidden_settings_can_be_verified(scorebox):
+    data = scorebox.write("data.jsonl", [{"outputs": "a"}, {"outputs": "b"}])
+    scorer = spec(scorebox.write("cfg.py", CONFIGURED), api_key="hush-1", odd=KEY, dsn="", unit="words")
+    shards = [scorebox.json("run", data, "-s", scorer, "--shard", f"{n}/2")["run_id"] for n in (1, 2)]
+    scorebox("merge", *shards)
+    assert scorebox.json("verify")["verified"] == ["configured"]
+    assert_absent(contents(scorebox), KEY, "hush-")
+
+
 def test_a_run_with_hidden_settings_is_never_scored_with_the_marker_elsewhere(scorebox):
     data = scorebox.write("data.jsonl", [{"outputs": f"It is {KEY}."}])
     scorebox.env["CANARY_TOKEN"] = KEY

@@ -3,6 +3,7 @@
 use std::io::Write;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
+use scorebox_model::Redactor;
 use scorebox_model::text::printable;
 
 /// Tells the user something, on standard error. The text may hold a plugin's or a dataset's words.
@@ -21,7 +22,9 @@ pub fn print(text: &str) -> std::io::Result<()> {
 
 /// Prints a result as JSON.
 pub fn print_json(value: &impl serde::Serialize) -> anyhow::Result<()> {
-    Ok(print(&serde_json::to_string_pretty(value)?)?)
+    let mut text = serde_json::to_string_pretty(value)?;
+    Redactor::global().redact_json(&mut text);
+    Ok(print(&text)?)
 }
 
 /// Standard output for rows. A reader such as `head` may leave early, which is no error; any other broken pipe is.

@@ -91,6 +91,7 @@ impl Engine {
             fs_err::remove_dir_all(folder)?;
             return Err(cause);
         }
+        crate::trust::inherit(&self.setup.cache_dir, &shards[0], writer.run())?;
         let (runners, pace) = (Runners { adapter: None, scorers }, settings.pace(None, false)?);
         self.complete(Job { writer, runners, pace, settings, tracker, owns_mlflow_run: caller.owns_mlflow_run }, None)
     }

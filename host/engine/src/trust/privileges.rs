@@ -4,6 +4,7 @@ use std::path::Path;
 
 use anyhow::{Result, bail};
 use scorebox_model::{Limits, Step};
+use scorebox_registry::parse_digest;
 use scorebox_store::{Manifest, Run};
 
 use super::settings::{learn_keys_of_step, without_secrets};
@@ -39,6 +40,21 @@ fn lacks_keys(step: &Step) -> bool {
 pub fn remember(cache_dir: &Path, folder: &Path, whole: &Manifest) -> Result<()> {
     if without_secrets(whole.clone()).steps().any(|step| needs_trust(step) || step.is_redacted) {
         Vault::new(cache_dir, &whole.id, folder).seal(GRANTS, &serde_json::to_vec(whole)?)?;
+    }
+    Ok(())
+}
+
+/// Gives the `merged` run what is sealed for its first `shard`, which has the same steps.
+pub fn inherit(cache_dir: &Path, shard: &Run, merged: &Run) -> Result<()> {
+    let vault = Vault::of(cache_dir, merged);
+    if let Some(whole) = remembered(cache_dir, shard) {
+        vault.seal(GRANTS, &serde_json::to_vec(&Manifest { id: merged.manifest().id.clone(), ..whole })?)?;
+    }
+    let digests = shard.manifest().steps().filter_map(|step| parse_digest(step.digest.as_ref()?).ok());
+    for digest in digests {
+        if let Some(script) = Vault::of(cache_dir, shard).open(&digest) {
+            vault.seal(&digest, &script)?;
+        }
     }
     Ok(())
 }

@@ -15,6 +15,9 @@ use crate::plugins::builtin_entries;
 use crate::runner::{Command, Python};
 use crate::setup::read_dotenv;
 
+/// A smaller number under a name with `token` in it is a count.
+const SMALLEST_NUMERIC_KEY: u64 = 10_000_000;
+
 /// Learns the keys among the variables.
 pub fn learn_variables(environment: &Environment) {
     for secret in environment.secrets() {
@@ -145,7 +148,22 @@ fn redact_setting(name: &str, value: &mut Value, context: Context) {
             let keys = find_in_setting(name, text, context_of(text, context));
             redact(text, keys);
         }
-        Value::Object(table) => redact_table(table, context),
+        Value::Object(table) => {
+            // In `api_keys = { openai = "…" }`, it is the table's name that tells.
+            for inner in table.values_mut() {
+                if let Value::String(text) = inner {
+                    let keys = find_in_setting(name, text, Context::Prose);
+                    redact(text, keys);
+                }
+            }
+            redact_table(table, context);
+        }
+        Value::Number(number) if number.as_u64().is_some_and(|number| number >= SMALLEST_NUMERIC_KEY) => {
+            if !find_in_setting(name, &number.to_string(), Context::Prose).is_empty() {
+                Redactor::global().learn(&Secret::new(&number.to_string()));
+                *value = REDACTED.into();
+            }
+        }
         Value::Array(items) => redact_list(name, items, context),
         Value::Null | Value::Bool(_) | Value::Number(_) => {}
     }

@@ -81,7 +81,8 @@ pub(super) fn is_issued_key(token: &str) -> bool {
 /// Whether some stretch of it was made by a machine, and not of words, versions and dates as a model's name is.
 pub(super) fn could_be_key(token: &str) -> bool {
     let mut runs = token.split(|character: char| !character.is_ascii_alphanumeric());
-    is_issued_key(token) || (token.len() >= SHORTEST_GUESSED_KEY && runs.any(|run| is_random(run.as_bytes())))
+    let is_suspect = token.starts_with("sk-") || runs.any(|run| is_random(run.as_bytes()));
+    is_issued_key(token) || (token.len() >= SHORTEST_GUESSED_KEY && is_suspect)
 }
 
 /// Whether it has all that a password policy asks for, and none of the brackets of a pattern or a template.
