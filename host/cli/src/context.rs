@@ -18,6 +18,15 @@ pub fn set_program(program: Vec<OsString>) {
     PROGRAM.get_or_init(|| program);
 }
 
+/// Teaches the redactor the keys of a command that may have been refused before it had an engine.
+pub fn learn_keys(arguments: &[OsString]) {
+    // An engine learns those of the environment.
+    let _ = engine();
+    for argument in arguments {
+        scorebox_engine::learn_keys_in(&argument.to_string_lossy());
+    }
+}
+
 /// An engine on this folder, this environment and this terminal.
 pub fn engine() -> Result<Engine> {
     engine_with(Monitor::new(terminal::note))

@@ -15,6 +15,7 @@ use std::ffi::OsString;
 use std::io::Write;
 
 use clap::Parser;
+use scorebox_model::Redactor;
 use scorebox_model::text::printable;
 
 /// Evaluates LLM apps with sandboxed WebAssembly scorers.
@@ -57,7 +58,7 @@ fn execute(arguments: &[OsString]) -> Exit {
     let cli = match Cli::try_parse_from(arguments) {
         Ok(cli) => cli,
         Err(usage) => {
-            let _ = usage.print();
+            print_usage(&usage, arguments);
             return if usage.use_stderr() { Exit::BadInput } else { Exit::Success };
         }
     };
@@ -65,7 +66,19 @@ fn execute(arguments: &[OsString]) -> Exit {
         if terminal::Stream::has_lost_its_reader() {
             return Exit::Success;
         }
+        context::learn_keys(arguments);
         let _ = writeln!(std::io::stderr(), "error: {}", printable(&format!("{error:#}")));
         Exit::BadInput
     })
+}
+
+/// A complaint about an argument quotes it, and it may be a SPEC with a key.
+fn print_usage(usage: &clap::Error, arguments: &[OsString]) {
+    context::learn_keys(arguments);
+    let text = usage.to_string();
+    if usage.use_stderr() && Redactor::global().finds_any(&text) {
+        terminal::note(text.trim_end());
+    } else {
+        let _ = usage.print();
+    }
 }

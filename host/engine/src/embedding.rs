@@ -94,7 +94,7 @@ impl Scorer {
         // Each call draws other random numbers, as each row of a run does.
         let slot = Slot { row: self.calls.fetch_add(1, Relaxed), repeat: 0 };
         let Some(arguments) = select(subject, &step.plan, &self.runner.condition)? else { return Ok("[]".into()) };
-        let call: Call = if step.is_pure() {
+        let mut call: Call = if step.is_pure() {
             let (mut instance, calls) = lock(&self.idle).pop().unwrap_or_default();
             let call = instance.score(&self.runner, self.attempt, slot, &arguments.borrow());
             if calls + 1 < CALLS_PER_INSTANCE {
@@ -107,6 +107,8 @@ impl Scorer {
                 runtime.map_err(|cause| Failure::new(scorebox_model::code::SCORER_ERROR, cause.to_string()))?;
             runtime.block_on(self.runner.clone().score(arguments, self.attempt, slot, &self.turns))
         };
+        // The caller may well log it.
+        crate::trust::redact_call(&mut call);
         match &call.result {
             scorebox_store::CallResult::Failed(failure) => Err(Failure::clone(failure)),
             _ => Ok(reply(&BuiltinUse { source: step.name.clone(), ..BuiltinUse::default() }, call.feedback())),

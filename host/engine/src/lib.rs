@@ -52,6 +52,7 @@ use scorebox_store::Store;
 pub use setup::Setup;
 pub use spec::{LimitSettings, Size, Spec, Timeout};
 pub use suite::Suite;
+pub use trust::learn_keys_in;
 pub use verify::{Difference, Verification};
 
 /// The stack of every thread that calls a plugin. Overflowing it would end the process, not the call.

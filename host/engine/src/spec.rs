@@ -80,9 +80,7 @@ impl Spec {
             bail!("`use` is missing; name a built-in or a plugin, as in use = \"exact_match\"");
         };
         // The errors below quote the text.
-        for part in text.split('(') {
-            crate::trust::learn_keys_in(part);
-        }
+        crate::trust::learn_keys_in(&text);
         let (source, arguments) = split_arguments(text.trim())?;
         let host_keys = keys_of::<Self>();
         let (host, config) = arguments.into_iter().chain(keys).partition(|(key, _)| host_keys.contains(key));

@@ -41,7 +41,10 @@ fn describe(found: &Verification) -> String {
     }];
     lines.extend(found.differences.iter().map(describe_difference));
     if !found.not_verifiable.is_empty() {
-        lines.push(format!("Not verified, as they reach outside the sandbox: {}.", found.not_verifiable.join(", ")));
+        lines.push(format!(
+            "Not verified, as they reach outside the sandbox or need keys: {}.",
+            found.not_verifiable.join(", ")
+        ));
     }
     lines.join("\n")
 }

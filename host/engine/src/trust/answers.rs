@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 
 use scorebox_model::secret::REDACTED;
 use scorebox_model::{Failure, Redactor, code, digest};
-use scorebox_store::Prediction;
+use scorebox_store::{Prediction, private};
 use sha2::{Digest, Sha256};
 
 /// The originals of redacted answers.
@@ -31,7 +31,8 @@ impl SealedAnswers {
                 let sealed = masked(answer.as_bytes(), &prediction.trace);
                 redactor.redact_json(answer);
                 let path = self.path(answer, &prediction.trace);
-                if let Err(cause) = fs_err::create_dir_all(&self.folder).and_then(|()| fs_err::write(path, sealed)) {
+                if let Err(cause) = private::create_dir_all(&self.folder).and_then(|()| private::write(&path, &sealed))
+                {
                     let message =
                         format!("its answer holds a key, which only a writable cache folder can keep: {cause}");
                     prediction.answer = Err(Failure::new(code::PREDICT_ERROR, message));

@@ -27,7 +27,10 @@ pub fn learn_variables(environment: &Environment) {
 
 /// Learns what is plainly a key in `text`, such as the signature of an address.
 pub fn learn_keys_in(text: &str) {
-    learn_ranges(text, &find_credentials(text, Context::Prose));
+    // The arguments of a SPEC are no part of the address before them.
+    for part in text.split('(') {
+        learn_ranges(part, &find_credentials(part, Context::Prose));
+    }
 }
 
 /// Learns the keys that `spec` holds or names, before anything that could repeat them in an error has seen it.

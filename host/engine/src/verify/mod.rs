@@ -54,6 +54,7 @@ impl Engine {
     /// compares. It changes nothing.
     pub fn verify(&self, run: &Run, jobs: Option<usize>, is_vouched_for: bool) -> Result<Verification> {
         let manifest = run.manifest();
+        let repeatable: Vec<bool> = manifest.scorers.iter().map(|step| self.can_repeat(run, step)).collect();
         self.check_can_verify(run, is_vouched_for)?;
         let scorers = manifest.scorers.iter().map(|step| self.verifying_runner(run, step).map(Arc::new));
         let scorers: Vec<Arc<Runner>> = scorers.collect::<Result<_>>()?;
@@ -63,13 +64,20 @@ impl Engine {
 
         let scratch = tempfile::tempdir()?;
         let pace = Settings::default().pace(jobs, false)?;
-        let replay = Replay { engine: self, run: &stored, scorers, pace, store: Store::new(scratch.path().into()) };
+        let replay = Replay {
+            engine: self,
+            run: &stored,
+            scorers,
+            repeatable: &repeatable,
+            pace,
+            store: Store::new(scratch.path().into()),
+        };
         let scoring = replay.whole()?;
         let again = scoring.with_writer(|writer| writer.run().clone());
         let totals = with_totals_of_programs(scoring.totals(self)?, &again)?;
 
         let mut found = Verification::default();
-        found.compare_calls(&stored, &again)?;
+        found.compare_calls(&stored, &again, &repeatable)?;
         if found.different == 0 {
             run.open_rows()?;
         }
@@ -84,6 +92,11 @@ impl Engine {
         Ok(found)
     }
 
+    /// Whether `step` is pure, and any keys in its config are at hand.
+    fn can_repeat(&self, run: &Run, step: &Step) -> bool {
+        !trust::is_privileged(step) && trust::restore_step(&self.setup.cache_dir, run, step).is_some()
+    }
+
     fn check_can_verify(&self, run: &Run, is_vouched_for: bool) -> Result<()> {
         let Manifest { id, status, scorers, .. } = run.manifest();
         ensure!(*status == Status::Finished, "run {id} is {status}; only a finished run can be verified");
@@ -91,6 +104,10 @@ impl Engine {
         ensure!(
             !pure.is_empty(),
             "run {id} has no pure scorer: models, programs and files may answer differently each time"
+        );
+        ensure!(
+            pure.iter().any(|step| self.can_repeat(run, step)),
+            "run {id} needs keys that its folder does not keep; verify it with the cache folder that it was started with"
         );
         if is_vouched_for {
             return Ok(());
@@ -109,7 +126,7 @@ impl Engine {
 
     /// A step that reaches outside the sandbox scores no row here. It is granted nothing, and only adds up its results.
     fn verifying_runner(&self, run: &Run, step: &Step) -> Result<Runner> {
-        if !trust::is_privileged(step) {
+        if self.can_repeat(run, step) {
             return self.stored_runner(run, step);
         }
         let powerless = Step { access: Access::default(), limits: Limits::default(), ..step.clone() };
@@ -138,14 +155,14 @@ fn with_totals_of_programs(mut computed: Vec<Total>, run: &Run) -> Result<Vec<To
 }
 
 impl Verification {
-    fn compare_calls(&mut self, stored: &Run, again: &Run) -> Result<()> {
+    fn compare_calls(&mut self, stored: &Run, again: &Run, repeatable: &[bool]) -> Result<()> {
         let mut pure = Vec::new();
         for (position, step) in stored.manifest().scorers.iter().enumerate() {
-            if trust::is_privileged(step) {
-                self.not_verifiable.push(step.name.clone());
-            } else {
+            if repeatable[position] {
                 self.verified.push(step.name.clone());
                 pure.push((position, &step.name));
+            } else {
+                self.not_verifiable.push(step.name.clone());
             }
         }
         let stored_index = stored.index()?;

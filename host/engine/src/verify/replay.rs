@@ -5,15 +5,17 @@ use std::sync::Arc;
 use anyhow::{Result, ensure};
 use scorebox_store::{Chunk, Manifest, Records, Run, Slot, Status, Store, Writer};
 
+use crate::Engine;
 use crate::runner::Runner;
 use crate::scoring::{Pace, Runners, Scoring};
 use crate::source::copy_predictions;
-use crate::{Engine, trust};
 
 pub struct Replay<'a> {
     pub engine: &'a Engine,
     pub run: &'a Run,
     pub scorers: Vec<Arc<Runner>>,
+    /// For each scorer, whether it is called again. The results of the others are copied.
+    pub repeatable: &'a [bool],
     pub pace: Pace,
     /// Where the copies go.
     pub store: Store,
@@ -37,7 +39,7 @@ impl Replay<'_> {
             let mut own = Manifest { id, seed: part.seed, started_ms: part.started_ms, ..manifest.clone() };
             own.dataset.shard = part.shard;
             let scored = self.score(self.copy(own, &own_rows)?)?.with_writer(|writer| writer.run().clone());
-            copy_calls(&scored, (0..).zip(own_rows), |step| !trust::is_privileged(step), &mut writer)?;
+            copy_calls(&scored, (0..).zip(own_rows), |scorer| self.repeatable[scorer], &mut writer)?;
         }
         self.score(writer)
     }
@@ -50,7 +52,7 @@ impl Replay<'_> {
         Ok(scoring)
     }
 
-    /// Starts a run with `rows` of the original, their predictions, and the results of the scorers that are not pure.
+    /// Starts a run with `rows` of the original, their predictions, and the results of the scorers that are not repeatable.
     fn copy(&self, manifest: Manifest, rows: &[u32]) -> Result<Writer> {
         let mut writer = self.store.create(Manifest { status: Status::Running, ..manifest }, &[])?;
         let chunks = self.run.chunks()?;
@@ -72,7 +74,7 @@ impl Replay<'_> {
         if self.run.manifest().predict.is_some() {
             copy_predictions(self.run, rows.iter().copied(), &mut writer)?;
         }
-        copy_calls(self.run, rows.iter().copied().zip(0..), trust::is_privileged, &mut writer)?;
+        copy_calls(self.run, rows.iter().copied().zip(0..), |scorer| !self.repeatable[scorer], &mut writer)?;
         writer.end_rows()?;
         Ok(writer)
     }
@@ -82,12 +84,11 @@ impl Replay<'_> {
 fn copy_calls(
     run: &Run,
     rows: impl Iterator<Item = (u32, u32)>,
-    is_chosen: impl Fn(&scorebox_model::Step) -> bool,
+    is_chosen: impl Fn(usize) -> bool,
     writer: &mut Writer,
 ) -> Result<()> {
     let manifest = run.manifest();
-    let scorers: Vec<usize> =
-        (0..manifest.scorers.len()).filter(|scorer| is_chosen(&manifest.scorers[*scorer])).collect();
+    let scorers: Vec<usize> = (0..manifest.scorers.len()).filter(|scorer| is_chosen(*scorer)).collect();
     if scorers.is_empty() {
         return Ok(());
     }
