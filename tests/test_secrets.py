@@ -10,6 +10,7 @@ import shutil
 import string
 import sys
 import urllib.parse
+import uuid
 from pathlib import Path
 
 import pytest
@@ -17,7 +18,9 @@ from conftest import FIXTURES
 from mlflow_proxy import Proxy
 from mock_model import MockServer, Reply
 
-KEY = "Zk3p9Qw7Lm2xV8tBn4Rd6Yh1"
+# The cache is shared, so what an earlier session left there must not count against this one.
+SALT = uuid.uuid4().hex[:8]
+KEY = f"Z{SALT}k3p9Qw7Lm2xV8tB"
 PLUGIN = (FIXTURES / "plugin-1.0.wasm").read_bytes()
 
 # Each row tells the app and the scorer which of the keys to give away, where, and in what spelling.
@@ -125,7 +128,7 @@ def assert_absent(found, *needles):
 
 def telltales(key):
     """What every spelling of `key` holds: its first letters and digits, or the base64 of its first bytes."""
-    return key[:12], base64.b64encode(key.encode()[:12]).decode()
+    return key[:15], base64.b64encode(key.encode()[:15]).decode()
 
 
 def manifest_of(scorebox):
@@ -149,7 +152,7 @@ def test_a_planted_key_appears_in_no_file_output_or_upload(scorebox, tracking, m
     def key(symbols=""):
         """A made-up key. Its `symbols` are what encoders escape."""
         parts = ["".join(chance.choices(string.ascii_letters + string.digits, k=14)) + "7x2" for _ in range(2)]
-        keys.append("".join(chance.sample(symbols, len(symbols))).join(parts))
+        keys.append(SALT + "".join(chance.sample(symbols, len(symbols))).join(parts))
         return keys[-1]
 
     scorebox.env.update(
@@ -334,7 +337,7 @@ def test_a_key_in_a_dataset_is_scored_as_it_is_but_neither_shown_nor_uploaded(sc
     "scorer",
     [
         'python(call="broken:check")',
-        f'exact_match(limits="{KEY}")',
+        'exact_match(limits="THE_KEY")',
         "https://127.0.0.1/p.wasm?sig=hush-hush-1(a=)",
         "http://me:hush-hush-1@127.0.0.1/p.wasm",
     ],
@@ -342,7 +345,8 @@ def test_a_key_in_a_dataset_is_scored_as_it_is_but_neither_shown_nor_uploaded(sc
 def test_a_refusal_holds_no_key(scorebox, scorer):
     scorebox.env["OPENAI_API_KEY"] = KEY
     scorebox.write("broken.py", "import os\nraise ValueError(os.environ['OPENAI_API_KEY'])")
-    refusal = scorebox("run", scorebox.write("data.jsonl", [{"outputs": "a"}]), "-s", scorer, exit=2).stderr
+    data = scorebox.write("data.jsonl", [{"outputs": "a"}])
+    refusal = scorebox("run", data, "-s", scorer.replace("THE_KEY", KEY), exit=2).stderr
     assert "[redacted]" in refusal and KEY not in refusal and "hush" not in refusal
 
 
