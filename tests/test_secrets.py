@@ -350,6 +350,11 @@ def test_a_refusal_holds_no_key(scorebox, scorer):
     assert "[redacted]" in refusal and KEY not in refusal and "hush" not in refusal
 
 
+def test_a_complaint_about_the_command_line_holds_no_key(scorebox):
+    refusal = scorebox("run", "data.jsonl", "--limit", f'cfg.py(api_key="{KEY}")', exit=2).stderr
+    assert 'cfg.py(api_key="[redacted]")' in refusal
+
+
 def test_a_key_that_is_cut_short_or_that_only_the_app_knows_goes_from_errors(scorebox):
     scorebox.env["APP_TOKEN"] = long_key = KEY + KEY[::-1] * 20
     source = "from mlflow.genai import scorer\n@scorer\ndef check(outputs):\n    raise ValueError(outputs)"
