@@ -81,7 +81,7 @@ struct Shared {
     settings: Settings,
     budget: Budget,
     cache: Option<Cache>,
-    /// The credentials that the broker sends, which no plugin may get back. Whatever else a reply holds is scored as it is.
+    /// The credentials that the broker sends, which no plugin may get back. The rest of a reply is scored as it is.
     redactor: Redactor,
     traffic: Arc<Traffic>,
     /// One per model or origin, so that steps back off together.

@@ -161,15 +161,18 @@ fn redact_setting(name: &str, value: &mut Value, context: Context) {
             }
             redact_table(table, context);
         }
-        Value::Number(number) if number.as_u64().is_some_and(|number| number >= SMALLEST_NUMERIC_KEY) => {
-            if !find_in_setting(name, &number.to_string(), Context::Prose).is_empty() {
-                Redactor::global().learn(&Secret::new(&number.to_string()));
-                *value = REDACTED.into();
-            }
+        Value::Number(number) if is_numeric_key(name, number) => {
+            Redactor::global().learn(&Secret::new(&number.to_string()));
+            *value = REDACTED.into();
         }
         Value::Array(items) => redact_list(name, items, context),
         Value::Null | Value::Bool(_) | Value::Number(_) => {}
     }
+}
+
+fn is_numeric_key(name: &str, number: &serde_json::Number) -> bool {
+    let is_long = number.as_u64().is_some_and(|number| number >= SMALLEST_NUMERIC_KEY);
+    is_long && !find_in_setting(name, &number.to_string(), Context::Prose).is_empty()
 }
 
 /// A list of texts may be a command line.

@@ -107,7 +107,7 @@ impl Engine {
         );
         ensure!(
             pure.iter().any(|step| self.can_repeat(run, step)),
-            "run {id} needs keys that its folder does not keep; verify it with the cache folder that it was started with"
+            "run {id} needs keys that its folder does not keep; verify it where it was started"
         );
         if is_vouched_for {
             return Ok(());

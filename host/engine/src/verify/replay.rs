@@ -52,7 +52,7 @@ impl Replay<'_> {
         Ok(scoring)
     }
 
-    /// Starts a run with `rows` of the original, their predictions, and the results of the scorers that are not repeatable.
+    /// Starts a run with `rows` of the original, their predictions, and the results that cannot be repeated.
     fn copy(&self, manifest: Manifest, rows: &[u32]) -> Result<Writer> {
         let mut writer = self.store.create(Manifest { status: Status::Running, ..manifest }, &[])?;
         let chunks = self.run.chunks()?;

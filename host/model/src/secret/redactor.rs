@@ -160,7 +160,7 @@ impl Spellings {
         if searcher.is_match(text) {
             for end in searcher.find_overlapping_iter(text) {
                 let spelling = &self.list[end.pattern().as_usize() / 2];
-                let is_head = end.pattern().as_usize() % 2 == 0;
+                let is_head = end.pattern().as_usize().is_multiple_of(2);
                 found.extend(extend_match(text, end.range(), spelling, is_head));
             }
         }

@@ -36,7 +36,7 @@ pub(super) fn is_placeholder(value: &str) -> bool {
     value.len() < SHORTEST_SECRET || (is_plain && value.len() < SHORTEST_PLAIN_SECRET)
 }
 
-/// Whether it is a setting or a pointer to a key even under a key's name: `false`, `100`, `$TOKEN`, a path or an address.
+/// Whether it is no key even under a key's name: `false`, `100`, `$TOKEN`, a path or an address.
 pub(super) fn is_never_a_key(value: &str) -> bool {
     let is_switch = ["", "true", "false", "none", "null"].contains(&value.to_ascii_lowercase().as_str());
     let is_small_number = value.len() < SHORTEST_SECRET && value.parse::<f64>().is_ok();
