@@ -48,3 +48,13 @@ def test_a_row_that_was_moved_to_another_slice_is_different(scorebox, folder):
     keys = log[8 : 8 + length].replace(b'"a"', b'"b"')
     (folder / "rows.log").write_bytes(struct.pack("<II", length, zlib.crc32(keys)) + keys + log[8 + length :])
     assert "the tag topic of row 0: stored b, now a" in scorebox("verify", exit=1).stdout
+
+
+def test_an_edited_baseline_is_different(scorebox):
+    flags = [scorebox.write("data.jsonl", ROWS), "-s", "chrf"]
+    scorebox("run", *flags, "--name", "base")
+    scorebox("run", *flags, "--baseline", "base")
+    scorebox("verify")
+    (manifest,) = scorebox.folder.glob(".scorebox/runs/*/baseline/manifest.json")
+    manifest.write_text(manifest.read_text().replace('"on_error": "error"', '"on_error": "fail"'))
+    assert "baseline/manifest.json" in scorebox("verify", exit=1).stdout

@@ -53,9 +53,13 @@ impl Verification {
     }
 
     pub(super) fn compare_rules(&mut self, run: &Run) -> Result<()> {
-        if run.has_changed_rules()? {
-            let name = "the scorers, gates and settings in manifest.json".to_owned();
-            self.add_record(name, "as the run wrote them".to_owned(), "changed".to_owned());
+        for (file, run) in [("manifest.json", Some(run)), ("baseline/manifest.json", run.baseline().as_ref())] {
+            if let Some(run) = run
+                && run.has_changed_rules()?
+            {
+                let name = format!("the scorers, gates and settings in {file}");
+                self.add_record(name, "as the run wrote them".to_owned(), "changed".to_owned());
+            }
         }
         Ok(())
     }

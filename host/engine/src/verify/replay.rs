@@ -35,6 +35,11 @@ impl Replay<'_> {
                 None => (first_row..rows).take(part.rows as usize).map(|row| row as u32).collect(),
             };
             first_row += own_rows.len();
+            // Otherwise a small manifest could have the whole run copied thousands of times.
+            ensure!(first_row <= rows, "the parts in the manifest of run {} overlap; merge them again", manifest.id);
+            if own_rows.is_empty() {
+                continue;
+            }
             let id = format!("part{number}");
             let mut own = Manifest { id, seed: part.seed, started_ms: part.started_ms, ..manifest.clone() };
             own.dataset.shard = part.shard;
