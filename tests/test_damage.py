@@ -98,7 +98,8 @@ def test_changed_rows_are_neither_scored_nor_shown(scorebox):
     whole = (folder / "rows.jsonl").read_text()
     for text in [whole.replace("answer 0", "answer 1", 1), "".join(whole.splitlines(keepends=True)[:-1])]:
         (folder / "rows.jsonl").write_text(text)
-        for command in [["run", f"run:{folder}", "-s", "contains"], ["show", "--format", "jsonl"], ["resume"]]:
+        rescore = ["run", f"run:{folder}", "-s", "contains"]
+        for command in [rescore, ["show", folder, "--format", "jsonl"], ["resume", folder]]:
             assert "rows.jsonl is damaged" in scorebox(*command, exit=2).stderr
 
 
