@@ -131,9 +131,9 @@ def test_pass_at_k_and_failed_predictions(scorebox):
 
 
 def test_a_tag_that_cannot_be_sliced_by_is_explained(scorebox):
-    summary = graded(scorebox, [True] * 10_001, "--slice", "topic", "--slice", "tpoic", topics=range(10_001))
-    assert list(summary["slices"]) == ["tpoic"]
-    assert "10,001 values" in summary["notes"][0] and "No row has the tag `tpoic`" in summary["notes"][1]
+    summary = graded(scorebox, [True] * 10_001, "--slice", "topic", topics=range(10_001))
+    assert summary["slices"] == {} and "10,001 values" in summary["notes"][0]
+    assert "No row has the tag `tpoic`" in scorebox("compare", "latest", "--slice", "tpoic").stdout
 
 
 def test_only_errors_give_no_mean(scorebox):

@@ -89,6 +89,7 @@ def test_after_exit_2_nothing_says_passed(scorebox, passed, file, content, flags
     scorebox("show", "--format", "csv", "-o", "out.csv", exit=2)
     assert not (scorebox.folder / "out.csv").exists()
     assert "failed" in scorebox("run", f"run:{passed}", "-s", "non_empty", "--baseline", "nightly", exit=2).stderr
+    assert "failed" in scorebox("run", "run:latest", "-s", "non_empty", exit=2).stderr
     assert scorebox.json("show", passed)["verdict"] == "passed"
 
 

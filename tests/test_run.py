@@ -123,14 +123,14 @@ def test_a_mistake_in_a_suite_is_located(scorebox, data, suite, messages):
 
 
 def test_a_late_malformed_line_fails_the_run_without_metrics(scorebox, data):
-    good = scorebox.json("run", data, "-s", "exact_match")["run_id"]
+    scorebox("run", data, "-s", "exact_match")
     lines = [json.dumps(row) for row in answers(5000, 0)]
     lines[3000] = lines[4000] = '{"outputs": '
     scorebox.write("torn.jsonl", "\n".join(lines))
     assert "line 3001" in scorebox("run", "torn.jsonl", "-s", "exact_match", "--jobs", 8, exit=2).stderr
     failed = scorebox.json("runs")[0]
     assert (failed["status"], failed["metrics"]) == ("failed", {})
-    assert scorebox.json("show")["run_id"] == good
+    assert scorebox.json("show")["run_id"] == failed["run_id"]
     assert "start a new one" in scorebox("resume", failed["run_id"], exit=2).stderr
 
 

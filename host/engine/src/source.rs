@@ -57,6 +57,11 @@ impl Source {
             let run = engine.find_run(reference)?;
             let manifest = run.manifest();
             ensure!(
+                manifest.dataset.rows.is_some() || manifest.status != scorebox_store::Status::Failed,
+                "run {} failed before it had its rows; name another, by its id in `scorebox runs`",
+                manifest.id
+            );
+            ensure!(
                 manifest.dataset.rows.is_some(),
                 "run {} lacks some of its rows; `scorebox resume {0}` first",
                 manifest.id

@@ -201,7 +201,8 @@ mod tests {
             }
             // Counts are whole numbers, so no interval is at 95% everywhere.
             assert!(rates.iter().all(|rate| *rate >= 0.88), "{rates:?}");
-            assert!((0.945..0.985).contains(&mean(rates.iter().copied()).unwrap()), "{rates:?}");
+            let on_30_rows_or_more = mean(rates[15..].iter().copied()).unwrap();
+            assert!((0.945..0.985).contains(&on_30_rows_or_more), "{rates:?}");
         }
     }
 

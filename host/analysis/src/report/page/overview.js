@@ -55,7 +55,10 @@ const changeTone = ({ verdict }) => {
 };
 
 /** @type {(named: [string, Change]) => [string, Change][]} */
-const withPassRate = ([name, change]) => [[name, change], ...(change.pass_rate ? withPassRate([name, change.pass_rate]) : [])];
+const withPassRate = ([name, change]) => {
+  const changes = change.pass_rate ? [change, change.pass_rate] : [change];
+  return changes.map((one) => [name, one]);
+};
 
 /** @param {[string, Change][]} changes */
 function changesTable(changes) {

@@ -121,7 +121,10 @@ function drawPage(page) {
     .slice(first, first + PAGE_ROWS)
     .map((row) => [
       set(link(rowLabel(row)), { ariaLabel: `Open row ${rowLabel(row)}` }),
-      [clamp(row.inputs.map(([, text]) => text).join(" · ")), row.base?.expectations && badge("reference changed", "error")],
+      [
+        clamp(row.inputs.map(([, text]) => text).join(" · ")),
+        row.base?.expectations && badge("reference changed", "error"),
+      ],
       ...(both ? [row.base, row.run] : [row.run]).map((side) => clamp(side?.answer ?? side?.output)),
       ...report.cards.map(({ name }) => [
         both && [scoreBadges(row.base, name), el("span.quiet", " → ")],
