@@ -27,7 +27,7 @@ impl Engine {
         let settings = Settings { no_mlflow, ..serde_json::from_value(first.settings.clone().into())? };
         let rows = shards.iter().filter_map(|run| run.manifest().dataset.rows).sum::<u64>() as usize;
         let places = (0..rows).map(|row| (row % shards.len(), row / shards.len()));
-        self.combine(&shards, places, manifest, settings, Caller::default())
+        self.combine(&shards, places, manifest, shards[0].baseline(), settings, Caller::default())
     }
 
     /// Makes one run of `parts`, which ran `suite` on consecutive parts of a dataset, without its gates.
@@ -44,13 +44,21 @@ impl Engine {
             "the parts ran different scorers; give every machine the same credentials"
         );
         let (dataset, settings) = (Dataset { rows: None, digest: None, ..first.dataset }, Settings::of(suite)?);
-        let mut manifest =
-            Manifest { dataset, scorers, predict, prompt, plugins, left_out, ..self.start_manifest(suite)? };
+        let baseline = self.find_baseline(suite)?;
+        let mut manifest = Manifest {
+            dataset,
+            scorers,
+            predict,
+            prompt,
+            plugins,
+            left_out,
+            ..self.start_manifest(suite, baseline.as_ref())?
+        };
         manifest.settings = settings.to_object()?;
         scorebox_analysis::check_gates(&mut manifest)?;
         let rows = |part: usize| 0..parts[part].manifest().dataset.rows.unwrap_or(0) as usize;
         let places = (0..parts.len()).flat_map(|part| rows(part).map(move |row| (part, row)));
-        self.combine(parts, places, manifest, settings, caller)
+        self.combine(parts, places, manifest, baseline, settings, caller)
     }
 
     /// `places` gives, for each row of the whole, the shard that has it and its row there.
@@ -59,6 +67,7 @@ impl Engine {
         shards: &[Run],
         places: impl Iterator<Item = (usize, usize)> + Clone,
         mut manifest: Manifest,
+        baseline: Option<Run>,
         settings: Settings,
         caller: Caller,
     ) -> Result<Finished> {
@@ -92,6 +101,9 @@ impl Engine {
             return Err(cause);
         }
         crate::trust::inherit(&self.setup.cache_dir, &shards[0], writer.run())?;
+        if let Some(baseline) = &baseline {
+            writer.keep_baseline(baseline)?;
+        }
         let (runners, pace) = (Runners { adapter: None, scorers }, settings.pace(None, false)?);
         self.complete(Job { writer, runners, pace, settings, tracker, owns_mlflow_run: caller.owns_mlflow_run }, None)
     }

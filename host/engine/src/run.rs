@@ -120,7 +120,7 @@ impl Engine {
         let mut settings = Settings::of(suite)?;
         let pace = settings.pace(suite.jobs, false)?;
         let baseline = self.find_baseline(suite)?;
-        let mut manifest = self.manifest_against(suite, baseline.as_ref())?;
+        let mut manifest = self.start_manifest(suite, baseline.as_ref())?;
         let (mut source, dataset) = Source::open(self, suite, caller.data)?;
         manifest.dataset = dataset;
 
@@ -168,11 +168,7 @@ impl Engine {
         self.complete(job, Some(source))
     }
 
-    pub(crate) fn start_manifest(&self, suite: &Suite) -> Result<Manifest> {
-        self.manifest_against(suite, self.find_baseline(suite)?.as_ref())
-    }
-
-    fn manifest_against(&self, suite: &Suite, baseline: Option<&Run>) -> Result<Manifest> {
+    pub(crate) fn start_manifest(&self, suite: &Suite, baseline: Option<&Run>) -> Result<Manifest> {
         let repeat = suite.repeat.unwrap_or(1);
         ensure!((1..=MAX_REPEAT).contains(&repeat), "`repeat` must be from 1 to {MAX_REPEAT}");
         ensure!(suite.name.as_deref() != Some("latest"), "`latest` already means the newest run; pick another name");
