@@ -24,8 +24,7 @@ use std::path::PathBuf;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use indexmap::IndexMap;
-use scorebox_model::{Access, Environment, Redactor, Spending};
-use serde::{Deserialize, Serialize};
+use scorebox_model::{Access, Environment, Price, Redactor, Spending};
 
 pub use address::origin_of;
 pub use budget::SpendingObserver;
@@ -61,16 +60,6 @@ pub struct Settings {
     pub prices: IndexMap<String, Price>,
     /// Where retries and cache trouble are reported.
     pub notify: Notify,
-}
-
-/// What a million tokens of a model cost.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, schemars::JsonSchema)]
-#[serde(deny_unknown_fields)]
-pub struct Price {
-    /// The price of a million prompt tokens.
-    pub input: f64,
-    /// The price of a million reply tokens.
-    pub output: f64,
 }
 
 /// The way out of the sandbox for one run.

@@ -23,7 +23,7 @@ pub fn learn_keys(arguments: &[OsString]) {
     // An engine learns those of the environment.
     let _ = engine();
     for argument in arguments {
-        scorebox_engine::learn_keys_in(&argument.to_string_lossy());
+        scorebox_model::secret::learn_keys_in(&argument.to_string_lossy());
     }
 }
 
@@ -41,5 +41,5 @@ pub fn engine_with(monitor: Monitor) -> Result<Engine> {
 
 /// The run that the user named.
 pub fn find_run(reference: &str) -> Result<Run> {
-    engine()?.find_run(reference)
+    Ok(engine()?.find_run(&reference.into())?)
 }

@@ -3,8 +3,8 @@
 use std::path::Path;
 
 use anyhow::Result;
-use scorebox_engine::{Allowance, LimitSettings, Size, Spec, Suite, Timeout};
-use scorebox_store::{MaxErrors, Shard};
+use scorebox_model::{MaxErrors, RowChoice, Shard};
+use scorebox_suite::{GrantFlag, LimitSettings, Overrides, RunRequest, Size, SuiteFile, SuiteKeys, Timeout};
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "Limits on each call")]
@@ -62,7 +62,7 @@ pub struct SuiteFlags {
     only: Vec<String>,
     /// Grant a plugin `llm`, `http=ORIGIN` or `read=FOLDER`
     #[arg(long, value_name = "SCORER_OR_FILE:CAPABILITY")]
-    allow: Vec<Allowance>,
+    allow: Vec<GrantFlag>,
     /// Leave out judges that have no credentials or no reachable model
     #[arg(long)]
     skip_unavailable: bool,
@@ -120,9 +120,9 @@ pub struct SuiteFlags {
     /// The experiment to log to
     #[arg(long, value_name = "NAME", help_heading = "MLflow")]
     experiment: Option<String>,
-    /// The rows to upload [default: all]
-    #[arg(long, value_name = "WHICH", value_parser = ["all", "failed", "none"], help_heading = "MLflow")]
-    mlflow_rows: Option<String>,
+    /// The rows to upload: all, failed or none [default: all]
+    #[arg(long, value_name = "WHICH", help_heading = "MLflow")]
+    mlflow_rows: Option<RowChoice>,
     /// Do not log, even with MLFLOW_TRACKING_URI set
     #[arg(long, help_heading = "MLflow")]
     no_mlflow: bool,
@@ -140,48 +140,44 @@ pub struct SuiteFlags {
 }
 
 impl SuiteFlags {
-    /// The suite file, if one is named, with these flags: lists add to it, and the rest overrides it.
-    pub fn into_suite(self) -> Result<Suite> {
-        let file = match Suite::is_suite_file(&self.input) {
-            true => Suite::read(Path::new(&self.input))?,
-            false => Suite { data: Some(self.input), ..Suite::default() },
+    /// The suite file, if one is named, with these flags over it.
+    pub fn into_request(self) -> Result<RunRequest> {
+        let (file, data) = match SuiteFile::is_meant(&self.input) {
+            true => (Some(SuiteFile::read(Path::new(&self.input))?), self.data),
+            false => (None, self.data.or(Some(self.input))),
         };
-        let scorers = self.scorers.iter().map(|spec| spec.parse()).collect::<Result<Vec<Spec>>>()?;
-        Ok(Suite {
-            data: self.data.or(file.data),
-            name: self.name.or(file.name),
-            model: self.model.or(file.model),
-            predict: self.predict.map(|spec| spec.parse()).transpose()?.or(file.predict),
-            scorers: [file.scorers, scorers].concat(),
-            map: file.map.into_iter().chain(self.map).collect(),
-            answer: self.answer.or(file.answer),
-            slices: [file.slices, self.slices].concat(),
-            gates: [file.gates, self.gates].concat(),
-            max_errors: self.max_errors.or(file.max_errors),
-            baseline: self.baseline.or(file.baseline),
-            tags: file.tags.into_iter().chain(self.tags).collect(),
-            limit: self.limit.or(file.limit),
-            sample: self.sample.or(file.sample),
-            seed: self.seed.or(file.seed),
-            repeat: self.repeat.or(file.repeat),
-            jobs: self.pace.jobs.or(file.jobs),
-            concurrency: self.pace.concurrency.or(file.concurrency),
-            limits: self.limits.settings().or(&file.limits),
-            cache: self.no_cache.then_some(false).or(file.cache),
-            max_calls: self.pace.max_calls.or(file.max_calls),
-            max_tokens: self.pace.max_tokens.or(file.max_tokens),
-            rate_limit: self.rate_limit.or(file.rate_limit),
-            skip_unavailable: self.skip_unavailable || file.skip_unavailable,
-            mlflow: self.no_mlflow.then_some(false).or(file.mlflow),
-            experiment: self.experiment.or(file.experiment),
-            mlflow_rows: self.mlflow_rows.or(file.mlflow_rows),
-            allow: self.allow,
-            only: self.only,
-            shard: self.shard,
-            locked: self.locked,
-            offline: self.offline,
-            ..file
-        })
+        let keys = SuiteKeys {
+            data,
+            name: self.name,
+            model: self.model,
+            predict: self.predict.map(|spec| spec.parse()).transpose()?,
+            scorers: self.scorers.iter().map(|spec| spec.parse()).collect::<Result<_>>()?,
+            map: self.map.into_iter().collect(),
+            answer: self.answer,
+            slices: self.slices,
+            gates: self.gates,
+            max_errors: self.max_errors,
+            baseline: self.baseline,
+            tags: self.tags.into_iter().collect(),
+            limit: self.limit,
+            sample: self.sample,
+            seed: self.seed,
+            repeat: self.repeat,
+            jobs: self.pace.jobs,
+            concurrency: self.pace.concurrency,
+            limits: self.limits.settings(),
+            cache: self.no_cache.then_some(false),
+            max_calls: self.pace.max_calls,
+            max_tokens: self.pace.max_tokens,
+            rate_limit: self.rate_limit,
+            prices: Default::default(),
+            skip_unavailable: self.skip_unavailable.then_some(true),
+            mlflow: self.no_mlflow.then_some(false),
+            experiment: self.experiment,
+            mlflow_rows: self.mlflow_rows,
+        };
+        let Self { allow, only, shard, locked, offline, .. } = self;
+        RunRequest::new(file, Overrides { keys, allow, only, shard, locked, offline })
     }
 }
 

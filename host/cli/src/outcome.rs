@@ -25,7 +25,11 @@ pub struct Output {
 
 impl Output {
     /// Runs `work`, which reads `inputs`, with progress bars, and prints what it finished with.
-    pub fn show(&self, inputs: &Inputs, work: impl FnOnce(&Engine) -> Result<Finished>) -> Result<Exit> {
+    pub fn show(
+        &self,
+        inputs: &Inputs,
+        work: impl FnOnce(&Engine) -> scorebox_engine::Result<Finished>,
+    ) -> Result<Exit> {
         // First, so that a bad path is known before the run is paid for, and not even a kill leaves an earlier verdict.
         if let Some(path) = &self.junit {
             inputs.check_output(path)?;

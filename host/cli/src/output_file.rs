@@ -4,8 +4,9 @@ use std::io::Read;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Result, bail};
-use scorebox_engine::{Engine, Suite};
+use scorebox_engine::Engine;
 use scorebox_store::Run;
+use scorebox_suite::{DataRef, RunRef, RunRequest};
 
 /// Suites, scorers and the modules that they import. No result has one of these endings.
 const SOURCE_ENDINGS: [&str; 8] = ["toml", "py", "js", "mjs", "cjs", "ts", "wasm", "lock"];
@@ -16,12 +17,17 @@ const LONGEST_CHAIN_OF_RUNS: usize = 100;
 pub struct Inputs(Vec<PathBuf>);
 
 impl Inputs {
-    /// Those of the run that `suite` describes.
-    pub fn of_suite(engine: &Engine, suite: &Suite) -> Self {
-        let mut inputs = Self(suite.input_files().into_iter().map(PathBuf::from).collect());
-        let rescored = suite.data.as_deref().and_then(|data| data.strip_prefix("run:"));
-        for reference in rescored.into_iter().chain(suite.baseline.as_deref()) {
-            if let Ok(run) = engine.store.find(reference) {
+    /// Those of the run that `request` describes.
+    pub fn of_request(engine: &Engine, request: &RunRequest) -> Self {
+        let mut inputs = Self(request.input_files().into_iter().map(PathBuf::from).collect());
+        let rescored = match &request.data {
+            Some(DataRef::Run(run)) => Some(run),
+            _ => None,
+        };
+        for reference in rescored.into_iter().chain(&request.baseline) {
+            if let RunRef::Local(name) = reference
+                && let Ok(run) = engine.store.find(name)
+            {
                 inputs.add_run(engine, &run);
             }
         }
@@ -42,7 +48,10 @@ impl Inputs {
 
     /// Adds `run`, and the runs whose rows it scored again.
     fn add_run(&mut self, engine: &Engine, run: &Run) {
-        let origin = |run: &Run| engine.store.find(run.manifest().dataset.source.strip_prefix("run:")?).ok();
+        let origin = |run: &Run| match run.manifest().dataset.source.parse() {
+            Ok(DataRef::Run(RunRef::Local(id))) => engine.store.find(&id).ok(),
+            _ => None,
+        };
         for run in std::iter::successors(Some(run.clone()), origin).take(LONGEST_CHAIN_OF_RUNS) {
             let manifest = run.manifest();
             self.0.push(PathBuf::from(&manifest.dataset.source));

@@ -5,7 +5,8 @@ use std::ffi::OsString;
 use std::path::Path;
 
 use anyhow::Result;
-use scorebox_engine::Suite;
+use scorebox_engine::workflows;
+use scorebox_suite::{DataRef, RunRef, RunRequest, SuiteFile};
 
 use crate::{context, output_file, terminal};
 
@@ -24,13 +25,13 @@ fn try_to_clean_up(words: &[&str], began_ms: i64) -> Result<()> {
     }
     if command != "resume" {
         let name = value_of("--name", words).map(str::to_owned).or_else(|| name_in_suite(words));
-        let suite = Suite {
+        let request = RunRequest {
             name,
-            data: words.iter().find(|word| word.starts_with("run:")).map(|word| (*word).to_owned()),
-            baseline: value_of("--baseline", words).map(str::to_owned),
-            ..Suite::default()
+            data: words.iter().filter_map(|word| word.parse().ok()).find(|data| matches!(data, DataRef::Run(_))),
+            baseline: value_of("--baseline", words).map(RunRef::from),
+            ..RunRequest::default()
         };
-        context::engine()?.record_refusal(&suite, began_ms);
+        workflows::record_refusal(&context::engine()?, &request, began_ms);
     }
     Ok(())
 }
@@ -42,7 +43,7 @@ fn value_of<'a>(flag: &str, words: &[&'a str]) -> Option<&'a str> {
 
 /// The suite's `name`, read from its own line, as the rest of the file may be malformed.
 fn name_in_suite(words: &[&str]) -> Option<String> {
-    let path = words.iter().find(|word| Suite::is_suite_file(word) && Path::new(word).is_file())?;
+    let path = words.iter().find(|word| SuiteFile::is_meant(word) && Path::new(word).is_file())?;
     let text = fs_err::read_to_string(path).ok()?;
     let mut top_lines = text.lines().take_while(|line| !line.starts_with('['));
     top_lines.find_map(|line| Some(line.parse::<toml::Table>().ok()?.get("name")?.as_str()?.to_owned()))

@@ -11,9 +11,9 @@ use anyhow::{Result, bail, ensure};
 use fastrand::Rng;
 use scorebox_analysis::{Filter, Gate, Rows, compare, markdown_report, summarize, write_html_report};
 use scorebox_data::{Options, Origin, Selector, View, export};
-use scorebox_engine::{Allowance, Spec, Suite};
 use scorebox_model::Need;
 use scorebox_store::Run;
+use scorebox_suite::{GrantFlag, Spec, SuiteFile};
 use serde_json::{Value, json};
 
 const SLOW: Duration = Duration::from_secs(10);
@@ -52,14 +52,14 @@ fn main() -> Result<()> {
 fn parse(target: &str, input: &[u8], sample: &Path, scratch: &Path) -> Result<()> {
     let text = String::from_utf8_lossy(input);
     match target {
-        "spec" => drop((text.parse::<Allowance>(), text.parse::<Spec>()?)),
+        "spec" => drop((text.parse::<GrantFlag>(), text.parse::<Spec>()?)),
         "gate" => {
             let gate: Gate = text.parse()?;
             assert!(gate.to_string().parse::<Gate>().is_ok(), "a gate reads back");
         }
         "suite" => {
             fs_err::write(scratch.join("suite.toml"), input)?;
-            Suite::read(&scratch.join("suite.toml"))?;
+            SuiteFile::read(&scratch.join("suite.toml"))?;
         }
         "trace" => read_rows(input)?,
         "folder" => read_run(&Run::open(scratch)?, &Run::open(sample)?)?,

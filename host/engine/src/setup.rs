@@ -3,7 +3,7 @@ use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, anyhow};
-use scorebox_model::Environment;
+use scorebox_model::{Environment, Redactor};
 
 /// What an [`Engine`](crate::Engine) takes from the process around it.
 #[derive(Clone)]
@@ -52,4 +52,11 @@ pub(crate) fn read_dotenv(path: &Path) -> Result<HashMap<String, String>> {
         Err(_) => Err(anyhow!(".env: setting {} is not NAME=VALUE; quote a value that has spaces", place + 1)),
     });
     settings.collect()
+}
+
+/// Teaches the redactor the keys among the variables.
+pub fn learn_variables(environment: &Environment) {
+    for secret in environment.secrets() {
+        Redactor::global().learn(&secret);
+    }
 }

@@ -4,13 +4,11 @@ use std::collections::HashSet;
 use std::io::{Cursor, Write};
 
 use indexmap::IndexSet;
-use percent_encoding::percent_decode_str;
 use scorebox_data::{Mapper, Options, Origin, session_of};
-use scorebox_model::text::printable;
-use scorebox_model::{Json, Row, Trace};
+use scorebox_model::{Json, MlflowAddress, Row, Trace};
 use serde_json::json;
 
-use crate::error::{Error, Result};
+use crate::error::Result;
 use crate::traces::{BATCH, Found, ROW_ID, SESSION, SLOT, SOURCE_RUN, TraceInfo};
 use crate::upload::LOCAL_RUN;
 use crate::{Client, Dataset, RemoteRun};
@@ -22,59 +20,27 @@ pub struct Downloaded {
     pub dataset: Option<serde_json::Value>,
 }
 
-#[derive(Debug, PartialEq)]
-enum Address {
-    Dataset(String),
-    Traces { filter: String },
-    Run(String),
-}
-
-impl Address {
-    fn parse(uri: &str) -> Result<Self> {
-        let path = uri.strip_prefix("mlflow:/").unwrap_or_default();
-        let address = match path.split_once(['/', '?']).unwrap_or((path, "")) {
-            ("datasets", name) if !name.is_empty() => Some(Self::Dataset(name.to_owned())),
-            ("runs", id) if !id.is_empty() => Some(Self::Run(id.to_owned())),
-            ("traces", "") => Some(Self::Traces { filter: String::new() }),
-            // A filter as people type it has quotes or spaces, and its `%` is a wildcard of LIKE.
-            ("traces", query) => query.strip_prefix("filter=").map(|filter| Self::Traces {
-                filter: if filter.contains([' ', '\'', '"']) {
-                    filter.to_owned()
-                } else {
-                    percent_decode_str(&filter.replace('+', " ")).decode_utf8_lossy().into_owned()
-                },
-            }),
-            _ => None,
-        };
-        address.ok_or_else(|| {
-            Error::Usage(format!(
-                "`{}` is not data in MLflow; write mlflow:/datasets/NAME, mlflow:/traces?filter=FILTER or mlflow:/runs/ID",
-                printable(uri)
-            ))
-        })
-    }
-}
-
 impl Client {
-    /// Writes up to `limit` rows of `uri` to `out` as JSON Lines: `mlflow:/datasets/NAME`, `mlflow:/runs/ID`, or
-    /// `mlflow:/traces?filter=…`, which gives the newest traces of `experiment` first. The other turns of the
-    /// conversations among those rows come after them, perhaps with further rows.
+    /// Writes up to `limit` rows of `address` to `out` as JSON Lines. The other turns of the conversations among those
+    /// rows come after them, perhaps with further rows.
     pub fn download(
         &self,
-        uri: &str,
+        address: &MlflowAddress,
         experiment: Option<&str>,
         limit: Option<u64>,
         out: &mut dyn Write,
     ) -> Result<Downloaded> {
-        match Address::parse(uri)? {
-            Address::Dataset(name) => {
-                let dataset = self.dataset(&name, experiment)?;
+        match address {
+            MlflowAddress::Dataset(name) => {
+                let dataset = self.dataset(name, experiment)?;
                 self.download_dataset(&dataset, limit, out)?;
                 return Ok(Downloaded { dataset: Some(json!(dataset)) });
             }
-            Address::Traces { filter } => self.download_traces(&self.experiment(experiment)?, &filter, limit, out)?,
-            Address::Run(id) => {
-                let run = self.run(&id)?;
+            MlflowAddress::Traces { filter } => {
+                self.download_traces(&self.experiment(experiment)?, filter, limit, out)?
+            }
+            MlflowAddress::Run(id) => {
+                let run = self.run(id)?;
                 let mut traces = self.traces_of(&run)?;
                 let mut later = traces.split_off(limit.map_or(usize::MAX, |limit| limit as usize).min(traces.len()));
                 let begun: HashSet<_> = traces.iter().filter_map(|found| found.info.conversation()).collect();
@@ -213,22 +179,4 @@ pub(crate) fn trace_of<'a>(row: &'a Row<'_>) -> Option<&'a Trace> {
 pub(crate) fn mlflow_id(trace: &Trace) -> String {
     let is_bare = trace.id.len() == 32 && trace.id.bytes().all(|byte| byte.is_ascii_hexdigit());
     if is_bare { format!("tr-{}", trace.id) } else { trace.id.clone() }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn a_filter_may_be_typed_or_percent_encoded() {
-        let filter = |text: &str| Address::Traces { filter: text.to_owned() };
-        let parse = |uri| Address::parse(uri).unwrap();
-        assert_eq!(parse("mlflow:/traces?filter=tags.a LIKE '%ab+c&d%'"), filter("tags.a LIKE '%ab+c&d%'"));
-        assert_eq!(parse("mlflow:/traces?filter=tags.a+%3D%20%27b%27"), filter("tags.a = 'b'"));
-        assert_eq!(parse("mlflow:/traces"), filter(""));
-        assert_eq!(parse("mlflow:/datasets/a/b?"), Address::Dataset("a/b?".to_owned()));
-        for bad in ["mlflow:/traces?limit=3", "mlflow:/datasets/", "mlflow:/run/1", "mlflow://host/traces"] {
-            assert!(Address::parse(bad).is_err(), "{bad}");
-        }
-    }
 }

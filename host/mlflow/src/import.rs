@@ -3,10 +3,9 @@
 use std::collections::HashMap;
 
 use scorebox_model::text::printable;
-use scorebox_model::{Aggregation, Failure, Feedback, Json, Outcome, Row, Step, code};
+use scorebox_model::{Aggregation, Failure, Feedback, Json, MAX_REPEAT, Outcome, PromptVersion, Row, Step, code};
 use scorebox_store::{
-    Call, Chunk, Dataset, MAX_REPEAT, MAX_SCORERS, Manifest, Prediction, PromptVersion, Records, Run, Slot, Status,
-    Store, Writer,
+    Call, Chunk, Dataset, MAX_SCORERS, Manifest, Prediction, Records, Run, Slot, Status, Store, Writer,
 };
 use serde_json::Value;
 

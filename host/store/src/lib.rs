@@ -25,10 +25,7 @@ mod writer;
 pub use digest::RowsDigest;
 pub use error::Error;
 pub use index::{Evaluation, Index, Reader};
-pub use manifest::{
-    Dataset, LeftOut, MAX_REPEAT, MAX_SCORERS, MAX_SLICE_TAGS, Manifest, MaxErrors, Part, PromptVersion, Shard, Status,
-    Total,
-};
+pub use manifest::{Dataset, LeftOut, MAX_SCORERS, MAX_SLICE_TAGS, Manifest, Part, Status, Total};
 pub use predictions::{PredictionReader, Predictions};
 pub use record::{Answer, Call, CallResult, Prediction, Records, Slot};
 pub use rows::{Chunk, Chunks, RowKeys, StoredChunk, TagColumn};

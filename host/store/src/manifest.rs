@@ -1,8 +1,7 @@
 use std::fmt;
-use std::str::FromStr;
 
 use indexmap::IndexMap;
-use scorebox_model::{Object, Step};
+use scorebox_model::{MaxErrors, PromptVersion, RunSettings, Shard, Step};
 use serde::{Deserialize, Serialize};
 
 use crate::Error;
@@ -10,8 +9,6 @@ use crate::Error;
 /// The version of the run folder's files. Raise it, with a migration, when an older reader would misread them.
 pub(crate) const FORMAT: u32 = 1;
 
-/// The most times that a run may repeat each row.
-pub const MAX_REPEAT: u32 = 1000;
 /// The most scorers in a run.
 pub const MAX_SCORERS: usize = 1000;
 /// The most tags that a run is sliced by.
@@ -73,8 +70,8 @@ pub struct Manifest {
     pub baseline: Option<String>,
     /// The user's files that the run read. They are never opened again, only kept from being overwritten.
     pub input_files: Vec<String>,
-    /// The engine's remaining settings, for `resume`.
-    pub settings: Object,
+    /// How fast it may go, what it may spend and where it is logged, for `resume`.
+    pub settings: RunSettings,
     /// The metrics that plugins computed.
     pub totals: Vec<Total>,
     /// The metrics at the last finish, so that listing runs reads no results.
@@ -109,7 +106,7 @@ impl Default for Manifest {
             max_errors: MaxErrors::Rows(0),
             baseline: None,
             input_files: Vec::new(),
-            settings: Object::new(),
+            settings: RunSettings::default(),
             totals: Vec::new(),
             metrics: IndexMap::new(),
         }
@@ -193,90 +190,6 @@ pub struct Part {
     pub seed: u64,
     /// What its scorers' clocks started at.
     pub started_ms: i64,
-}
-
-/// Every `count`th row of a dataset, starting with row `index - 1`.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(try_from = "String", into = "String")]
-pub struct Shard {
-    /// From 1 to `count`.
-    pub index: u32,
-    /// The number of shards.
-    pub count: u32,
-}
-
-impl Shard {
-    /// Whether the dataset's row at `place` is in it.
-    #[inline]
-    pub fn has(self, place: usize) -> bool {
-        place % self.count as usize == self.index as usize - 1
-    }
-}
-
-impl FromStr for Shard {
-    type Err = String;
-
-    fn from_str(text: &str) -> Result<Self, String> {
-        text.split_once('/')
-            .and_then(|(index, count)| Some(Self { index: index.parse().ok()?, count: count.parse().ok()? }))
-            .filter(|shard| (1..=shard.count).contains(&shard.index))
-            .ok_or_else(|| format!("`{text}` is not a shard; write I/N with I from 1 to N, as in `2/4`"))
-    }
-}
-
-impl TryFrom<String> for Shard {
-    type Error = String;
-
-    fn try_from(text: String) -> Result<Self, String> {
-        text.parse()
-    }
-}
-
-impl From<Shard> for String {
-    fn from(shard: Shard) -> Self {
-        format!("{}/{}", shard.index, shard.count)
-    }
-}
-
-/// How many rows may have an error before a run is incomplete.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "lowercase")]
-pub enum MaxErrors {
-    /// A number of rows.
-    Rows(u64),
-    /// A percentage of the rows.
-    Percent(f64),
-}
-
-impl MaxErrors {
-    /// Whether `with_errors` out of `rows` is within the allowance.
-    pub fn allows(self, with_errors: u64, rows: u64) -> bool {
-        match self {
-            Self::Rows(most) => with_errors <= most,
-            Self::Percent(percent) => with_errors == 0 || with_errors as f64 * 100.0 / rows as f64 <= percent,
-        }
-    }
-}
-
-impl FromStr for MaxErrors {
-    type Err = String;
-
-    fn from_str(text: &str) -> Result<Self, String> {
-        match text.strip_suffix('%') {
-            Some(percent) => percent.trim().parse().ok().filter(|n| (0.0..=100.0).contains(n)).map(Self::Percent),
-            None => text.parse().ok().map(Self::Rows),
-        }
-        .ok_or_else(|| format!("`{text}` is not an error allowance; write a number of rows or a share, as in `2%`"))
-    }
-}
-
-/// A version of a prompt in MLflow's registry.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct PromptVersion {
-    /// The prompt's name.
-    pub name: String,
-    /// The version that the URI resolved to.
-    pub version: String,
 }
 
 /// A scorer that did not run.

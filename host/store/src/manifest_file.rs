@@ -2,12 +2,13 @@
 
 use std::path::Path;
 
+use scorebox_model::MAX_REPEAT;
 use serde::de::IgnoredAny;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use crate::manifest::FORMAT;
-use crate::{Error, MAX_REPEAT, MAX_SCORERS, MAX_SLICE_TAGS, Manifest, private, size};
+use crate::{Error, MAX_SCORERS, MAX_SLICE_TAGS, Manifest, private, size};
 
 /// A language runtime and its payload.
 const MAX_PLUGIN_PARTS: usize = 2;

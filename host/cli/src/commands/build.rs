@@ -2,9 +2,10 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{bail, ensure};
 use bytesize::ByteSize;
-use scorebox_engine::{Spec, Suite};
+use scorebox_engine::workflows;
 use scorebox_model::Redactor;
 use scorebox_model::secret::{Context, find_credentials};
+use scorebox_suite::{RunRequest, Spec};
 use scorebox_toolchain::{Built, Options};
 
 use crate::{Exit, context, terminal};
@@ -42,7 +43,7 @@ pub fn execute(args: Args) -> anyhow::Result<Exit> {
     let draft = args.output.with_added_extension("draft");
     fs_err::write(&draft, &plugin)?;
     let spec = Spec { source: draft.to_string_lossy().into_owned(), ..Spec::default() };
-    let report = engine.inspect(&spec, &Suite::default()).or_else(|error| {
+    let report = workflows::inspect(&engine, &spec, &RunRequest::default()).or_else(|error| {
         fs_err::remove_file(&draft)?;
         bail!("cannot load {}: {}", args.source.display(), error.root_cause())
     })?;

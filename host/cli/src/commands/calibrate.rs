@@ -33,7 +33,7 @@ fn kappa(text: &str) -> Result<f64, &'static str> {
 
 pub fn execute(args: Args) -> Result<Exit> {
     let engine = engine()?;
-    let run = engine.find_run(&args.run)?;
+    let run = engine.find_run(&args.run.as_str().into())?;
     let labels = match args.labels.strip_prefix("mlflow:") {
         Some(name) => Client::required(&engine.setup.environment)?.human_labels(&run, name)?,
         None => field_labels(&run, &args.labels)?,

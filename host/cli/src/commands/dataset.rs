@@ -6,7 +6,9 @@ use scorebox_analysis::Document;
 use scorebox_data::{Options, Origin};
 use scorebox_engine::Engine;
 use scorebox_mlflow::{Client, Dataset, Merged, Records};
+use scorebox_model::MlflowAddress;
 use scorebox_model::text::{counted, grouped};
+use scorebox_suite::{DataRef, RunRef};
 use serde_json::json;
 
 use super::runs_mlflow::local_time;
@@ -91,19 +93,25 @@ pub fn execute(Args { action, experiment, json }: Args) -> Result<Exit> {
 
 fn read(data: &str, choice: Choice, engine: &Engine, client: &Client, experiment: Option<&str>) -> Result<Records> {
     let Choice { failed, map, limit } = choice;
-    if data.starts_with("run:") || (failed && data.starts_with("mlflow:/runs/")) {
+    let data: DataRef = data.parse()?;
+    let run = match &data {
+        DataRef::Run(run) => Some(run.clone()),
+        DataRef::Mlflow { address: MlflowAddress::Run(id), .. } if failed => Some(RunRef::Mlflow(id.clone())),
+        _ => None,
+    };
+    if let Some(run) = run {
         ensure!(map.is_empty() && limit.is_none(), "--map and --limit do not apply to the rows of a run");
-        return Ok(Records::of_run(&engine.find_run(data.trim_start_matches("run:"))?, failed)?);
+        return Ok(Records::of_run(&engine.find_run(&run)?, failed)?);
     }
     ensure!(!failed, "--failed needs a run as the data, as in `run:latest`");
     let origin = match data {
-        "-" => Origin::Stdin,
-        _ if data.starts_with("mlflow:") => {
+        DataRef::File(path) => Origin::Path(path),
+        DataRef::Mlflow { address, text } => {
             let mut lines = Vec::new();
-            client.download(data, experiment, limit, &mut lines)?;
-            Origin::Stream { name: data.to_owned(), reader: Box::new(Cursor::new(lines)) }
+            client.download(&address, experiment, limit, &mut lines)?;
+            Origin::Stream { name: text, reader: Box::new(Cursor::new(lines)) }
         }
-        _ => Origin::Path(data.into()),
+        _ => Origin::Stdin,
     };
     let pair = |text: &String| {
         let (target, column) = text.split_once('=').with_context(|| format!("--map {text} is not TARGET=COLUMN"))?;

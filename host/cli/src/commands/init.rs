@@ -1,6 +1,6 @@
 use std::path::PathBuf;
 
-use scorebox_engine::Suite;
+use scorebox_suite::SuiteKeys;
 
 use crate::{Exit, terminal};
 
@@ -18,7 +18,7 @@ pub fn execute(args: Args) -> anyhow::Result<Exit> {
     let files = [
         (SUITE, format!("#:schema ./{SCHEMA}\n\n{}", include_str!("../../starter/suite.toml"))),
         ("cases.jsonl", include_str!("../../starter/cases.jsonl").to_owned()),
-        (SCHEMA, serde_json::to_string_pretty(&Suite::schema())?),
+        (SCHEMA, serde_json::to_string_pretty(&SuiteKeys::schema())?),
     ];
     let files = files.map(|(name, content)| (args.folder.join(name), content));
     if let Some((path, _)) = files.iter().find(|(path, _)| path.exists()) {

@@ -1,3 +1,5 @@
+use scorebox_engine::workflows;
+
 use crate::outcome::Output;
 use crate::output_file::Inputs;
 use crate::{Exit, context};
@@ -22,15 +24,7 @@ pub struct Args {
 
 pub fn execute(args: Args) -> anyhow::Result<Exit> {
     let finder = context::engine()?;
-    let mut shards = Vec::new();
-    for reference in &args.shards {
-        let mut checked = Ok(());
-        shards.push(finder.store.find(reference)?.with_manifest(|manifest| {
-            manifest.gates.extend_from_slice(&args.gates);
-            checked = scorebox_analysis::check_gates(manifest);
-        }));
-        checked?;
-    }
+    let shards = args.shards.iter().map(|reference| finder.store.find(reference)).collect::<Result<Vec<_>, _>>()?;
     let inputs = Inputs::of_runs(&finder, &shards);
-    args.output.show(&inputs, |engine| engine.merge(shards, args.name, args.no_mlflow))
+    args.output.show(&inputs, |engine| workflows::merge(engine, shards, args.name, &args.gates, args.no_mlflow))
 }

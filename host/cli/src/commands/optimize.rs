@@ -2,7 +2,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 use scorebox_analysis::{Document, number};
-use scorebox_engine::{Gain, Goal, Optimization};
+use scorebox_engine::workflows::{self, Gain, Goal, Optimization};
 use scorebox_model::text::counted;
 use serde_json::Value;
 
@@ -43,15 +43,16 @@ pub struct Args {
 }
 
 pub fn execute(args: Args) -> Result<Exit> {
-    let (engine, suite) = (context::engine()?, args.suite.into_suite()?);
+    let engine = context::engine()?;
+    let request = args.suite.into_request()?;
     if let Some(path) = &args.output {
-        Inputs::of_suite(&engine, &suite).check_output(path)?;
+        Inputs::of_request(&engine, &request).check_output(path)?;
         output_file::check_writable(path)?;
     }
-    let budget = suite.max_calls.unwrap_or(DEFAULT_BUDGET);
+    let budget = request.settings.max_calls.unwrap_or(DEFAULT_BUDGET);
     let goal = Goal { metric: args.metric, model: args.writer, trials: args.trials, budget, held_out: args.held_out };
     let registry = args.register.map(|name| anyhow::Ok((name, engine.mlflow()?))).transpose()?;
-    let found = progress::watch(&engine, || engine.optimize(&suite, &goal))?;
+    let found = progress::watch(&engine, || workflows::optimize(&engine, &request, &goal))?;
     if args.json {
         terminal::print_json(&found)?;
     } else {
@@ -83,7 +84,7 @@ fn describe(found: &Optimization) -> String {
     let mut document = Document::default();
     let paid = format!("{}, {}", counted(found.calls, "call"), counted(found.tokens, "token"));
     document.heading(&format!("Optimising `{}`: {paid}", found.metric));
-    let line = |trial: &scorebox_engine::Trial| {
+    let line = |trial: &workflows::Trial| {
         let name = if trial.number == 0 { "original".to_owned() } else { format!("rewrite {}", trial.number) };
         let score = trial.problem.clone().or(trial.score.map(number));
         vec![name, trial.run_id.clone().unwrap_or_default(), score.unwrap_or_default()]

@@ -103,7 +103,7 @@ pub fn execute(Args { action, json }: Args) -> Result<Exit> {
 impl Promote {
     fn execute(self, engine: &Engine, client: &Client, json: bool) -> Result<Exit> {
         let prompt = client.prompt(&uri(&self.prompt))?;
-        let candidate = engine.find_run(&self.run)?;
+        let candidate = engine.find_run(&self.run.as_str().into())?;
         let (id, wanted) = (&candidate.manifest().id, prompt.uri());
         match prompt_of(&candidate) {
             Some(used) => ensure!(used == wanted, "run {id} used {used}, not {wanted}; name the right one with --run"),
@@ -113,7 +113,7 @@ impl Promote {
         let target = format!("prompts:/{}@{}", prompt.name, self.alias);
         let current = client.find_prompt(&target)?.map(|current| current.uri());
         let baseline = match &self.baseline {
-            Some(run) => Some(engine.find_run(run)?),
+            Some(run) => Some(engine.find_run(&run.as_str().into())?),
             None => candidate.baseline(),
         };
         // Beating some other version says nothing about the one that would be replaced.

@@ -1,5 +1,7 @@
 use std::path::PathBuf;
 
+use scorebox_engine::workflows;
+
 use crate::{Exit, context, output_file, terminal};
 
 #[derive(clap::Args)]
@@ -15,7 +17,7 @@ pub struct Args {
 }
 
 pub fn execute(args: Args) -> anyhow::Result<Exit> {
-    let bytes = context::engine()?.pull(&args.address, args.sha256.as_deref(), false)?;
+    let bytes = workflows::pull(&context::engine()?, &args.address, args.sha256.as_deref(), false)?;
     let path = match args.output {
         Some(path) => path,
         None => {

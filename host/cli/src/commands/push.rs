@@ -1,3 +1,5 @@
+use scorebox_engine::workflows;
+
 use crate::{Exit, context, terminal};
 
 #[derive(clap::Args)]
@@ -9,7 +11,7 @@ pub struct Args {
 }
 
 pub fn execute(args: Args) -> anyhow::Result<Exit> {
-    let digest = context::engine()?.push(&args.file.parse()?, &args.address)?;
+    let digest = workflows::push(&context::engine()?, &args.file.parse()?, &args.address)?;
     terminal::note(&format!("Pushed {} to {}", args.file, args.address));
     terminal::print(&format!("sha256:{digest}"))?;
     Ok(Exit::Success)

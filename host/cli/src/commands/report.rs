@@ -32,9 +32,9 @@ pub fn execute(args: Args) -> Result<Exit> {
 
 fn write(args: &Args) -> Result<()> {
     let engine = engine()?;
-    let run = engine.find_run(&args.run)?;
+    let run = engine.find_run(&args.run.as_str().into())?;
     let baseline = match &args.baseline {
-        Some(reference) => Some(engine.find_run(reference)?),
+        Some(reference) => Some(engine.find_run(&reference.as_str().into())?),
         None => run.baseline(),
     };
     let path = &args.output;

@@ -1,4 +1,4 @@
-use scorebox_engine::Resumption;
+use scorebox_engine::{Resumption, workflows};
 
 use crate::flags::{LimitFlags, PaceFlags};
 use crate::outcome::Output;
@@ -41,5 +41,5 @@ pub fn execute(args: Args) -> anyhow::Result<Exit> {
     };
     let finder = context::engine()?;
     let run = finder.store.find(&args.run)?;
-    args.output.show(&Inputs::of_runs(&finder, [&run]), |engine| engine.resume(&run, &resumption))
+    args.output.show(&Inputs::of_runs(&finder, [&run]), |engine| workflows::resume(engine, &run, &resumption))
 }

@@ -1,4 +1,4 @@
-use scorebox_engine::Caller;
+use scorebox_engine::{Caller, workflows};
 
 use crate::flags::SuiteFlags;
 use crate::outcome::Output;
@@ -20,7 +20,7 @@ pub struct Args {
 }
 
 pub fn execute(args: Args) -> anyhow::Result<Exit> {
-    let suite = args.suite.into_suite()?;
-    let inputs = Inputs::of_suite(&context::engine()?, &suite);
-    args.output.show(&inputs, |engine| engine.attempt(&suite, || engine.run(&suite, Caller::default())))
+    let request = args.suite.into_request()?;
+    let inputs = Inputs::of_request(&context::engine()?, &request);
+    args.output.show(&inputs, |engine| workflows::run(engine, &request, Caller::default()))
 }

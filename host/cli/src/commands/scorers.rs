@@ -1,6 +1,7 @@
-use scorebox_engine::{EntryReport, PluginReport, Suite};
+use scorebox_engine::workflows::{self, EntryReport, PluginReport};
 use scorebox_model::text::excerpt;
 use scorebox_model::{Capabilities, Kind, Runtime, Scope};
+use scorebox_suite::RunRequest;
 use serde_json::Value;
 
 use crate::{Exit, context, terminal};
@@ -20,8 +21,12 @@ pub struct Args {
 pub fn execute(args: Args) -> anyhow::Result<Exit> {
     let engine = context::engine()?;
     let plugins = match &args.plugin {
-        Some(plugin) => vec![engine.inspect(&plugin.parse()?, &Suite { offline: args.offline, ..Suite::default() })?],
-        None => engine.inspect_builtins()?,
+        Some(plugin) => vec![workflows::inspect(
+            &engine,
+            &plugin.parse()?,
+            &RunRequest { offline: args.offline, ..RunRequest::default() },
+        )?],
+        None => workflows::inspect_builtins(&engine)?,
     };
     match args.plugin {
         _ if args.json => terminal::print_json(&plugins)?,

@@ -52,7 +52,7 @@ enum Format {
 
 pub fn execute(args: Args) -> Result<Exit> {
     let engine = engine()?;
-    let run = engine.find_run(&args.run)?;
+    let run = engine.find_run(&args.run.as_str().into())?;
     if args.json {
         terminal::print_json(&engine.summarize(&run)?)?;
         return Ok(Exit::Success);

@@ -1,7 +1,8 @@
 use std::sync::Arc;
 
 use anyhow::{Result, bail};
-use scorebox_mlflow::{Progress, RowChoice, UploadOptions};
+use scorebox_mlflow::{Progress, UploadOptions};
+use scorebox_model::RowChoice;
 use scorebox_store::Status;
 
 use crate::terminal::{note, print, print_json};

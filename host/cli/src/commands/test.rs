@@ -1,8 +1,9 @@
 use std::path::PathBuf;
 
 use bytesize::ByteSize;
-use scorebox_engine::{Allowance, Suite, TestReport};
+use scorebox_engine::workflows::{self, TestReport};
 use scorebox_model::text::{grouped, printable};
+use scorebox_suite::{GrantFlag, RunRequest};
 
 use crate::flags::LimitFlags;
 use crate::{Exit, context, terminal};
@@ -17,7 +18,7 @@ pub struct Args {
     cases: Option<PathBuf>,
     /// Grant the plugin `llm`, `http=ORIGIN` or `read=FOLDER`
     #[arg(long, value_name = "SCORER_OR_FILE:CAPABILITY")]
-    allow: Vec<Allowance>,
+    allow: Vec<GrantFlag>,
     /// The model behind the `llm` grant
     #[arg(long, value_name = "URI")]
     model: Option<String>,
@@ -29,8 +30,9 @@ pub struct Args {
 }
 
 pub fn execute(args: Args) -> anyhow::Result<Exit> {
-    let suite = Suite { allow: args.allow, model: args.model, limits: args.limits.settings(), ..Suite::default() };
-    let report = context::engine()?.test_plugin(&args.plugin.parse()?, args.cases.as_deref(), &suite)?;
+    let request =
+        RunRequest { allow: args.allow, model: args.model, limits: args.limits.settings(), ..RunRequest::default() };
+    let report = workflows::test_plugin(&context::engine()?, &args.plugin.parse()?, args.cases.as_deref(), &request)?;
     if args.json {
         terminal::print_json(&report)?;
     } else {

@@ -1,8 +1,9 @@
 use std::collections::BTreeSet;
 use std::path::Path;
 
-use scorebox_engine::{EntryReport, PluginReport, Suite, Update};
+use scorebox_engine::workflows::{self, EntryReport, PluginReport, Update};
 use scorebox_model::text::excerpt;
+use scorebox_suite::{RunRequest, SuiteFile};
 
 use super::scorers::{asks_for, reads};
 use crate::{Exit, context, terminal};
@@ -22,10 +23,11 @@ pub struct Args {
 
 pub fn execute(args: Args) -> anyhow::Result<Exit> {
     let (suites, addresses): (Vec<String>, Vec<String>) =
-        args.targets.into_iter().partition(|target| Suite::is_suite_file(target));
+        args.targets.into_iter().partition(|target| SuiteFile::is_meant(target));
     anyhow::ensure!(suites.len() <= 1, "name one suite at a time");
-    let suite = suites.first().map(|path| Suite::read(Path::new(path))).transpose()?.unwrap_or_default();
-    let updates = context::engine()?.update(&suite, &addresses, args.dry_run)?;
+    let file = suites.first().map(|path| SuiteFile::read(Path::new(path))).transpose()?;
+    let request = RunRequest::new(file, Default::default())?;
+    let updates = workflows::update(&context::engine()?, &request, &addresses, args.dry_run)?;
     if args.json {
         terminal::print_json(&updates)?;
     } else {

@@ -1,4 +1,4 @@
-use scorebox_engine::{Difference, Verification};
+use scorebox_engine::workflows::{self, Difference, Verification};
 use scorebox_model::text::{counted, excerpt, grouped, printable};
 
 use crate::{Exit, context, progress, terminal};
@@ -22,7 +22,7 @@ pub struct Args {
 pub fn execute(args: Args) -> anyhow::Result<Exit> {
     let engine = context::engine()?;
     let run = engine.store.find(&args.run)?;
-    let found = progress::watch(&engine, || engine.verify(&run, args.jobs, args.trust))?;
+    let found = progress::watch(&engine, || workflows::verify(&engine, &run, args.jobs, args.trust))?;
     if args.json {
         terminal::print_json(&found)?;
     } else {

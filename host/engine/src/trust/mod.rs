@@ -12,5 +12,5 @@ pub use answers::SealedAnswers;
 pub use dataset_permit::DatasetPermit;
 pub use plugins::{RunPlugins, plugin_bytes};
 pub use privileges::{has_raised_limits, inherit, is_privileged, recall, remember, restore_step};
-pub use results::{redact_call, without_echoes};
-pub use settings::{learn_keys_in, learn_keys_of, learn_keys_of_steps, learn_variables, without_secrets};
+pub use results::redact_call;
+pub use settings::{learn_keys_of, learn_keys_of_steps, without_secrets};

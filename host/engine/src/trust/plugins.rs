@@ -8,7 +8,7 @@ use scorebox_model::{Redactor, Step, digest};
 use scorebox_store::Run;
 
 use super::vault::Vault;
-use crate::plugins::PluginFile;
+use crate::backend::PluginFile;
 
 /// The plugins of a new run.
 #[derive(Default)]

@@ -4,34 +4,20 @@
 use std::borrow::Cow;
 use std::ops::Range;
 
-use scorebox_model::secret::{Context, REDACTED, find_credentials, find_in_argument, find_in_setting, replace_ranges};
+use scorebox_model::secret::{
+    Context, REDACTED, find_credentials, find_in_argument, find_in_setting, learn_keys_in, learn_ranges, replace_ranges,
+};
 use scorebox_model::{Access, Environment, Object, Redactor, Runtime, Secret, Step};
 use scorebox_registry::without_credentials;
 use scorebox_store::Manifest;
+use scorebox_suite::Spec;
 use serde_json::Value;
 
-use crate::Spec;
-use crate::plugins::builtin_entries;
-use crate::runner::{Command, Python};
-use crate::setup::read_dotenv;
+use crate::backend::{Subprocess, builtin_entries, working_folder};
+use crate::setup::{learn_variables, read_dotenv};
 
 /// A smaller number under a name with `token` in it is a count.
 const SMALLEST_NUMERIC_KEY: u64 = 10_000_000;
-
-/// Learns the keys among the variables.
-pub fn learn_variables(environment: &Environment) {
-    for secret in environment.secrets() {
-        Redactor::global().learn(&secret);
-    }
-}
-
-/// Learns what is plainly a key in `text`, such as the signature of an address.
-pub fn learn_keys_in(text: &str) {
-    // The arguments of a SPEC are no part of the address before them.
-    for part in text.split('(') {
-        learn_ranges(part, &find_credentials(part, Context::Prose));
-    }
-}
 
 /// Learns the keys that `spec` holds or names, before anything that could repeat them in an error has seen it.
 pub fn learn_keys_of(spec: &Spec, environment: &Environment) {
@@ -44,9 +30,10 @@ pub fn learn_keys_of(spec: &Spec, environment: &Environment) {
         ..Access::default()
     };
     let mut step = Step { source: spec.source.clone(), config: spec.config.clone(), access, ..Step::default() };
-    if [Command::NAME, Python::NAME].contains(&spec.source.as_str()) {
-        let folder = spec.folder.join(spec.config.get("cwd").and_then(Value::as_str).unwrap_or_default());
-        step.config.insert("cwd".into(), folder.to_string_lossy().into());
+    if Subprocess::named(&spec.source).is_some()
+        && let Ok(config) = crate::backend::program_config(spec)
+    {
+        step.config = config;
         step.runtime = Runtime::Command;
     }
     learn_keys_of_step(&step);
@@ -73,8 +60,8 @@ fn learn_variables_of(step: &Step, environment: &Environment) {
     }
     // A program often loads the `.env` of its own folder, which need not be ours.
     if step.runtime == Runtime::Command
-        && let Some(Value::String(folder)) = step.config.get("cwd")
-        && let Ok(variables) = read_dotenv(&std::path::Path::new(folder).join(".env"))
+        && let Some(folder) = working_folder(&step.config)
+        && let Ok(variables) = read_dotenv(&folder.join(".env"))
     {
         learn_variables(&Environment::new(Default::default(), variables));
     }
@@ -206,11 +193,5 @@ fn redact(text: &mut String, mut keys: Vec<Range<usize>>) {
     keys.extend(Redactor::global().find(text.as_bytes()));
     if let Cow::Owned(redacted) = replace_ranges(text, keys) {
         *text = redacted;
-    }
-}
-
-fn learn_ranges(text: &str, keys: &[Range<usize>]) {
-    for key in keys.iter().map(|key| &text[key.clone()]).filter(|key| !key.contains(REDACTED)) {
-        Redactor::global().learn(&Secret::new(key));
     }
 }

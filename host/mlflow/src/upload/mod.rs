@@ -9,18 +9,17 @@ mod run;
 mod spans;
 mod state;
 
-use std::fmt;
 use std::path::{Path, PathBuf};
-use std::str::FromStr;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::mpsc::{self, Receiver, RecvTimeoutError, Sender};
 use std::thread::JoinHandle;
 use std::time::Duration;
 
+use scorebox_model::RowChoice;
 use scorebox_model::text::counted;
 use scorebox_store::{Index, Run, Slot};
-use serde::{Deserialize, Serialize};
+use serde::Serialize;
 
 use self::batch::Batch;
 use self::outgoing::Encoder;
@@ -36,33 +35,6 @@ use crate::error::{Error, Result};
 const POLL: Duration = Duration::from_secs(1);
 /// How long an unavailable server is left alone while the scoring goes on.
 const OUTAGE_PAUSE: Duration = Duration::from_secs(30);
-
-/// Which rows get a trace on the server.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "lowercase")]
-pub enum RowChoice {
-    /// Every row.
-    #[default]
-    All,
-    /// Those that failed or have an error.
-    Failed,
-    /// None: only the run and its metrics.
-    None,
-}
-
-impl FromStr for RowChoice {
-    type Err = String;
-
-    fn from_str(text: &str) -> Result<Self, String> {
-        serde_json::from_value(text.into()).map_err(|_| format!("`{text}` is not one of all, failed and none"))
-    }
-}
-
-impl fmt::Display for RowChoice {
-    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.serialize(formatter)
-    }
-}
 
 /// How far an upload is, counting each repeat of each row, whether it was chosen or passed over.
 #[derive(Clone, Copy, Debug, Default)]

@@ -4,11 +4,12 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use indexmap::{IndexMap, IndexSet};
 use scorebox_model::{Comparator, Json, Threshold, digest};
+use scorebox_model::{MlflowAddress, RowChoice};
 use scorebox_store::{Manifest, Status};
 use serde_json::{Value, json};
 
+use super::Uploaded;
 use super::state::State;
-use super::{RowChoice, Uploaded};
 use crate::client::Request;
 use crate::error::Result;
 use crate::names::{check_metric_name, key, plain_key};
@@ -264,7 +265,7 @@ fn dataset(manifest: &Manifest) -> Value {
             "profile": stored["profile"],
         });
     }
-    let file = std::path::Path::new(&dataset.source).file_name().filter(|_| !dataset.source.starts_with("mlflow:"));
+    let file = std::path::Path::new(&dataset.source).file_name().filter(|_| !MlflowAddress::is_meant(&dataset.source));
     let name = file.map_or("dataset".into(), |name| name.to_string_lossy());
     json!({
         "name": cut(&name, 500),

@@ -4,10 +4,11 @@
 use std::fs::TryLockError;
 use std::path::Path;
 
+use scorebox_model::RowChoice;
 use scorebox_store::{Run, private};
 use serde::{Deserialize, Serialize};
 
-use super::{RowChoice, UploadOptions};
+use super::UploadOptions;
 use crate::error::{Error, Result};
 
 const STATE: &str = "mlflow.json";

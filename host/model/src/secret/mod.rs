@@ -1,6 +1,7 @@
 //! Credentials: how to recognise them, and how to keep them out of what is stored or shown.
 
 mod escapes;
+mod learning;
 mod names;
 mod redactor;
 mod search;
@@ -8,6 +9,7 @@ mod shapes;
 
 use std::fmt;
 
+pub use learning::{learn_keys_in, learn_ranges};
 pub use redactor::{Redactor, replace_ranges};
 pub use search::{Context, find_credentials, find_in_argument, find_in_setting};
 

@@ -1,0 +1,163 @@
+//! The host side of `chat`, `fetch` and `delegate`.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
+
+use futures::FutureExt;
+use futures::future::BoxFuture;
+use scorebox_data::{Condition, OwnedArguments, Selector, SessionView, View, complete_from_trace};
+use scorebox_model::{BuiltinUse, Failure, Feedback, Json, Kind, Limits, Plan, Row, Scope, code};
+use scorebox_sandbox::{Host, HostFunction, Options};
+use serde::Deserialize;
+use serde_json::json;
+
+use super::plugins::{PluginFile, Plugins};
+
+/// The calls that a plugin may make for one row unless the user allows more.
+pub const DEFAULT_CALLS: u32 = 32;
+
+/// Refuses what only the user may say about a built-in.
+pub fn check_delegated(builtin: &BuiltinUse) -> Result<(), String> {
+    if let Some(params) = &builtin.inference_params {
+        scorebox_broker::plugin_params(params).map_err(|cause| cause.to_string())?;
+    }
+    match ["base_url", "extra_headers"].into_iter().find(|key| builtin.config.contains_key(*key)) {
+        Some(key) => Err(format!(
+            "its judge `{}` sets `{key}`, which a plugin may not choose; remove it there, and set it where you name the plugin",
+            builtin.source
+        )),
+        None => Ok(()),
+    }
+}
+
+/// Answers one instance's requests within its step's grants.
+pub struct GrantedHost {
+    plugins: Arc<Plugins>,
+    limits: Limits,
+    call: Option<Arc<scorebox_broker::Call>>,
+    /// Set when the instance is a built-in that another plugin delegated to.
+    delegated: Option<BuiltinUse>,
+    delegations: AtomicU32,
+}
+
+#[derive(Deserialize)]
+struct Subject<'a> {
+    #[serde(borrow, default)]
+    row: Row<'a>,
+    #[serde(borrow, default)]
+    session: Vec<Json<'a>>,
+}
+
+impl GrantedHost {
+    pub fn new(plugins: Arc<Plugins>, limits: Limits, call: Option<Arc<scorebox_broker::Call>>) -> Self {
+        Self { plugins, limits, call, delegated: None, delegations: AtomicU32::new(0) }
+    }
+
+    fn find_builtin(&self, request: &str) -> Result<(BuiltinUse, Arc<PluginFile>), Failure> {
+        let builtin: BuiltinUse = serde_json::from_str(request).map_err(malformed)?;
+        check_delegated(&builtin).map_err(|cause| Failure::new(code::DENIED, cause))?;
+        let file = self.plugins.builtin(&builtin.source, &builtin.config).map_err(malformed)?;
+        let is_scorer =
+            |file: &Arc<PluginFile>| file.entry(&builtin.source).is_some_and(|entry| entry.kind == Kind::Scorer);
+        let file = file
+            .filter(is_scorer)
+            .ok_or_else(|| malformed(format!("`{}` is not a built-in scorer", builtin.source)))?;
+        Ok((builtin, file))
+    }
+
+    async fn delegate(&self, request: &str) -> Result<String, Failure> {
+        // Time in the host does not count against the caller's timeout, so this is what bounds it.
+        let most = self.limits.calls.unwrap_or(DEFAULT_CALLS);
+        if self.delegations.fetch_add(1, Relaxed) >= most {
+            let message = format!("it called more than {most} built-ins for one row; raise `limits.calls`");
+            return Err(Failure::new(code::BUDGET_EXHAUSTED, message));
+        }
+        let (builtin, file) = self.find_builtin(request)?;
+        let host = Self {
+            delegated: Some(builtin.clone()),
+            ..Self::new(self.plugins.clone(), self.limits, self.call.clone())
+        };
+        let options = Options { limits: self.limits, host: Some(Arc::new(host)), ..Options::default() };
+        let mut instance = file.plugin.instantiate_async(&options).await?;
+        let plan = instance.configure(&builtin.source, Json::of(&builtin.config).get()).await?;
+        let arguments = select(request, &plan, &Condition::default())?.unwrap_or_default();
+        Ok(reply(&builtin, &instance.score(&arguments.borrow()).await?))
+    }
+
+    fn delegate_now(&self, request: &str) -> Result<String, Failure> {
+        let (builtin, file) = self.find_builtin(request)?;
+        let mut instance = file.plugin.instantiate(&Options { limits: self.limits, ..Options::default() })?;
+        let plan = instance.configure(&builtin.source, Json::of(&builtin.config).get())?;
+        let arguments = select(request, &plan, &Condition::default())?.unwrap_or_default();
+        Ok(reply(&builtin, &instance.score(&arguments.borrow())?))
+    }
+}
+
+impl Host for GrantedHost {
+    fn call(&self, function: HostFunction, request: String) -> BoxFuture<'_, Result<String, Failure>> {
+        async move {
+            match (function, &self.call, &self.delegated) {
+                (HostFunction::Delegate, _, None) => self.delegate(&request).await,
+                (HostFunction::Fetch, Some(call), None) => call.fetch(&request).await,
+                (HostFunction::Chat, Some(call), None) => call.chat(&request).await,
+                (HostFunction::Chat, Some(call), Some(judge)) => {
+                    call.chat_with(judge.model.as_deref(), judge.inference_params.as_ref(), &request).await
+                }
+                _ => Err(denied(function)),
+            }
+        }
+        .boxed()
+    }
+
+    fn call_now(&self, function: HostFunction, request: String) -> Result<String, Failure> {
+        match function {
+            HostFunction::Delegate => self.delegate_now(&request),
+            _ => Err(denied(function)),
+        }
+    }
+}
+
+fn denied(function: HostFunction) -> Failure {
+    let (deed, capability) =
+        if matches!(function, HostFunction::Fetch) { ("send a request", "http") } else { ("call a model", "llm") };
+    let message = format!(
+        "it tried to {deed}, which needs the capability `{capability}`: declared by it, and granted with `allow`"
+    );
+    Failure::new(code::DENIED, message)
+}
+
+fn malformed(cause: impl std::fmt::Display) -> Failure {
+    Failure::new(code::SCORER_ERROR, format!("cannot delegate: {cause}"))
+}
+
+/// The arguments for `plan` from the `{"row", "session"}` in `request`, unless `condition` admits no row of it.
+pub fn select(request: &str, plan: &Plan, condition: &Condition) -> Result<Option<OwnedArguments>, Failure> {
+    let Subject { row, session } = serde_json::from_str(request).map_err(malformed)?;
+    let selector = Selector::new(&plan.needs).map_err(malformed)?;
+    let turn = |trace| Row { trace: Some(trace), expectations: row.expectations.clone(), ..Row::default() };
+    let mut rows: Vec<Row<'_>> = match plan.scope {
+        Scope::Session => session.into_iter().map(turn).collect(),
+        Scope::Row => vec![row],
+    };
+    rows.iter_mut().try_for_each(complete_from_trace).map_err(malformed)?;
+    if !rows.is_empty() && !rows.iter().any(|row| condition.admits(row)) {
+        return Ok(None);
+    }
+    Ok(Some(match plan.scope {
+        Scope::Session => OwnedArguments::from(&SessionView::new(&rows, None).arguments(&selector)?),
+        Scope::Row => OwnedArguments::from(&View::new(&rows[0], None).arguments(&selector)?),
+    }))
+}
+
+pub fn reply(builtin: &BuiltinUse, feedback: &[Feedback]) -> String {
+    let describe = |feedback: &Feedback| {
+        json!({
+            "name": feedback.name.as_ref().unwrap_or(&builtin.source),
+            "value": feedback.outcome.to_json(),
+            "rationale": feedback.rationale,
+            "error": feedback.outcome.failure(),
+            "metadata": feedback.parse_extra().unwrap_or_default().metadata,
+        })
+    };
+    feedback.iter().map(describe).collect::<serde_json::Value>().to_string()
+}

@@ -1,0 +1,58 @@
+//! What every way of running a step has in common.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use async_trait::async_trait;
+use scorebox_model::{Arguments, Failure, Feedback, Step, code};
+use scorebox_sandbox::Entropy;
+
+use super::plugins::PluginFile;
+use super::prediction::AppReply;
+
+/// One call into a step's code.
+pub struct Invocation<'a> {
+    pub step: &'a Step,
+    /// The step's config as JSON.
+    pub config: &'a str,
+    pub entropy: Entropy,
+    /// Its way out of the sandbox, if it was granted one.
+    pub broker_call: Option<Arc<scorebox_broker::Call>>,
+}
+
+/// What comes back is unchecked: the [`Runner`](super::Runner) settles it.
+#[async_trait]
+pub trait Backend: Send + Sync {
+    async fn score(&self, call: &Invocation<'_>, arguments: &Arguments<'_>) -> Result<Vec<Feedback>, Failure>;
+
+    /// The app's reply, and how long it worked on it.
+    async fn predict(&self, call: &Invocation<'_>, arguments: &Arguments<'_>) -> (AppReply, Duration);
+
+    /// Applies the step's own aggregation `name`.
+    async fn aggregate(&self, call: &Invocation<'_>, name: &str, values: &[f64]) -> Result<f64, Failure>;
+
+    /// Starts an instance for many rows, which only a pure step has.
+    fn open(&self, _call: &Invocation<'_>) -> Result<Box<dyn PureInstance>, Failure> {
+        Err(Failure::new(code::SCORER_ERROR, "it is not a WebAssembly plugin"))
+    }
+
+    /// The bytes that a run keeps of it.
+    fn plugin(&self) -> Option<&PluginFile> {
+        None
+    }
+}
+
+/// A configured scorer whose calls block the thread and cannot call out.
+pub trait PureInstance: Send {
+    /// `seed` starts its random numbers over.
+    fn score(&mut self, seed: u64, arguments: &Arguments<'_>) -> Result<Vec<Feedback>, Failure>;
+
+    /// Computes the corpus metric of the feedback `name` from its summed counts.
+    fn total(&mut self, name: &str, sums: &[f64]) -> Result<f64, Failure>;
+
+    /// Whether a trap or a limit cut a call short, after which it must be dropped.
+    fn is_spent(&self) -> bool;
+
+    /// The fuel of its last call, and the most bytes of memory that it has held.
+    fn usage(&self) -> (u64, u64);
+}

@@ -1,0 +1,93 @@
+//! What outlives a single run: the folders, the sandbox with its loaded plugins, and the runtime for calls.
+
+use std::sync::{Arc, OnceLock};
+
+use scorebox_analysis::Summary;
+use scorebox_sandbox::Sandbox;
+use scorebox_store::{Run, Store};
+use scorebox_suite::RunRef;
+
+use crate::backend::{Plugins, STACK_BYTES};
+use crate::error::Result;
+use crate::monitor::Monitor;
+use crate::setup::{Setup, learn_variables};
+
+/// What every workflow is given.
+pub struct Engine {
+    /// The process's folders and variables.
+    pub setup: Setup,
+    /// The runs of the current project.
+    pub store: Store,
+    /// Whoever watches the work, and can stop it.
+    pub monitor: Arc<Monitor>,
+    plugins: OnceLock<Arc<Plugins>>,
+    runtime: OnceLock<tokio::runtime::Runtime>,
+}
+
+impl Engine {
+    /// An engine that has touched nothing yet.
+    pub fn new(setup: Setup, monitor: Monitor) -> Self {
+        learn_variables(&setup.environment);
+        let store = Store::new(setup.store_dir.clone());
+        Self { setup, store, monitor: Arc::new(monitor), plugins: OnceLock::new(), runtime: OnceLock::new() }
+    }
+
+    /// Another engine on the same cache folder, which shares the sandbox and the plugins that are loaded in it.
+    pub fn sibling(&self, setup: Setup, monitor: Monitor) -> Result<Self> {
+        let sibling = Self::new(setup, monitor);
+        let plugins = self.plugins()?;
+        sibling.plugins.get_or_init(|| plugins.clone());
+        Ok(sibling)
+    }
+
+    /// The client for the server that `MLFLOW_TRACKING_URI` names.
+    pub fn mlflow(&self) -> Result<scorebox_mlflow::Client> {
+        Ok(scorebox_mlflow::Client::required(&self.setup.environment)?.stopped_by(self.monitor.stop.clone()))
+    }
+
+    /// Opens a run. One of MLflow's is first fetched into a local folder.
+    pub fn find_run(&self, reference: &RunRef) -> Result<Run> {
+        Ok(match reference {
+            RunRef::Local(text) => self.store.find(text)?,
+            RunRef::Mlflow(id) => self.mlflow()?.import_run(id, &self.store)?,
+        })
+    }
+
+    /// The metrics and gates of `run`.
+    pub fn summarize(&self, run: &Run) -> Result<Summary> {
+        let mut summary = scorebox_analysis::summarize(run, run.baseline().as_ref())?;
+        summary.mlflow_run_id = scorebox_mlflow::logged_run_id(run);
+        Ok(summary)
+    }
+
+    pub(crate) fn plugins(&self) -> anyhow::Result<&Arc<Plugins>> {
+        get_or_try(&self.plugins, || {
+            let Setup { cache_dir, compiler, .. } = self.setup.clone();
+            Ok(Arc::new(Plugins::new(Sandbox::new(scorebox_sandbox::Settings { cache_dir, compiler })?)))
+        })
+    }
+
+    /// Where calls to models, servers and programs run. A run of pure scorers never starts it.
+    pub(crate) fn runtime(&self) -> anyhow::Result<&tokio::runtime::Runtime> {
+        get_or_try(&self.runtime, || {
+            Ok(tokio::runtime::Builder::new_multi_thread().thread_stack_size(STACK_BYTES).enable_all().build()?)
+        })
+    }
+}
+
+impl Drop for Engine {
+    fn drop(&mut self) {
+        // After a stop, a call may still be running. Nobody is waiting for its result.
+        if let Some(runtime) = self.runtime.take() {
+            runtime.shutdown_background();
+        }
+    }
+}
+
+fn get_or_try<T>(cell: &OnceLock<T>, make: impl FnOnce() -> anyhow::Result<T>) -> anyhow::Result<&T> {
+    if let Some(value) = cell.get() {
+        return Ok(value);
+    }
+    let value = make()?;
+    Ok(cell.get_or_init(|| value))
+}

@@ -1,0 +1,186 @@
+//! From a plan and its folder to a summary. A new run, a resumed one and a merged one all end here.
+
+use std::sync::Arc;
+
+use anyhow::Result;
+use scorebox_analysis::{Summary, Verdict};
+use scorebox_broker::Broker;
+use scorebox_mlflow::{Client, Upload, UploadOptions, Uploaded};
+use scorebox_model::Step;
+use scorebox_model::secret::redacted;
+use scorebox_store::{Manifest, Run, Status, Writer};
+
+use super::scoring::Scoring;
+use super::stages;
+use crate::engine::Engine;
+use crate::plan::{RunPlan, Source};
+use crate::trust::DatasetPermit;
+
+/// How a run ended.
+pub struct Finished {
+    /// Its folder.
+    pub run: Run,
+    /// Its metrics and gates, over the rows that have results.
+    pub summary: Summary,
+    /// Why it stopped early, unless it was asked to.
+    pub interruption: Option<String>,
+    /// How its upload to MLflow ended.
+    pub upload: Option<Result<Uploaded, String>>,
+}
+
+impl Finished {
+    /// What decides the exit code.
+    pub fn verdict(&self) -> Verdict {
+        if matches!(self.upload, Some(Err(_))) { Verdict::Incomplete } else { self.summary.verdict() }
+    }
+}
+
+/// Does what the folder of `writer` lacks. An error means that the run failed for good; any other stop can be resumed.
+pub fn execute(engine: &Engine, plan: RunPlan, writer: Writer) -> Result<Finished> {
+    let RunPlan { manifest, runners, pace, source, baseline, broker, tracker, leaves_mlflow_run_open } = plan;
+    let is_paid = !manifest.steps().all(Step::is_pure);
+    if is_paid && let Some(broker) = &broker {
+        charge_to_run(broker, &writer)?;
+    }
+    if let Some(baseline) = &baseline {
+        writer.keep_baseline(baseline)?;
+    }
+    let scoring = Scoring::new(engine, writer, runners, pace)?;
+    let execution = Execution { engine, scoring, is_paid, tracker, leaves_mlflow_run_open };
+
+    let outcome = execution.run(source.as_ref());
+    let permit = DatasetPermit::of(&engine.setup.cache_dir, &manifest);
+    match outcome {
+        Ok(Some(finished)) => {
+            permit.withdraw();
+            Ok(finished)
+        }
+        Ok(None) => execution.interrupted(None),
+        Err(cause) if can_be_resumed_after(&cause) => execution.interrupted(Some(redacted(format!("{cause:#}")))),
+        Err(cause) => {
+            permit.withdraw();
+            execution.record_failure(&cause)?;
+            Err(cause)
+        }
+    }
+}
+
+/// Starts `broker` from what the run has paid for, and keeps the total in its folder, so that caps hold over all the
+/// processes that work on it.
+fn charge_to_run(broker: &Broker, writer: &Writer) -> Result<()> {
+    let mut recorder = writer.spending_recorder();
+    // A disk that refuses this also refuses the call's result, which stops the run.
+    broker.carry_on(writer.run().spending()?, Box::new(move |total| _ = recorder.record(total)));
+    Ok(())
+}
+
+fn can_be_resumed_after(cause: &anyhow::Error) -> bool {
+    let is_too_large = matches!(cause.downcast_ref(), Some(scorebox_store::Error::TooLarge(_)));
+    !is_too_large && !cause.is::<scorebox_data::Error>()
+}
+
+struct Execution<'a> {
+    engine: &'a Engine,
+    scoring: Arc<Scoring>,
+    is_paid: bool,
+    tracker: Option<Client>,
+    leaves_mlflow_run_open: bool,
+}
+
+impl Execution<'_> {
+    /// Nothing, if it was stopped.
+    fn run(&self, mut source: Option<&Source>) -> Result<Option<Finished>> {
+        let Self { engine, scoring, .. } = self;
+        // Bad data should show before anything is paid for or uploaded.
+        let checks_data_first = self.is_paid || self.tracker.is_some();
+        if let Some(source) = source.take_if(|source| checks_data_first || !source.is_streamed) {
+            self.noting_findings(Some(source), || stages::store_rows(scoring, source))?;
+        }
+        if engine.monitor.is_stopped() {
+            return Ok(None);
+        }
+        let upload = self.tracker.as_ref().map(|tracker| self.start_upload(tracker));
+        self.noting_findings(source, || stages::score(scoring, engine, source))?;
+        if engine.monitor.is_stopped() {
+            return Ok(None);
+        }
+        let (run, summary) = self.conclude()?;
+        Ok(Some(self.finish_upload(run, summary, upload)))
+    }
+
+    /// Does `work`, and passes on what it brought to light about the columns of `source`.
+    fn noting_findings(&self, source: Option<&Source>, work: impl FnOnce() -> Result<()>) -> Result<()> {
+        let Some(source) = source else { return work() };
+        let known = source.mapper.notes();
+        let outcome = work();
+        for note in source.mapper.notes() {
+            if !known.contains(&note) {
+                self.engine.monitor.note(&note);
+            }
+        }
+        outcome
+    }
+
+    /// Marks the run finished, and records its metrics.
+    fn conclude(&self) -> Result<(Run, Summary)> {
+        let totals = stages::compute_totals(&self.scoring, self.engine)?;
+        self.scoring.with_writer(|writer| {
+            let finished = writer.run().with_manifest(|manifest| {
+                manifest.status = Status::Finished;
+                manifest.totals = totals;
+                manifest.finished_ms = Some(chrono::Utc::now().timestamp_millis());
+            });
+            let summary = self.engine.summarize(&finished)?;
+            if self.is_paid {
+                writer.sync()?;
+            }
+            writer.update(|manifest| {
+                *manifest = Manifest { metrics: summary.metrics.clone(), ..finished.manifest().clone() }
+            })?;
+            self.engine.monitor.scoring.set("", 0, 0);
+            Ok((writer.run().clone(), summary))
+        })
+    }
+
+    fn start_upload(&self, tracker: &Client) -> Upload {
+        let settings = &self.scoring.run.manifest().settings;
+        let monitor = self.engine.monitor.clone();
+        let options = UploadOptions {
+            experiment: settings.experiment.clone(),
+            rows: settings.mlflow_rows,
+            leave_open: self.leaves_mlflow_run_open,
+            stop: monitor.stop.clone(),
+            progress: Arc::new(move |progress| monitor.upload.set("Uploading", progress.done, progress.total)),
+        };
+        tracker.upload(self.scoring.run.folder(), options)
+    }
+
+    fn finish_upload(&self, run: Run, mut summary: Summary, upload: Option<Upload>) -> Finished {
+        let monitor = &self.engine.monitor;
+        if upload.is_some() {
+            (monitor.scored)(&summary);
+        }
+        let upload = upload.map(|upload| upload.finish().map_err(redacted));
+        monitor.upload.set("", 0, 0);
+        summary.mlflow_run_id = scorebox_mlflow::logged_run_id(&run);
+        Finished { run, summary, interruption: None, upload }
+    }
+
+    /// Nothing is written: a manifest that still says `running` reads as interrupted once we are gone, even if the disk
+    /// is full.
+    fn interrupted(&self, interruption: Option<String>) -> Result<Finished> {
+        let run = self
+            .scoring
+            .with_writer(|writer| writer.run().with_manifest(|manifest| manifest.status = Status::Interrupted));
+        Ok(Finished { summary: self.engine.summarize(&run)?, run, interruption, upload: None })
+    }
+
+    fn record_failure(&self, cause: &anyhow::Error) -> Result<()> {
+        Ok(self.scoring.with_writer(|writer| {
+            writer.update(|manifest| {
+                manifest.status = Status::Failed;
+                manifest.error = Some(redacted(cause));
+            })
+        })?)
+    }
+}

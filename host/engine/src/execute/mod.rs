@@ -1,0 +1,35 @@
+//! The stages that fill a run folder. Each does only what the folder lacks, so a run and its resumption are the same
+//! code.
+//!
+//! | Stage | Serves | On |
+//! |---|---|---|
+//! | [`chunks`] | Storing rows, and pure scorers | Worker threads, a chunk at a time |
+//! | [`calls`] | The adapter, judges and programs | A task for each slot |
+//! | [`sessions`] | Multi-turn scorers | Either of those, once all rows have their outputs |
+//!
+//! The first two run side by side: a chunk is scored as soon as its predictions have arrived.
+
+mod arrivals;
+mod calls;
+mod chunks;
+mod finish;
+mod folder;
+mod pure;
+mod quota;
+mod recorder;
+mod scoring;
+mod sequencer;
+mod sessions;
+mod stages;
+mod streak;
+mod tasks;
+#[cfg(test)]
+mod tests;
+mod todo;
+mod totals;
+mod trial;
+
+pub use finish::{Finished, execute};
+pub use folder::{create_folder, reopen_folder};
+pub use scoring::Scoring;
+pub use stages::{compute_totals, score};

@@ -1,0 +1,71 @@
+//! What the stages of one run share.
+
+use std::sync::{Arc, Mutex};
+
+use anyhow::Result;
+use scorebox_model::Step;
+use scorebox_store::{Chunks, Predictions, Run, Writer};
+
+use super::arrivals::Arrivals;
+use super::recorder::Recorder;
+use super::todo::Todo;
+use crate::backend::Attempt;
+use crate::engine::Engine;
+use crate::monitor::{Monitor, lock};
+use crate::plan::{Pace, Runners};
+use crate::trust::SealedAnswers;
+
+/// One process's work on one run.
+pub struct Scoring {
+    pub(super) runners: Runners,
+    /// The run as it was when the work began.
+    pub(super) run: Run,
+    pub(super) pace: Pace,
+    pub(super) todo: Todo,
+    pub(super) recorder: Mutex<Recorder>,
+    pub(super) answers: SealedAnswers,
+    pub(super) monitor: Arc<Monitor>,
+}
+
+/// What the folder holds when the rows' stages begin.
+pub(super) struct Stored {
+    pub(super) chunks: Chunks,
+    /// Absent when the outputs are the dataset's own.
+    pub(super) predictions: Option<Predictions>,
+    pub(super) arrivals: Arrivals,
+}
+
+impl Scoring {
+    pub fn new(engine: &Engine, writer: Writer, runners: Runners, pace: Pace) -> Result<Arc<Self>> {
+        let run = writer.run().clone();
+        let scores = run.scores()?;
+        let answers = SealedAnswers::in_cache(&engine.setup.cache_dir);
+        let recorder = Mutex::new(Recorder::new(writer, &scores, answers.clone()));
+        let todo = Todo::new(scores, pace.retry_errors);
+        Ok(Arc::new(Self { runners, run, pace, todo, recorder, answers, monitor: engine.monitor.clone() }))
+    }
+
+    /// Gives the run's writer to `action`.
+    pub fn with_writer<T>(&self, action: impl FnOnce(&mut Writer) -> T) -> T {
+        action(&mut lock(&self.recorder).writer)
+    }
+
+    /// The positions of the scorers that pass `test`.
+    pub(super) fn scorers_where(&self, test: impl Fn(&Step) -> bool) -> Vec<usize> {
+        let scorers = self.run.manifest().scorers.iter().enumerate();
+        scorers.filter(|(_, step)| test(step)).map(|(position, _)| position).collect()
+    }
+
+    pub(super) fn slots(&self, stored: &Stored) -> u64 {
+        stored.chunks.rows() as u64 * u64::from(self.run.manifest().repeat)
+    }
+
+    pub(super) fn answer_path(&self) -> Option<&str> {
+        self.run.manifest().answer.as_deref()
+    }
+
+    pub(super) fn attempt(&self, is_retry: bool) -> Attempt {
+        let manifest = self.run.manifest();
+        Attempt { seed: manifest.seed, start_ms: manifest.started_ms, shard: manifest.dataset.shard, is_retry }
+    }
+}

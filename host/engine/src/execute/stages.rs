@@ -1,0 +1,91 @@
+//! The order of the stages.
+
+use std::sync::Arc;
+
+use anyhow::Result;
+use scorebox_model::Scope;
+use scorebox_store::{Predictions, Total};
+
+use super::arrivals::Arrivals;
+use super::scoring::{Scoring, Stored};
+use super::{calls, chunks, sessions, totals};
+use crate::engine::Engine;
+use crate::plan::Source;
+
+/// Stores the rows of `source` without scoring them.
+pub fn store_rows(scoring: &Scoring, source: &Source) -> Result<()> {
+    scoring.monitor.scoring.set("Reading", 0, 0);
+    let stored = Stored { chunks: scoring.run.chunks()?, predictions: None, arrivals: Arrivals::default() };
+    chunks::stage(scoring, &stored, &[], Some(source))
+}
+
+/// Scores what is not yet scored, storing the rows of `source` on the way. It returns early when stopped.
+pub fn score(scoring: &Arc<Scoring>, engine: &Engine, mut source: Option<&Source>) -> Result<()> {
+    let manifest = scoring.run.manifest();
+    let pure = scoring.scorers_where(|step| step.plan.scope == Scope::Row && step.is_pure());
+    let remote = scoring.scorers_where(|step| step.plan.scope == Scope::Row && !step.is_pure());
+    let has_calls = scoring.runners.adapter.is_some() || !remote.is_empty();
+
+    let can_stream = !has_calls && manifest.predict.is_none() && manifest.repeat == 1;
+    if let Some(source) = source.take_if(|_| !can_stream) {
+        store_rows(scoring, source)?;
+    }
+    if scoring.monitor.is_stopped() {
+        return Ok(());
+    }
+    let stored = stored(scoring)?;
+    if has_calls {
+        call_and_score(scoring, engine, Arc::new(stored), &pure, remote)?;
+    } else {
+        scoring.monitor.scoring.set("Scoring", 0, scoring.slots(&stored));
+        chunks::stage(scoring, &stored, &pure, source)?;
+    }
+
+    let multi_turn = scoring.scorers_where(|step| step.plan.scope == Scope::Session);
+    if !multi_turn.is_empty() && !scoring.monitor.is_stopped() {
+        sessions::stage(scoring, engine, &multi_turn)?;
+    }
+    Ok(())
+}
+
+/// Runs the calls, and beside them the `pure` scorers. If either side fails, the other stops.
+fn call_and_score(
+    scoring: &Arc<Scoring>,
+    engine: &Engine,
+    stored: Arc<Stored>,
+    pure: &[usize],
+    remote: Vec<usize>,
+) -> Result<()> {
+    let activity = if scoring.runners.adapter.is_some() { "Predicting" } else { "Scoring" };
+    scoring.monitor.scoring.set(activity, 0, scoring.slots(&stored));
+    let runtime = engine.runtime()?;
+    stored.arrivals.begin_calls();
+    std::thread::scope(|scope| {
+        let scored =
+            scope.spawn(|| chunks::stage(scoring, &stored, pure, None).inspect_err(|_| stored.arrivals.fail()));
+        let called = {
+            let _ended = stored.arrivals.end_calls_on_drop();
+            runtime.block_on(calls::stage(scoring, &stored, remote))
+        };
+        scoring.monitor.scoring.set("Scoring", stored.arrivals.scored_slots(), scoring.slots(&stored));
+        called.and(scored.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)))
+    })
+}
+
+fn stored(scoring: &Scoring) -> Result<Stored> {
+    let chunks = scoring.run.chunks()?;
+    let has_predictions = scoring.run.manifest().predict.is_some();
+    let predictions = has_predictions.then(|| Predictions::open(&scoring.run, chunks.rows())).transpose()?;
+    let arrivals = match scoring.runners.adapter {
+        Some(_) => Arrivals::of(chunks.list.iter().map(|chunk| scoring.todo.wanted_predictions(chunk.rows.clone()))),
+        None => Arrivals::default(),
+    };
+    Ok(Stored { chunks, predictions, arrivals })
+}
+
+/// The metrics that the plugins compute.
+pub fn compute_totals(scoring: &Scoring, engine: &Engine) -> Result<Vec<Total>> {
+    let has_program = scoring.runners.scorers.iter().any(|runner| runner.backend.plugin().is_none());
+    let _runtime = has_program.then(|| engine.runtime()).transpose()?.map(tokio::runtime::Runtime::enter);
+    totals::compute(&scoring.run, &scoring.runners.scorers, scoring.attempt(false))
+}

@@ -1,0 +1,98 @@
+//! Calls that wait on the outside, a bounded number at a time. Each result is stored as it arrives, so a kill costs
+//! only the calls in flight.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::Result;
+use scorebox_data::OwnedArguments;
+use scorebox_store::Call;
+use tokio::sync::Semaphore;
+use tokio::task::JoinSet;
+
+use super::recorder::{Handed, Subject};
+use super::scoring::Scoring;
+use super::streak::abandoned;
+use crate::backend::Runner;
+use crate::monitor::lock;
+
+pub struct Tasks {
+    pub scorers: Arc<RemoteScorers>,
+    running: JoinSet<Result<()>>,
+}
+
+/// The judges and programs of a run, as its tasks share them.
+pub struct RemoteScorers {
+    pub scoring: Arc<Scoring>,
+    turns: Vec<Semaphore>,
+}
+
+impl Tasks {
+    pub fn new(scoring: &Arc<Scoring>) -> Self {
+        let turns = |runner: &Arc<Runner>| match runner.client {
+            // Sandboxed callers may start ahead of the broker's turn, so that it is never idle.
+            Some(_) => Semaphore::new(Semaphore::MAX_PERMITS),
+            None => Semaphore::new(scoring.pace.concurrency),
+        };
+        let turns = scoring.runners.scorers.iter().map(turns).collect();
+        Self { scorers: Arc::new(RemoteScorers { scoring: scoring.clone(), turns }), running: JoinSet::new() }
+    }
+
+    /// Starts `task` once there is room. False if the run was stopped instead.
+    pub async fn start(&mut self, task: impl Future<Output = Result<()>> + Send + 'static) -> Result<bool> {
+        let pace = self.scorers.scoring.pace;
+        let has_room = self.wait_for((pace.concurrency * 3 / 2).max(pace.jobs) - 1).await?;
+        if has_room {
+            self.running.spawn(task);
+        }
+        Ok(has_room)
+    }
+
+    /// Waits for all tasks, unless the run is stopped first.
+    pub async fn finish(mut self) -> Result<()> {
+        self.wait_for(0).await.map(drop)
+    }
+
+    /// Waits until at most `remaining` tasks run. False if the run was stopped first.
+    async fn wait_for(&mut self, remaining: usize) -> Result<bool> {
+        let monitor = &self.scorers.scoring.monitor;
+        while self.running.len() > remaining && !monitor.is_stopped() {
+            if let Ok(Some(ended)) = tokio::time::timeout(Duration::from_millis(50), self.running.join_next()).await {
+                ended??;
+            }
+        }
+        if monitor.is_stopped() {
+            self.running.shutdown().await;
+        }
+        Ok(!monitor.is_stopped())
+    }
+}
+
+impl RemoteScorers {
+    /// Of `scorers`, those that lack a result for `subject`. The recorder hears of the others.
+    pub fn wanted(&self, scorers: &[usize], subject: Subject) -> Vec<usize> {
+        let Scoring { todo, recorder, .. } = &*self.scoring;
+        let (wanted, stored): (Vec<usize>, _) =
+            scorers.iter().partition(|scorer| todo.wants_call(**scorer, subject.slot));
+        for scorer in stored {
+            lock(recorder).add(subject, scorer, Handed::Stored(todo.call_status(scorer, subject.slot)));
+        }
+        wanted
+    }
+
+    /// Calls `scorer` with the arguments that were `selected`, unless its result was settled without it.
+    pub async fn call(&self, scorer: usize, subject: Subject, selected: Result<OwnedArguments, Call>) -> Handed {
+        let Scoring { todo, recorder, runners, .. } = &*self.scoring;
+        let arguments = match selected {
+            Ok(arguments) => arguments,
+            Err(call) => return Handed::Uncalled(call),
+        };
+        if lock(recorder).has_abandoned(scorer, subject.slot.repeat) {
+            return Handed::Uncalled(abandoned());
+        }
+        let attempt = self.scoring.attempt(todo.call_status(scorer, subject.slot).has_error());
+        let argument_bytes = arguments.borrow().size();
+        let call = runners.scorers[scorer].score(arguments, attempt, subject.slot, &self.turns[scorer]).await;
+        Handed::Called { call, argument_bytes }
+    }
+}

@@ -1,0 +1,117 @@
+//! The plan for going on with a stored run.
+
+use std::path::Path;
+use std::sync::Arc;
+
+use anyhow::{Result, ensure};
+use scorebox_model::{RunSettings, Step};
+use scorebox_store::{Manifest, Run, Status};
+use scorebox_suite::LimitSettings;
+
+use super::connect::{broker, connect, tracker};
+use super::pace::Pace;
+use super::run_plan::{RunPlan, Runners};
+use super::source::Source;
+use super::stored::stored_runner;
+use crate::engine::Engine;
+use crate::trust::{self, DatasetPermit};
+
+/// What may differ when a run is resumed.
+#[derive(Default)]
+pub struct Resumption {
+    /// Also repeat the calls that ended in an error.
+    pub retry_errors: bool,
+    /// Act on the manifest's grants, commands, limits and dataset although this user's cache does not know the run.
+    pub trust: bool,
+    /// New limits for every step.
+    pub limits: LimitSettings,
+    /// Threads for scoring.
+    pub jobs: Option<usize>,
+    /// Calls in flight.
+    pub concurrency: Option<usize>,
+    /// A new cap on the run's model calls.
+    pub max_calls: Option<u64>,
+    /// A new cap on the run's tokens.
+    pub max_tokens: Option<u64>,
+    /// Do not upload.
+    pub no_mlflow: bool,
+}
+
+impl Resumption {
+    /// `manifest` with these limits and caps, which later resumptions keep.
+    fn applied_to(&self, manifest: Manifest) -> Manifest {
+        let with_limits = |step: Step| Step { limits: self.limits.over(step.limits), ..step };
+        let settings = manifest.settings;
+        Manifest {
+            predict: manifest.predict.map(with_limits),
+            scorers: manifest.scorers.into_iter().map(with_limits).collect(),
+            settings: RunSettings {
+                concurrency: self.concurrency.or(settings.concurrency),
+                max_calls: self.max_calls.or(settings.max_calls),
+                max_tokens: self.max_tokens.or(settings.max_tokens),
+                ..settings
+            },
+            ..manifest
+        }
+    }
+}
+
+pub fn from_folder(engine: &Engine, run: &Run, resumption: &Resumption) -> Result<RunPlan> {
+    let stored = run.manifest();
+    ensure!(
+        stored.status != Status::Failed,
+        "run {} failed, so start a new one after mending this: {}",
+        stored.id,
+        stored.error.as_deref().unwrap_or("its data")
+    );
+    let manifest = resumption.applied_to(trust::recall(&engine.setup.cache_dir, run, resumption.trust)?);
+    trust::learn_keys_of_steps(&manifest, &engine.setup.environment);
+    let pace = Pace { retry_errors: resumption.retry_errors, ..Pace::new(resumption.jobs, &manifest.settings)? };
+
+    let broker = broker(engine, &manifest.settings, pace);
+    let ready = |step: &Step| connect(engine, &broker, stored_runner(engine, run, step)?);
+    let adapter = match &manifest.predict {
+        Some(step) if !manifest.settings.has_copied_predictions => Some(ready(step)?),
+        _ => None,
+    };
+    let scorers = manifest.scorers.iter().map(|step| ready(step).map(Arc::new)).collect::<Result<_>>()?;
+    let source = match stored.dataset.rows {
+        Some(_) => None,
+        None => Some(rest_of_dataset(engine, run, resumption.trust)?),
+    };
+    ensure!(
+        resumption.trust || !run.has_changed_rules()?,
+        "{} was edited or damaged after it was written: its scorers, gates or settings have changed. Restore it from \
+         a copy, or add --trust to go on with them",
+        run.folder().join("manifest.json").display()
+    );
+    Ok(RunPlan {
+        tracker: if resumption.no_mlflow { None } else { tracker(engine, &manifest)? },
+        manifest,
+        runners: Runners { adapter, scorers },
+        pace,
+        source,
+        baseline: None,
+        broker: Some(broker),
+        leaves_mlflow_run_open: false,
+    })
+}
+
+/// A folder from elsewhere could name any of the user's files.
+fn rest_of_dataset(engine: &Engine, run: &Run, is_vouched_for: bool) -> Result<Source> {
+    let manifest = run.manifest();
+    let id = &manifest.id;
+    let path = Path::new(&manifest.dataset.source);
+    ensure!(
+        path.is_absolute() && path.is_file() && manifest.dataset.shard.is_none(),
+        "run {id} stopped before it had stored all of {}, which cannot be read on from there; run it again",
+        path.display()
+    );
+    ensure!(
+        is_vouched_for || DatasetPermit::of(&engine.setup.cache_dir, manifest).is_issued(),
+        "run {id} was not started with this cache folder, and would copy {} into its own folder. If that is its \
+         dataset, add --trust",
+        path.display()
+    );
+    Source::reopen(run)
+}

@@ -1,0 +1,7 @@
+//! A plugin reaches only what it asks for and the user grants.
+
+mod request;
+mod target;
+
+pub use request::AccessRequest;
+pub use target::check_flags;

@@ -1,0 +1,159 @@
+//! What one step asks to reach, set against what it was granted.
+
+use std::path::Path;
+
+use anyhow::{Context, Result, bail};
+use scorebox_broker::origin_of;
+use scorebox_model::{Access, Capabilities, Grant};
+use scorebox_suite::{RunRequest, Spec};
+
+use super::target::{covers, target_for};
+
+/// One step's request, and who may approve it.
+pub struct AccessRequest<'a> {
+    pub name: &'a str,
+    pub spec: &'a Spec,
+    pub asked: &'a Capabilities,
+    /// The models that any entry of its plugin names. One grant approves them all, so a refusal lists them all.
+    pub plugin_models: Vec<String>,
+    /// The user named this built-in, which grants it what its config names.
+    pub is_trusted: bool,
+    /// The model behind `chat`, should it ask for one.
+    pub model: Option<String>,
+}
+
+impl AccessRequest<'_> {
+    /// What the step may reach, or a refusal with the exact grant to add.
+    pub fn settle(self, run: &RunRequest) -> Result<Access> {
+        let Self { name, spec, asked, .. } = self;
+        let mut grants: Vec<(&Grant, &Path)> = Vec::new();
+        for flag in &run.allow {
+            if covers(flag, run, spec, name)? {
+                grants.push((&flag.grant, Path::new("")));
+            }
+        }
+        grants.push((&spec.allow, &spec.folder));
+        let origins =
+            |urls: &mut dyn Iterator<Item = &String>| urls.map(|url| origin_of(url)).collect::<Result<Vec<_>, _>>();
+        let granted_origins = origins(&mut grants.iter().flat_map(|(grant, _)| &grant.http))?;
+        let asked_origins = origins(&mut asked.http.iter().filter(|origin| *origin != "*"))?;
+        let asks_any_origin = asked_origins.len() < asked.http.len();
+        let asks_llm = asked.llm || !asked.models.is_empty();
+
+        let mut missing = Grant::default();
+        if !self.is_trusted {
+            missing.llm = asks_llm && !grants.iter().any(|(grant, _)| grant.llm);
+            missing.http = asked_origins.iter().filter(|origin| !granted_origins.contains(origin)).cloned().collect();
+        }
+        if asks_any_origin && granted_origins.is_empty() && missing.http.is_empty() {
+            missing.http.push("https://HOST".to_owned());
+        }
+        if asked.read && grants.iter().all(|(grant, _)| grant.read.is_empty()) {
+            missing.read.push("FOLDER".to_owned());
+        }
+        if missing != Grant::default() {
+            bail!(self.refusal(run, &missing));
+        }
+
+        let mut access = Access { http: asked_origins, ..Access::default() };
+        // For a built-in, a further origin is how the user says that its host may have a private address.
+        if asks_any_origin || (self.is_trusted && !access.http.is_empty()) {
+            access.http.extend(granted_origins);
+            access.http.sort();
+            access.http.dedup();
+        }
+        if asks_llm {
+            access.model = Some(self.model.with_context(|| {
+                format!("the adapter `{name}` needs a model of its own; add model=\"openai:/gpt-4.1-mini\" or another")
+            })?);
+            access.approved_models.clone_from(&asked.models);
+            access.base_url.clone_from(&spec.base_url);
+            access.extra_headers.clone_from(&spec.extra_headers);
+            access.inference_params.clone_from(&spec.inference_params);
+        }
+        if access.calls_out() {
+            access.secrets.clone_from(&spec.secrets);
+            access.cache = spec.cache;
+        }
+        for (grant, base) in grants.iter().filter(|_| asked.read) {
+            for folder in &grant.read {
+                let path = fs_err::canonicalize(base.join(folder))?;
+                anyhow::ensure!(
+                    path.is_dir(),
+                    "`{name}` is granted `{folder}`, which is not a folder; grant the folder that holds it"
+                );
+                access.read.insert(folder.clone(), path);
+            }
+        }
+        Ok(access)
+    }
+
+    fn refusal(&self, run: &RunRequest, missing: &Grant) -> String {
+        let target = shell_word(&target_for(run, self.spec));
+        let (mut wants, mut flags, mut keys) = (Vec::new(), Vec::new(), Vec::new());
+        if missing.llm {
+            wants.push(match &self.plugin_models[..] {
+                [] => "call a model".to_owned(),
+                models => format!("call the models {}", models.join(", ")),
+            });
+            flags.push(format!("--allow {target}:llm"));
+            keys.push("llm = true".to_owned());
+        }
+        for (kind, verb, values) in [("http", "send requests to", &missing.http), ("read", "read", &missing.read)] {
+            if !values.is_empty() {
+                wants.push(format!("{verb} {}", values.join(", ")));
+                flags.extend(values.iter().map(|value| format!("--allow {target}:{kind}={}", shell_word(value))));
+                keys.push(format!("{kind} = {values:?}"));
+            }
+        }
+        format!(
+            "`{}` of {} asks to {}, which it was not granted. If you trust it with that, add\n  {}\nor, in its suite table,\n  allow = {{ {} }}",
+            self.name,
+            self.spec.source,
+            wants.join(" and to "),
+            flags.join(" "),
+            keys.join(", "),
+        )
+    }
+}
+
+/// `text` such that pasting it into a shell leaves it one word of text.
+fn shell_word(text: &str) -> String {
+    if text.chars().all(|c| c.is_alphanumeric() || "_-./:@".contains(c)) {
+        return text.to_owned();
+    }
+    format!("'{}'", text.replace('\'', r"'\''"))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn settle(asked: Capabilities, flags: &[&str]) -> Result<Access> {
+        let spec: Spec = "plugins/team.wasm".parse().unwrap();
+        let run =
+            RunRequest { allow: flags.iter().map(|flag| flag.parse().unwrap()).collect(), ..RunRequest::default() };
+        AccessRequest {
+            name: "tone",
+            spec: &spec,
+            asked: &asked,
+            plugin_models: Vec::new(),
+            is_trusted: false,
+            model: Some("openai:/m".into()),
+        }
+        .settle(&run)
+    }
+
+    #[test]
+    fn a_capability_needs_both_the_request_and_the_grant() {
+        let asks = Capabilities { llm: true, http: vec!["https://a.example".into()], ..Capabilities::default() };
+        let refusal = settle(asks.clone(), &["other:llm", "tone:http=https://b.example"]).unwrap_err().to_string();
+        assert!(refusal.contains("--allow plugins/team.wasm:llm --allow plugins/team.wasm:http=https://a.example"));
+        assert!(refusal.contains(r#"allow = { llm = true, http = ["https://a.example"] }"#));
+
+        let flags = ["team.wasm:llm", "tone:http=https://a.example", "tone:http=https://b.example"];
+        let access = settle(asks, &flags).unwrap();
+        assert_eq!((access.model.as_deref(), access.http), (Some("openai:/m"), vec!["https://a.example".to_owned()]));
+        assert_eq!(settle(Capabilities::default(), &flags).unwrap(), Access::default());
+    }
+}

@@ -1,0 +1,26 @@
+//! From a request or a folder to a [`RunPlan`]. Whatever can be refused is refused here, before anything is paid for.
+
+mod connect;
+mod download;
+mod from_folder;
+mod from_request;
+mod grants;
+mod pace;
+mod prompt;
+mod resolve;
+mod run_plan;
+mod source;
+mod stored;
+#[cfg(test)]
+mod tests;
+
+pub use connect::{broker, connect, tracker};
+pub use download::{download, remote};
+pub use from_folder::{Resumption, from_folder};
+pub use from_request::{Caller, checked_manifest, find_baseline, from_request};
+pub use pace::Pace;
+pub use prompt::{read_prompt, with_prompt};
+pub use resolve::{Resolver, configure};
+pub use run_plan::{RunPlan, Runners};
+pub use source::{Source, chunk_rows, copy_predictions};
+pub use stored::{stored_runner, totalling_runner};

@@ -1,0 +1,87 @@
+//! Which entries of a source a SPEC selects.
+
+use anyhow::{Context, Result, bail, ensure};
+use scorebox_model::text::{did_you_mean, excerpt};
+use scorebox_model::{Entry, Kind, Runtime};
+use scorebox_registry::without_credentials;
+use scorebox_store::MAX_SCORERS;
+use scorebox_suite::Spec;
+
+use super::offer::Offer;
+use super::resolver::Resolver;
+use super::{config, meaning, names};
+use crate::backend::Runner;
+
+impl Resolver<'_> {
+    /// The suite's scorers, with names that do not clash.
+    pub fn scorers(&self) -> Result<Vec<Runner>> {
+        let mut runners = Vec::new();
+        for spec in &self.request.scorers {
+            runners.extend(self.steps(spec, &self.offer(spec, Kind::Scorer)?, Kind::Scorer)?);
+            ensure!(runners.len() <= MAX_SCORERS, "a run takes at most {MAX_SCORERS} scorers; split the suite");
+        }
+        names::separate(&mut runners)?;
+        Ok(runners)
+    }
+
+    /// The one adapter that `spec` names.
+    pub fn adapter(&self, spec: &Spec) -> Result<Runner> {
+        let mut runners = self.steps(spec, &self.offer(spec, Kind::Adapter)?, Kind::Adapter)?;
+        let runner = runners.remove(0);
+        ensure!(runners.is_empty(), "{} has several adapters; pick one, as in {0}#{}", spec.source, runner.step.entry);
+        let is_allowed = |field: &str| field == "tags" || field.split('.').next() == Some("inputs");
+        if let Some(need) = runner.step.plan.needs.iter().find(|need| !is_allowed(&need.field)) {
+            bail!("the adapter {} asks for `{}`, but an adapter sees only inputs and tags", spec.label(), need.field);
+        }
+        Ok(runner)
+    }
+
+    /// A step for each entry of `kind` that `spec` selects from `offer`.
+    pub fn steps(&self, spec: &Spec, offer: &Offer, kind: Kind) -> Result<Vec<Runner>> {
+        let noun = if kind == Kind::Scorer { "scorer" } else { "adapter" };
+        let is_file = offer.runtime == Runtime::Sandbox && !offer.is_builtin;
+        ensure!(
+            is_file || spec.sha256.is_none(),
+            "`sha256` pins a plugin's file, and `{}` has none; remove it",
+            spec.source
+        );
+        let of_kind = || offer.entries.iter().filter(|(entry, _)| entry.kind == kind);
+        let chosen: Vec<_> =
+            of_kind().filter(|(entry, _)| spec.entry.as_ref().is_none_or(|name| entry.name == *name)).collect();
+        let names = || of_kind().map(|(entry, _)| entry.name.as_str());
+        let listed = || excerpt(&names().collect::<Vec<_>>().join(", "), 400);
+        match (&spec.entry, chosen.len()) {
+            (Some(name), 0) => {
+                bail!("{} has no {noun} `{name}`, only: {}{}", spec.source, listed(), did_you_mean(name, names()))
+            }
+            (None, 0) if offer.entries.is_empty() => bail!("{} has no {noun}s", spec.source),
+            (None, 0) => bail!("{} has no {noun}s; name scorers with -s, and an adapter with --predict", spec.source),
+            (None, 2..) if spec.name.is_some() => {
+                bail!("`name` fits one {noun}, but {} has {}; pick one with #NAME", spec.source, listed())
+            }
+            (None, _) if is_file => {
+                self.engine.monitor.note(&format!("{}: found {}", without_credentials(&spec.source), listed()));
+            }
+            _ => {}
+        }
+        if offer.runtime == Runtime::Sandbox {
+            let entries: Vec<&Entry> = chosen.iter().map(|(entry, _)| entry).collect();
+            config::check_keys(&spec.config, &entries).with_context(|| format!("in `{}`", spec.label()))?;
+        }
+        let is_selected = |entry: &Entry| {
+            let name = spec.name.as_ref().unwrap_or(&entry.name);
+            kind == Kind::Adapter || self.request.only.is_empty() || self.request.only.contains(name)
+        };
+        let selected = chosen.into_iter().filter(|(entry, _)| is_selected(entry));
+        let mut runners = Vec::new();
+        for (entry, plan) in selected {
+            let mut runner = self.step(spec, offer, entry, plan.clone())?;
+            if kind == Kind::Scorer && (offer.is_builtin || entry.builtin.is_some()) {
+                meaning::complete_builtin_ranges(&mut runner.step);
+            }
+            meaning::check(&runner.step, kind).with_context(|| format!("in `{}`", runner.step.name))?;
+            runners.push(runner);
+        }
+        Ok(runners)
+    }
+}

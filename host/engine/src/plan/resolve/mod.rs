@@ -1,0 +1,12 @@
+//! From the SPECs that the user typed to steps that are ready to run.
+
+mod config;
+mod entries;
+mod meaning;
+mod names;
+mod offer;
+mod resolver;
+mod step;
+
+pub use resolver::Resolver;
+pub use step::configure;

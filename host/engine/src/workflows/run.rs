@@ -1,0 +1,77 @@
+//! Starting a run, and going on with one.
+
+use scorebox_store::{Dataset, Manifest, Run, Status, Writer};
+use scorebox_suite::{DataRef, RunRef, RunRequest};
+
+use crate::engine::Engine;
+use crate::error::{Error, Result};
+use crate::execute::{Finished, create_folder, execute, reopen_folder};
+use crate::plan::{self, Caller, Resumption};
+
+/// The cause itself is not kept: it may quote a SPEC that could not be parsed, and so a key that nothing recognises.
+const REFUSAL: &str = "it was refused before it scored a row, and its command printed why";
+
+/// Runs `request`. An error means that it was refused, or that its data turned out to be malformed; either way it
+/// counts as the newest run of its name.
+pub fn run(engine: &Engine, request: &RunRequest, caller: Caller) -> Result<Finished> {
+    let began_ms = chrono::Utc::now().timestamp_millis();
+    // Otherwise the mended command would take its own refusal for `--baseline latest` or `run:latest`.
+    engine.store.forget_refusals(|refusal| reads_the_same_run(refusal, request))?;
+    start(engine, request, caller).inspect_err(|_| record_refusal(engine, request, began_ms))
+}
+
+/// The same, but a refusal leaves no trace.
+pub(super) fn start(engine: &Engine, request: &RunRequest, caller: Caller) -> Result<Finished> {
+    let plan = plan::from_request(engine, request, caller)?;
+    if engine.monitor.is_stopped() {
+        return Err(Error::stopped("before the run began"));
+    }
+    let writer = create_folder(engine, &plan)?;
+    Ok(execute(engine, plan, writer)?)
+}
+
+/// Makes the calls that `run` lacks.
+pub fn resume(engine: &Engine, run: &Run, resumption: &Resumption) -> Result<Finished> {
+    let mut writer = Writer::reopen(run)?;
+    let plan = plan::from_folder(engine, writer.run(), resumption)?;
+    reopen_folder(engine, &plan, &mut writer)?;
+    Ok(execute(engine, plan, writer)?)
+}
+
+/// Records that `request` was refused, unless it has left a failed run since `began_ms`.
+pub fn record_refusal(engine: &Engine, request: &RunRequest, began_ms: i64) {
+    if let Err(cause) = try_to_record_refusal(engine, request, began_ms) {
+        engine.monitor.note(&format!("warning: `latest` still means an earlier run: {cause}"));
+    }
+}
+
+fn try_to_record_refusal(engine: &Engine, request: &RunRequest, began_ms: i64) -> Result<()> {
+    for run in engine.store.attempts()? {
+        let other = run.manifest();
+        if other.started_ms >= began_ms && other.name == request.name && other.status == Status::Failed {
+            return Ok(());
+        }
+    }
+    Ok(engine.store.record_refusal(Manifest {
+        name: request.name.clone(),
+        error: Some(REFUSAL.to_owned()),
+        dataset: Dataset { source: rescored_run(request).unwrap_or_default(), ..Dataset::default() },
+        baseline: request.baseline.as_ref().map(RunRef::to_string),
+        input_files: request.input_files(),
+        ..Manifest::starting_now()
+    })?)
+}
+
+fn rescored_run(request: &RunRequest) -> Option<String> {
+    match &request.data {
+        Some(data @ DataRef::Run(_)) => Some(data.to_string()),
+        _ => None,
+    }
+}
+
+fn reads_the_same_run(refusal: &Manifest, request: &RunRequest) -> bool {
+    let has_same_baseline =
+        request.baseline.is_some() && refusal.baseline.as_deref().map(RunRef::from) == request.baseline;
+    let has_same_data = rescored_run(request).is_some_and(|source| source == refusal.dataset.source);
+    has_same_baseline || has_same_data
+}
