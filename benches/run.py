@@ -23,6 +23,7 @@ GROUPS = {
     "formats": "File formats",
     "traces": "Traces, on one core",
     "scripts": "Python scorers in the sandbox",
+    "predictions": "Predictions and conversations",
     "languages": "Cost of a call by language, on one core",
     "judges": "Judges",
     "upload": "Logging to MLflow",
