@@ -12,12 +12,10 @@ CRATES = sorted(manifest.parent.relative_to(ROOT).as_posix() for manifest in MAN
 STILL_CIRCULAR = [
     "host/analysis",
     "host/broker",
-    "host/cli",
     "host/data",
     "host/engine",
     "host/mlflow",
     "host/model",
-    "host/python",
     "host/registry",
     "host/sandbox",
     "host/store",

@@ -5,7 +5,6 @@ use std::sync::OnceLock;
 
 use anyhow::Result;
 use scorebox_engine::{Engine, Monitor, Setup};
-use scorebox_store::Run;
 
 use crate::terminal;
 
@@ -37,9 +36,4 @@ pub fn engine_with(monitor: Monitor) -> Result<Engine> {
     let mut compiler = PROGRAM.get().cloned().unwrap_or_default();
     compiler.push(COMPILE.into());
     Ok(Engine::new(Setup::from_environment(compiler)?, monitor))
-}
-
-/// The run that the user named.
-pub fn find_run(reference: &str) -> Result<Run> {
-    Ok(engine()?.find_run(&reference.into())?)
 }

@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use anyhow::Result;
-use scorebox_model::{MaxErrors, RowChoice, Shard};
+use scorebox_model::{MaxErrors, Price, RowChoice, Shard};
 use scorebox_suite::{GrantFlag, LimitSettings, Overrides, RunRequest, Size, SuiteFile, SuiteKeys, Timeout};
 
 #[derive(clap::Args)]
@@ -18,11 +18,23 @@ pub struct LimitFlags {
     /// Time, not counting waits for a model [default: 10s; 5min for a program]
     #[arg(long, value_name = "DURATION")]
     timeout: Option<Timeout>,
+    /// Size of a result [default: 4MiB]
+    #[arg(long, value_name = "SIZE")]
+    max_output: Option<Size>,
+    /// Model calls and HTTP requests for one row
+    #[arg(long, value_name = "N")]
+    calls_per_row: Option<u32>,
 }
 
 impl LimitFlags {
     pub fn settings(&self) -> LimitSettings {
-        LimitSettings { fuel: self.fuel, memory: self.memory, timeout: self.timeout, ..LimitSettings::default() }
+        LimitSettings {
+            fuel: self.fuel,
+            memory: self.memory,
+            timeout: self.timeout,
+            output: self.max_output,
+            calls: self.calls_per_row,
+        }
     }
 }
 
@@ -66,6 +78,9 @@ pub struct SuiteFlags {
     /// Leave out judges that have no credentials or no reachable model
     #[arg(long)]
     skip_unavailable: bool,
+    /// Refuse the run for such a judge, even if the suite says to leave it out
+    #[arg(long, conflicts_with = "skip_unavailable")]
+    no_skip_unavailable: bool,
     /// Refuse a remote plugin that scorebox.lock does not pin
     #[arg(long)]
     locked: bool,
@@ -123,6 +138,9 @@ pub struct SuiteFlags {
     /// The rows to upload: all, failed or none [default: all]
     #[arg(long, value_name = "WHICH", help_heading = "MLflow")]
     mlflow_rows: Option<RowChoice>,
+    /// Log when MLFLOW_TRACKING_URI is set, even if the suite says not to
+    #[arg(long, conflicts_with = "no_mlflow", help_heading = "MLflow")]
+    mlflow: bool,
     /// Do not log, even with MLFLOW_TRACKING_URI set
     #[arg(long, help_heading = "MLflow")]
     no_mlflow: bool,
@@ -134,6 +152,12 @@ pub struct SuiteFlags {
     /// The most model calls a second
     #[arg(long, value_name = "N")]
     rate_limit: Option<f64>,
+    /// What a million input and output tokens of a model cost
+    #[arg(long = "price", value_name = "MODEL=INPUT,OUTPUT", value_parser = price)]
+    prices: Vec<(String, Price)>,
+    /// Cache the app's replies too, not only the judges'
+    #[arg(long, conflicts_with = "no_cache")]
+    cache: bool,
     /// Neither read nor write cached model replies
     #[arg(long)]
     no_cache: bool,
@@ -166,13 +190,13 @@ impl SuiteFlags {
             jobs: self.pace.jobs,
             concurrency: self.pace.concurrency,
             limits: self.limits.settings(),
-            cache: self.no_cache.then_some(false),
+            cache: switch(self.cache, self.no_cache),
             max_calls: self.pace.max_calls,
             max_tokens: self.pace.max_tokens,
             rate_limit: self.rate_limit,
-            prices: Default::default(),
-            skip_unavailable: self.skip_unavailable.then_some(true),
-            mlflow: self.no_mlflow.then_some(false),
+            prices: self.prices.into_iter().collect(),
+            skip_unavailable: switch(self.skip_unavailable, self.no_skip_unavailable),
+            mlflow: switch(self.mlflow, self.no_mlflow),
             experiment: self.experiment,
             mlflow_rows: self.mlflow_rows,
         };
@@ -181,7 +205,20 @@ impl SuiteFlags {
     }
 }
 
-fn pair(text: &str) -> Result<(String, String), String> {
+/// What `--NAME` and `--no-NAME` say. Without either, the suite decides.
+fn switch(on: bool, off: bool) -> Option<bool> {
+    (on || off).then_some(on)
+}
+
+fn price(text: &str) -> Result<(String, Price), &'static str> {
+    const ADVICE: &str = "write it as in openai:/gpt-4.1-mini=0.4,1.6";
+    let (model, amounts) = text.rsplit_once('=').ok_or(ADVICE)?;
+    let (input, output) = amounts.split_once(',').ok_or(ADVICE)?;
+    let amount = |text: &str| text.trim().parse().ok().filter(|amount: &f64| amount.is_finite()).ok_or(ADVICE);
+    Ok((model.trim().to_owned(), Price { input: amount(input)?, output: amount(output)? }))
+}
+
+pub fn pair(text: &str) -> Result<(String, String), String> {
     let (key, value) = text.split_once('=').ok_or("it needs an `=` between its two parts")?;
     Ok((key.trim().to_owned(), value.to_owned()))
 }

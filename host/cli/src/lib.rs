@@ -4,40 +4,21 @@
 
 mod commands;
 mod context;
+mod exit;
 mod flags;
 mod outcome;
-mod output_file;
 mod progress;
 mod refusal;
 mod terminal;
 
 use std::ffi::OsString;
-use std::io::Write;
 
 use clap::Parser;
+use scorebox_engine::ErrorKind;
 use scorebox_model::Redactor;
-use scorebox_model::text::printable;
 
-/// Evaluates LLM apps with sandboxed WebAssembly scorers.
-#[derive(Parser)]
-#[command(name = "scorebox", bin_name = "scorebox", version, max_term_width = 110)]
-struct Cli {
-    #[command(subcommand)]
-    command: commands::Command,
-}
-
-/// How a command ended.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-enum Exit {
-    /// Finished, and every gate passed.
-    Success = 0,
-    /// A gate or check failed on its value.
-    GateFailed = 1,
-    /// Bad usage, suite, data or plugin.
-    BadInput = 2,
-    /// The evaluation is incomplete.
-    Incomplete = 3,
-}
+use crate::commands::Cli;
+use crate::exit::Exit;
 
 /// Runs the command in `arguments` and returns its exit code. `program` is the command that starts scorebox again.
 pub fn main(arguments: impl IntoIterator<Item = OsString>, program: Vec<OsString>) -> u8 {
@@ -47,29 +28,32 @@ pub fn main(arguments: impl IntoIterator<Item = OsString>, program: Vec<OsString
     }
     context::set_program(program);
     let began_ms = chrono::Utc::now().timestamp_millis();
-    let exit = execute(&arguments);
-    if exit == Exit::BadInput {
+    let exit = execute(&arguments).unwrap_or_else(|kind| {
         refusal::clean_up(&arguments, began_ms);
-    }
+        kind.into()
+    });
     exit as u8
 }
 
-fn execute(arguments: &[OsString]) -> Exit {
+/// An error has been printed when its kind is returned.
+fn execute(arguments: &[OsString]) -> Result<Exit, ErrorKind> {
     let cli = match Cli::try_parse_from(arguments) {
         Ok(cli) => cli,
         Err(usage) => {
             print_usage(&usage, arguments);
-            return if usage.use_stderr() { Exit::BadInput } else { Exit::Success };
+            return if usage.use_stderr() { Err(ErrorKind::Refused) } else { Ok(Exit::Success) };
         }
     };
-    cli.command.execute().unwrap_or_else(|error| {
-        if terminal::Stream::has_lost_its_reader() {
-            return Exit::Success;
+    match cli.execute() {
+        Ok(exit) => Ok(exit),
+        Err(_) if terminal::Stream::has_lost_its_reader() => Ok(Exit::Success),
+        Err(cause) => {
+            let error = scorebox_engine::Error::from(cause);
+            context::learn_keys(arguments);
+            terminal::note(&format!("error: {error}"));
+            Err(error.kind())
         }
-        context::learn_keys(arguments);
-        let _ = writeln!(std::io::stderr(), "error: {}", printable(&format!("{error:#}")));
-        Exit::BadInput
-    })
+    }
 }
 
 /// A complaint about an argument quotes it, and it may be a SPEC with a key.

@@ -5,12 +5,12 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use anyhow::Result;
-use scorebox_analysis::Verdict;
+use scorebox_engine::workflows::output_file::ProtectedFiles;
 use scorebox_engine::{Engine, Finished, Monitor};
 use scorebox_store::Status;
 
-use crate::output_file::{self, Inputs};
-use crate::{Exit, context, progress, terminal};
+use crate::exit::Exit;
+use crate::{context, progress, terminal};
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "Output")]
@@ -27,14 +27,11 @@ impl Output {
     /// Runs `work`, which reads `inputs`, with progress bars, and prints what it finished with.
     pub fn show(
         &self,
-        inputs: &Inputs,
+        inputs: &ProtectedFiles,
         work: impl FnOnce(&Engine) -> scorebox_engine::Result<Finished>,
     ) -> Result<Exit> {
-        // First, so that a bad path is known before the run is paid for, and not even a kill leaves an earlier verdict.
         if let Some(path) = &self.junit {
-            inputs.check_output(path)?;
-            output_file::check_writable(path)?;
-            output_file::discard_junit(path)?;
+            inputs.prepare_junit(path)?;
         }
         let mut monitor = Monitor::new(terminal::note);
         let is_printed = Arc::new(AtomicBool::new(false));
@@ -63,7 +60,9 @@ impl Output {
         }
         let id = &finished.summary.run_id;
         if finished.summary.status == Status::Interrupted {
-            finished.interruption.iter().for_each(|cause| terminal::note(&format!("error: {cause}")));
+            if let Some(cause) = &finished.interruption {
+                terminal::note(&format!("error: {cause}"));
+            }
             terminal::note(&format!("The results so far are stored. Continue with: scorebox resume {id}"));
         }
         match &finished.upload {
@@ -74,15 +73,5 @@ impl Output {
             None => {}
         }
         Ok(finished.verdict().into())
-    }
-}
-
-impl From<Verdict> for Exit {
-    fn from(verdict: Verdict) -> Self {
-        match verdict {
-            Verdict::Passed => Self::Success,
-            Verdict::GateFailed => Self::GateFailed,
-            Verdict::Incomplete => Self::Incomplete,
-        }
     }
 }

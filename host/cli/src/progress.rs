@@ -1,27 +1,20 @@
 //! Progress bars and Ctrl-C for the commands that take a while.
 
 use std::io::IsTerminal;
-use std::sync::LazyLock;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::mpsc::{RecvTimeoutError, channel};
 use std::time::{Duration, Instant};
 
-use indicatif::{HumanDuration, MultiProgress, ProgressBar, ProgressState, ProgressStyle};
+use indicatif::{HumanDuration, ProgressBar, ProgressState, ProgressStyle};
 use scorebox_engine::{Engine, Meter, Reading};
 use scorebox_model::text::grouped;
 
-use crate::{Exit, terminal};
+use crate::exit::Exit;
+use crate::terminal;
 
 const REDRAW: Duration = Duration::from_millis(150);
 /// Without a terminal, as in CI, progress is a line this often.
 const LOG_EVERY: Duration = Duration::from_secs(15);
-
-static BARS: LazyLock<MultiProgress> = LazyLock::new(MultiProgress::new);
-
-/// Runs `print` with the bars out of its way.
-pub fn above<T>(print: impl FnOnce() -> T) -> T {
-    BARS.suspend(print)
-}
 
 /// Runs `work`, showing the engine's progress. Ctrl-C asks the engine to stop, and a second one ends the process.
 pub fn watch<T>(engine: &Engine, work: impl FnOnce() -> T) -> T {
@@ -62,7 +55,8 @@ impl Display<'_> {
             return;
         }
         let bar = self.bar.get_or_insert_with(|| {
-            let bar = BARS.add(ProgressBar::no_length().with_prefix(activity).with_style(style()).with_position(done));
+            let bar = terminal::BARS
+                .add(ProgressBar::no_length().with_prefix(activity).with_style(style()).with_position(done));
             bar.reset_eta();
             bar
         });

@@ -1,14 +1,14 @@
-//! After exit 2, nothing may go on showing an earlier run's verdict. The command line itself may be what was refused,
+//! After an error, nothing may go on showing an earlier run's verdict. The command line itself may be what was refused,
 //! so this reads it word by word.
 
 use std::ffi::OsString;
 use std::path::Path;
 
 use anyhow::Result;
-use scorebox_engine::workflows;
+use scorebox_engine::workflows::{self, output_file};
 use scorebox_suite::{DataRef, RunRef, RunRequest, SuiteFile};
 
-use crate::{context, output_file, terminal};
+use crate::{context, terminal};
 
 /// Discards the stale JUnit file of the command in `arguments`, and records the refusal of the run that it asked for.
 pub fn clean_up(arguments: &[OsString], began_ms: i64) {

@@ -1,20 +1,25 @@
 //! Standard output for data, and standard error for everything else.
 
 use std::io::Write;
+use std::sync::LazyLock;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
+use indicatif::MultiProgress;
 use scorebox_model::Redactor;
 use scorebox_model::text::printable;
+
+/// The progress bars, which step aside for whatever is printed.
+pub static BARS: LazyLock<MultiProgress> = LazyLock::new(MultiProgress::new);
 
 /// Tells the user something, on standard error. The text may hold a plugin's or a dataset's words.
 pub fn note(message: &str) {
     // With standard error closed there is nobody to tell.
-    let _ = crate::progress::above(|| writeln!(std::io::stderr(), "{}", printable(message)));
+    let _ = BARS.suspend(|| writeln!(std::io::stderr(), "{}", printable(message)));
 }
 
 /// Prints a result that is already safe for a terminal. A closed pipe must not change the exit code.
 pub fn print(text: &str) -> std::io::Result<()> {
-    match crate::progress::above(|| writeln!(std::io::stdout(), "{}", text.trim_end())) {
+    match BARS.suspend(|| writeln!(std::io::stdout(), "{}", text.trim_end())) {
         Err(cause) if cause.kind() == std::io::ErrorKind::BrokenPipe => Ok(()),
         written => written,
     }

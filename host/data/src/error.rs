@@ -11,6 +11,7 @@ pub struct Error {
     file: Option<String>,
     place: Option<Place>,
     cause: String,
+    io_kind: Option<io::ErrorKind>,
 }
 
 /// Where a record is, counted from 1.
@@ -22,7 +23,12 @@ pub(crate) enum Place {
 
 impl Error {
     pub(crate) fn new(cause: impl fmt::Display) -> Self {
-        Self { file: None, place: None, cause: cause.to_string() }
+        Self { file: None, place: None, cause: cause.to_string(), io_kind: None }
+    }
+
+    /// What the system said, if it was the system that failed to give the bytes.
+    pub fn io_kind(&self) -> Option<io::ErrorKind> {
+        self.io_kind
     }
 
     /// Adds the place, unless a more exact one is known.
@@ -77,7 +83,9 @@ impl Error {
 
 impl From<io::Error> for Error {
     fn from(error: io::Error) -> Self {
-        Self::new(error)
+        // Decoders, and readers that make up their bytes, report faults of the data in these ways.
+        let is_about_content = matches!(error.kind(), io::ErrorKind::Other | io::ErrorKind::UnexpectedEof);
+        Self { io_kind: (!is_about_content).then(|| error.kind()), ..Self::new(error) }
     }
 }
 

@@ -100,8 +100,9 @@ fn kind_of(cause: &(dyn std::error::Error + 'static)) -> Option<ErrorKind> {
     if let Some(error) = cause.downcast_ref::<Error>() {
         return Some(error.kind);
     }
-    if cause.is::<scorebox_data::Error>() {
-        return Some(ErrorKind::BadData);
+    if let Some(error) = cause.downcast_ref::<scorebox_data::Error>() {
+        let is_io_fault = error.io_kind().is_some_and(|kind| kind_of_io(&kind.into()) == ErrorKind::Io);
+        return Some(if is_io_fault { ErrorKind::Io } else { ErrorKind::BadData });
     }
     match cause.downcast_ref() {
         Some(scorebox_store::Error::Damaged { .. }) => return Some(ErrorKind::BadData),

@@ -35,7 +35,7 @@ pub use mlflow_address::MlflowAddress;
 pub use plugin::{BuiltinUse, Capabilities, Description, Direction, Entry, FeedbackPlan, Kind, Need, Plan, Scope};
 pub use row::{Fields, Row};
 pub use secret::{Redactor, Secret};
-pub use settings::{MAX_REPEAT, MaxErrors, Price, PromptVersion, RowChoice, RunSettings, Shard};
+pub use settings::{MAX_REPEAT, MaxErrors, NO_FAILED_ROWS, Price, PromptVersion, RowChoice, RunSettings, Shard};
 pub use step::{Isolation, OnError, Runtime, Step};
 pub use threshold::{Comparator, Threshold};
 pub use trace::{Event, Span, Status, Trace};

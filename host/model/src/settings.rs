@@ -7,6 +7,9 @@ use indexmap::IndexMap;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+/// The one gate that names no metric. It passes when no row failed a check.
+pub const NO_FAILED_ROWS: &str = "no_failed_rows";
+
 /// The most times that a run may repeat each row.
 pub const MAX_REPEAT: u32 = 1000;
 

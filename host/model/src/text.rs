@@ -1,8 +1,44 @@
 //! Helpers for messages.
 
 use std::borrow::Cow;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use crate::Redactor;
+
+/// Whose options and commands a message names. A process has one user, so it has one of these.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum FrontEnd {
+    /// Flags and commands. This is the default.
+    CommandLine,
+    /// Keywords and functions.
+    Python,
+}
+
+static SPEAKS_PYTHON: AtomicBool = AtomicBool::new(false);
+
+impl FrontEnd {
+    /// The one that messages are written for.
+    pub fn current() -> Self {
+        if SPEAKS_PYTHON.load(Relaxed) { Self::Python } else { Self::CommandLine }
+    }
+
+    /// Has all later messages written for this one.
+    pub fn speak(self) {
+        SPEAKS_PYTHON.store(self == Self::Python, Relaxed);
+    }
+}
+
+/// The part of a message that names an option or a command: one format string for the command line, and one for
+/// Python. The choice is made as the message is written, so no finished message, which may quote the user, is rewritten.
+#[macro_export]
+macro_rules! spelled {
+    ($command_line:literal, $python:literal $(,)?) => {
+        match $crate::text::FrontEnd::current() {
+            $crate::text::FrontEnd::CommandLine => ::std::fmt::format(format_args!($command_line)),
+            $crate::text::FrontEnd::Python => ::std::fmt::format(format_args!($python)),
+        }
+    };
+}
 
 /// The candidate that `name` is most likely a misspelling of.
 pub fn nearest<'a>(name: &str, candidates: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {

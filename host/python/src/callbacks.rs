@@ -3,20 +3,45 @@
 //! Passing the interpreter between threads costs more than a quick scorer does. So one thread answers all the requests
 //! that are waiting, and another joins it only when they have waited for a while.
 
-use std::collections::VecDeque;
+use std::collections::{HashMap, VecDeque};
 use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::{Duration, Instant};
 
 use async_trait::async_trait;
 use pyo3::prelude::*;
-use scorebox_engine::{Exchanged, Program, ProgramCall};
+use scorebox_engine::{Caller, Exchanged, Program, ProgramCall};
 use scorebox_model::{Entry, Failure, Kind, Plan, code};
 use tokio::sync::oneshot;
 use tokio::time::timeout;
 
+use crate::errors::exception;
+
+/// The source of a SPEC that stands for a function, which its key `callback` names.
+pub const CALLER: &str = "caller";
 const PATIENCE: Duration = Duration::from_millis(3);
 
-pub struct Callbacks {
+/// The functions of one evaluation.
+#[pyclass(frozen, module = "scorebox._scorebox")]
+pub struct Functions(Arc<dyn Program>);
+
+#[pymethods]
+impl Functions {
+    /// `entries` is a JSON list with the entry and the plan of each of `functions`.
+    #[new]
+    fn new(entries: &str, functions: Vec<Py<PyAny>>) -> PyResult<Self> {
+        let entries = serde_json::from_str(entries).map_err(anyhow::Error::from).map_err(exception)?;
+        let shared = Arc::new(Shared { functions, queue: Mutex::default() });
+        Ok(Self(Arc::new(Callbacks { entries, shared })))
+    }
+}
+
+impl Functions {
+    pub fn caller(&self, owns_mlflow_run: bool) -> Caller {
+        Caller { data: None, programs: HashMap::from([(CALLER.to_owned(), self.0.clone())]), owns_mlflow_run }
+    }
+}
+
+struct Callbacks {
     entries: Vec<(Entry, Plan)>,
     shared: Arc<Shared>,
 }
@@ -35,10 +60,6 @@ struct Queue {
 }
 
 impl Callbacks {
-    pub fn new(entries: Vec<(Entry, Plan)>, functions: Vec<Py<PyAny>>) -> Self {
-        Self { entries, shared: Arc::new(Shared { functions, queue: Mutex::default() }) }
-    }
-
     fn add_thread_if(&self, is_needed: impl FnOnce(&mut Queue) -> bool) {
         let mut queue = self.shared.queue();
         if is_needed(&mut queue) {

@@ -9,7 +9,7 @@ use pyo3::sync::PyOnceLock;
 use pyo3::types::{PyBool, PyCapsule, PyDict, PyFloat, PyInt, PyIterator, PyList, PyString};
 use scorebox_data::{MAX_DEPTH, Origin};
 
-use crate::DataError;
+use crate::errors::DataError;
 
 /// How much is written for each turn with the interpreter.
 const BLOCK_BYTES: usize = 256 << 10;

@@ -3,14 +3,24 @@
 use std::str::FromStr;
 
 use scorebox_model::Grant;
+use serde::Deserialize;
 
 /// One `--allow SCORER_OR_FILE:CAPABILITY`.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Deserialize)]
+#[serde(try_from = "String")]
 pub struct GrantFlag {
     /// A scorer's name, or a plugin as it was named.
     pub target: String,
     /// One capability.
     pub grant: Grant,
+}
+
+impl TryFrom<String> for GrantFlag {
+    type Error = String;
+
+    fn try_from(text: String) -> Result<Self, String> {
+        text.parse()
+    }
 }
 
 impl FromStr for GrantFlag {

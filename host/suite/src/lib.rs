@@ -17,7 +17,7 @@ pub use file::SuiteFile;
 pub use grant::GrantFlag;
 pub use keys::SuiteKeys;
 pub use limits::{LimitSettings, Size, Timeout};
-pub use reference::{DataRef, Prompt, PromptRef, RunRef};
+pub use reference::{DataRef, LabelsRef, Prompt, PromptAddress, PromptRef, RunRef};
 pub use request::{Overrides, RunRequest};
 pub use spec::Spec;
 pub use table::{from_object, keys_of};

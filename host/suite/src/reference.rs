@@ -94,6 +94,54 @@ impl fmt::Display for RunRef {
     }
 }
 
+/// Where people's labels for the rows of a run are.
+#[derive(Clone, Debug, PartialEq)]
+pub enum LabelsRef {
+    /// A field of each row, such as `expectations.verdict`.
+    Field(String),
+    /// The name in `mlflow:NAME`, which is that of human assessments.
+    Mlflow(String),
+}
+
+impl From<&str> for LabelsRef {
+    fn from(text: &str) -> Self {
+        match text.strip_prefix("mlflow:") {
+            Some(name) => Self::Mlflow(name.to_owned()),
+            None => Self::Field(text.to_owned()),
+        }
+    }
+}
+
+/// `prompts:/NAME/VERSION` or `prompts:/NAME@ALIAS`, where nothing but a registered prompt can be meant.
+#[derive(Clone, Debug, PartialEq)]
+pub struct PromptAddress(String);
+
+impl PromptAddress {
+    /// Whichever version of the prompt `name` has `alias`.
+    pub fn of_alias(name: &str, alias: &str) -> Self {
+        Self(format!("prompts:/{name}@{alias}"))
+    }
+
+    /// With its scheme, and its version or alias.
+    pub fn as_str(&self) -> &str {
+        &self.0
+    }
+}
+
+/// The scheme may be left out, and a name alone means the latest version.
+impl From<&str> for PromptAddress {
+    fn from(text: &str) -> Self {
+        let prompt = text.trim_start_matches("prompts:/");
+        if prompt.contains(['/', '@']) { Self(format!("prompts:/{prompt}")) } else { Self::of_alias(prompt, "latest") }
+    }
+}
+
+impl fmt::Display for PromptAddress {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.write_str(&self.0)
+    }
+}
+
 /// Where an adapter's prompt is.
 #[derive(Clone, Debug, PartialEq)]
 pub enum PromptRef {

@@ -4,7 +4,9 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Result, ensure};
 use indexmap::{IndexMap, IndexSet};
+use schemars::JsonSchema;
 use scorebox_model::{MAX_REPEAT, MaxErrors, RunSettings, Shard};
+use serde::Deserialize;
 
 use crate::file::SuiteFile;
 use crate::grant::GrantFlag;
@@ -14,15 +16,21 @@ use crate::reference::{DataRef, PromptRef, RunRef};
 use crate::spec::Spec;
 
 /// What the command line or a Python call adds to a suite file, or says in place of one.
-#[derive(Clone, Debug, Default)]
+///
+/// Python's keywords are read straight into this, so a new field is one of them. It needs a flag too.
+#[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
+#[serde(default)]
 pub struct Overrides {
     /// Whatever a suite file could say too.
+    #[serde(flatten)]
     pub keys: SuiteKeys,
     /// Grants to scorers or plugins, by name.
+    #[schemars(with = "Vec<String>")]
     pub allow: Vec<GrantFlag>,
     /// Run only the scorers of these names.
     pub only: Vec<String>,
     /// Run only this part of the dataset.
+    #[schemars(with = "Option<String>")]
     pub shard: Option<Shard>,
     /// Refuse a remote plugin that `scorebox.lock` does not pin.
     pub locked: bool,
@@ -136,6 +144,13 @@ impl RunRequest {
     /// The folder of the suite file, else the current one. It holds `scorebox.lock`.
     pub fn folder(&self) -> &Path {
         self.suite_file.as_deref().and_then(Path::parent).unwrap_or(Path::new(""))
+    }
+
+    /// Whether its data, its baseline or its prompt is on MLflow's server.
+    pub fn reads_mlflow(&self) -> bool {
+        matches!(self.data, Some(DataRef::Mlflow { .. } | DataRef::Run(RunRef::Mlflow(_))))
+            || matches!(self.baseline, Some(RunRef::Mlflow(_)))
+            || matches!(self.prompt, Some(PromptRef::Registered(_)))
     }
 
     /// The adapter, if there is one, and then the scorers.

@@ -165,6 +165,12 @@ impl Calibration {
         self.gates.iter().map(|gate| gate.verdict).chain(unscorable).max().unwrap_or(Verdict::Passed)
     }
 
+    /// Why the verdict is not a pass.
+    pub fn shortfalls(&self) -> Vec<String> {
+        let unscorable = self.label_sets_differ.then(|| "the label sets differ".to_owned());
+        self.gates.iter().filter_map(GateResult::shortfall).chain(unscorable).collect()
+    }
+
     fn pair(&mut self, column: &Column, repeat: u32, labels: &[Option<Value>]) -> Result<Vec<Rated>, Error> {
         let calls = column.entries.chunk_by(|left, right| left.slot == right.slot);
         let mut first_calls = calls.filter(|entries| entries[0].slot.is_multiple_of(repeat)).peekable();

@@ -56,6 +56,11 @@ impl GateResult {
         Self { gate, passed, reason: (!reasons.is_empty()).then(|| reasons.join("; ")), verdict }
     }
 
+    /// The gate and why it did not pass, unless it did.
+    pub fn shortfall(&self) -> Option<String> {
+        (!self.passed).then(|| format!("{}: {}", self.gate, self.reason.as_deref().unwrap_or_default()))
+    }
+
     pub(crate) fn sentence(&self) -> String {
         let reason = self.reason.as_ref().map(|reason| format!(": {reason}")).unwrap_or_default();
         format!("Gate `{}` {}{reason}", self.gate.replace('`', ""), self.verdict.word())
@@ -83,15 +88,34 @@ struct Scope<'a> {
 
 impl Evidence<'_> {
     pub fn judge(&self, gate: &Gate) -> GateResult {
+        if gate.is_about_rows() {
+            return GateResult::of(gate.to_string(), [self.no_failed_rows()]);
+        }
         let by_condition = gate.conditions.iter().map(|condition| self.findings(condition));
         let findings = by_condition.flat_map(|findings| findings.unwrap_or_else(|reason| vec![Err(reason)]));
         GateResult::of(gate.to_string(), findings)
     }
 
-    fn findings(&self, condition: &Condition) -> Result<Vec<Finding>, String> {
-        if self.manifest.status != Status::Finished {
-            return Err("the run has not finished".to_owned());
+    fn check_finished(&self) -> Result<(), String> {
+        if self.manifest.status == Status::Finished { Ok(()) } else { Err("the run has not finished".to_owned()) }
+    }
+
+    fn no_failed_rows(&self) -> Finding {
+        self.check_finished()?;
+        let Summary { failed_rows, rows, feedback, .. } = self.summary;
+        if *failed_rows > 0 {
+            let reason = format!("{} of {} failed a check", grouped(*failed_rows), counted(*rows, "row"));
+            return Ok((Verdict::GateFailed, Some(reason)));
         }
+        // A run without scorers is as the user asked: it only predicts, or its judges were allowed to be left out.
+        if !self.manifest.scorers.is_empty() && feedback.values().all(|feedback| feedback.scored == 0) {
+            return Err("no row was scored".to_owned());
+        }
+        Ok((Verdict::Passed, None))
+    }
+
+    fn findings(&self, condition: &Condition) -> Result<Vec<Finding>, String> {
+        self.check_finished()?;
         let name = condition.name.as_str();
         let measure = |column: &Column| Measure::of(name, &self.manifest.scorers[column.scorer], &column.name);
         let targets = self.scores.columns.iter().filter_map(|column| Some((column, measure(column)?)));

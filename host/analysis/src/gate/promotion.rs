@@ -36,7 +36,8 @@ impl Promotion {
 pub fn judge_promotion(candidate: &Run, baseline: Option<&Run>) -> Result<Promotion, Error> {
     let after = summarize(candidate, baseline)?;
     let mut promotion = Promotion { verdict: after.verdict(), reasons: Vec::from_iter(after.incomplete.clone()) };
-    if after.gates.is_empty() {
+    // Without a gate on a metric, there is nothing to set against the baseline.
+    if parse_all(candidate.manifest())?.iter().all(|gate| gate.is_about_rows()) {
         promotion.refuse(Verdict::Incomplete, "The run has no gates; run it with at least one `--gate`.".to_owned());
     }
     for gate in after.gates.iter().filter(|gate| !gate.passed) {

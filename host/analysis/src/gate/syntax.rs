@@ -37,6 +37,11 @@ pub(super) enum Rule {
 }
 
 impl Gate {
+    /// Whether it is [`NO_FAILED_ROWS`], which has no conditions.
+    pub(super) fn is_about_rows(&self) -> bool {
+        self.text == NO_FAILED_ROWS
+    }
+
     /// The metrics and feedbacks that it names, as written.
     pub fn metric_names(&self) -> impl Iterator<Item = &str> {
         self.conditions.iter().map(|condition| condition.name.as_str())
@@ -54,6 +59,9 @@ impl FromStr for Gate {
 
     fn from_str(text: &str) -> Result<Self, Error> {
         let text = text.trim();
+        if text == NO_FAILED_ROWS {
+            return Ok(Self { text: text.to_owned(), conditions: Vec::new() });
+        }
         let conditions = Parser(text).conditions().map_err(|problem| Error::Gate { gate: text.to_owned(), problem })?;
         Ok(Self { text: text.to_owned(), conditions })
     }

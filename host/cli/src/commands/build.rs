@@ -8,7 +8,8 @@ use scorebox_model::secret::{Context, find_credentials};
 use scorebox_suite::{RunRequest, Spec};
 use scorebox_toolchain::{Built, Options};
 
-use crate::{Exit, context, terminal};
+use crate::exit::Exit;
+use crate::{context, terminal};
 
 #[derive(clap::Args)]
 pub struct Args {

@@ -1,13 +1,15 @@
-use crate::context::find_run;
-use crate::{Exit, terminal};
+use scorebox_suite::RunRef;
+
+use crate::exit::Exit;
+use crate::{context, terminal};
 
 #[derive(clap::Args)]
 pub struct Args {
     /// The run to start from: an id, a name, a folder or mlflow:/runs/ID
-    base: String,
+    base: RunRef,
     /// The run to judge
     #[arg(default_value = "latest")]
-    candidate: String,
+    candidate: RunRef,
     /// Compare within each value of this tag too, besides the tags that the runs were sliced by
     #[arg(long, value_name = "TAG")]
     slice: Vec<String>,
@@ -20,8 +22,10 @@ pub struct Args {
 }
 
 pub fn execute(args: Args) -> anyhow::Result<Exit> {
-    let comparison =
-        scorebox_analysis::compare(&find_run(&args.base)?, &find_run(&args.candidate)?, &args.slice, args.limit)?;
+    let engine = context::engine()?;
+    let base = engine.find_run(&args.base)?;
+    let candidate = engine.find_run(&args.candidate)?;
+    let comparison = scorebox_analysis::compare(&base, &candidate, &args.slice, args.limit)?;
     if args.json {
         terminal::print_json(&comparison)?;
     } else {

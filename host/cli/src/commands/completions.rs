@@ -1,6 +1,5 @@
-use clap::CommandFactory;
-
-use crate::{Cli, Exit, terminal};
+use crate::exit::Exit;
+use crate::terminal;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -8,9 +7,9 @@ pub struct Args {
     shell: clap_complete::Shell,
 }
 
-pub fn execute(args: Args) -> anyhow::Result<Exit> {
+pub fn execute(args: Args, mut command_line: clap::Command) -> anyhow::Result<Exit> {
     let mut script = Vec::new();
-    clap_complete::generate(args.shell, &mut Cli::command(), "scorebox", &mut script);
+    clap_complete::generate(args.shell, &mut command_line, "scorebox", &mut script);
     terminal::print(&String::from_utf8(script)?)?;
     Ok(Exit::Success)
 }

@@ -1,19 +1,19 @@
-use std::io::{BufWriter, Cursor, Write};
+use std::io::{BufWriter, Write};
 use std::path::PathBuf;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::Result;
 use scorebox_analysis::Document;
-use scorebox_data::{Options, Origin};
-use scorebox_engine::Engine;
-use scorebox_mlflow::{Client, Dataset, Merged, Records};
-use scorebox_model::MlflowAddress;
+use scorebox_engine::workflows::{self, DatasetRows};
+use scorebox_mlflow::{Client, Dataset, Merged};
 use scorebox_model::text::{counted, grouped};
-use scorebox_suite::{DataRef, RunRef};
+use scorebox_suite::DataRef;
 use serde_json::json;
 
 use super::runs_mlflow::local_time;
+use crate::context;
+use crate::exit::Exit;
+use crate::flags::pair;
 use crate::terminal::{note, print, print_json};
-use crate::{Exit, context, output_file};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -34,18 +34,18 @@ enum Action {
         /// A name that no dataset has yet
         name: String,
         /// A file, `-`, `run:RUN` or `mlflow:/…`
-        data: Option<String>,
+        data: Option<DataRef>,
         #[command(flatten)]
-        choice: Choice,
+        rows: RowFlags,
     },
     /// Add rows, traces or a run's failures; a row whose inputs are there already updates that record
     Merge {
         /// The dataset's name or id
         name: String,
         /// A file, `-`, `run:RUN` or `mlflow:/…`
-        data: String,
+        data: DataRef,
         #[command(flatten)]
-        choice: Choice,
+        rows: RowFlags,
     },
     /// List datasets
     List,
@@ -60,74 +60,45 @@ enum Action {
 }
 
 #[derive(clap::Args)]
-struct Choice {
+struct RowFlags {
     /// Of a run, take only the rows that failed or have an error
     #[arg(long, requires = "data", conflicts_with_all = ["map", "limit"])]
     failed: bool,
     /// Fill a place in the row from a column, as for `run`
-    #[arg(long, requires = "data", value_name = "TARGET=COLUMN")]
-    map: Vec<String>,
+    #[arg(long, requires = "data", value_name = "TARGET=COLUMN", value_parser = pair)]
+    map: Vec<(String, String)>,
     /// Take only the first N rows
     #[arg(long, requires = "data", value_name = "N")]
     limit: Option<u64>,
 }
 
+impl RowFlags {
+    fn of(self, data: DataRef) -> DatasetRows {
+        DatasetRows { data, only_failed: self.failed, map: self.map.into_iter().collect(), limit: self.limit }
+    }
+}
+
 pub fn execute(Args { action, experiment, json }: Args) -> Result<Exit> {
     let engine = context::engine()?;
-    let client = engine.mlflow()?;
     let experiment = experiment.as_deref();
-    let read = |data: &str, choice| read(data, choice, &engine, &client, experiment);
     match action {
-        Action::Create { name, data, choice } => {
-            let records = data.map(|data| read(&data, choice)).transpose()?.unwrap_or_default();
-            merge(&client, &client.create_dataset(&name, experiment)?, &records, json)?;
+        Action::Create { name, data, rows } => {
+            let rows = data.map(|data| rows.of(data));
+            show_merged(workflows::create_dataset(&engine, &name, experiment, rows)?, json)?;
         }
-        Action::Merge { name, data, choice } => {
-            merge(&client, &client.dataset(&name, experiment)?, &read(&data, choice)?, json)?;
+        Action::Merge { name, data, rows } => {
+            show_merged(workflows::merge_into_dataset(&engine, &name, experiment, rows.of(data))?, json)?;
         }
-        Action::List => list(&client.datasets(experiment)?, json)?,
-        Action::Export { name, output } => export(&client, &client.dataset(&name, experiment)?, output)?,
+        Action::List => list(&engine.mlflow()?.datasets(experiment)?, json)?,
+        Action::Export { name, output: Some(path) } => workflows::export_dataset(&engine, &name, experiment, &path)?,
+        Action::Export { name, output: None } => print_rows(&engine.mlflow()?, &name, experiment)?,
     }
     Ok(Exit::Success)
 }
 
-fn read(data: &str, choice: Choice, engine: &Engine, client: &Client, experiment: Option<&str>) -> Result<Records> {
-    let Choice { failed, map, limit } = choice;
-    let data: DataRef = data.parse()?;
-    let run = match &data {
-        DataRef::Run(run) => Some(run.clone()),
-        DataRef::Mlflow { address: MlflowAddress::Run(id), .. } if failed => Some(RunRef::Mlflow(id.clone())),
-        _ => None,
-    };
-    if let Some(run) = run {
-        ensure!(map.is_empty() && limit.is_none(), "--map and --limit do not apply to the rows of a run");
-        return Ok(Records::of_run(&engine.find_run(&run)?, failed)?);
-    }
-    ensure!(!failed, "--failed needs a run as the data, as in `run:latest`");
-    let origin = match data {
-        DataRef::File(path) => Origin::Path(path),
-        DataRef::Mlflow { address, text } => {
-            let mut lines = Vec::new();
-            client.download(&address, experiment, limit, &mut lines)?;
-            Origin::Stream { name: text, reader: Box::new(Cursor::new(lines)) }
-        }
-        _ => Origin::Stdin,
-    };
-    let pair = |text: &String| {
-        let (target, column) = text.split_once('=').with_context(|| format!("--map {text} is not TARGET=COLUMN"))?;
-        Ok((target.to_owned(), column.to_owned()))
-    };
-    let options = Options { map: map.iter().map(pair).collect::<Result<_>>()?, limit, ..Options::default() };
-    let (records, notes) = Records::read(origin, &options)?;
-    notes.iter().for_each(|text| note(text));
-    Ok(records)
-}
-
-fn merge(client: &Client, dataset: &Dataset, records: &Records, json: bool) -> Result<()> {
+fn show_merged((dataset, merged): (Dataset, Merged), json: bool) -> Result<()> {
     let Dataset { dataset_id, name, .. } = dataset;
-    let merged = client.merge_records(dataset, records);
-    let Merged { inserted, updated } =
-        merged.with_context(|| format!("`{name}` may lack some rows; `scorebox dataset merge` is safe to repeat"))?;
+    let Merged { inserted, updated } = merged;
     if json {
         return print_json(
             &json!({ "dataset_id": dataset_id, "name": name, "inserted": inserted, "updated": updated }),
@@ -162,20 +133,8 @@ fn list(datasets: &[Dataset], json: bool) -> Result<()> {
     Ok(print(&document.finish())?)
 }
 
-fn export(client: &Client, dataset: &Dataset, output: Option<PathBuf>) -> Result<()> {
-    let Some(path) = output else {
-        let mut out = BufWriter::new(crate::terminal::Stream);
-        return match client.export_dataset(dataset, None, &mut out) {
-            // The caller ends quietly on a closed pipe, if it can see the cause.
-            Err(scorebox_mlflow::Error::Io(cause)) => Err(cause.into()),
-            exported => Ok(exported.map(|()| out.flush())??),
-        };
-    };
-    let is_jsonl = path.extension().is_some_and(|extension| extension == "jsonl");
-    ensure!(is_jsonl, "a dataset is exported as JSON Lines, so the name of {} must end in .jsonl", path.display());
-    output_file::prepare_folder(&path)?;
-    // The file is replaced only once every row is here.
-    let mut lines = Vec::new();
-    client.export_dataset(dataset, None, &mut lines)?;
-    Ok(fs_err::write(path, lines)?)
+fn print_rows(client: &Client, name: &str, experiment: Option<&str>) -> Result<()> {
+    let mut out = BufWriter::new(crate::terminal::Stream);
+    client.export_dataset(&client.dataset(name, experiment)?, None, &mut out)?;
+    Ok(out.flush()?)
 }

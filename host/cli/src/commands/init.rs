@@ -2,7 +2,8 @@ use std::path::PathBuf;
 
 use scorebox_suite::SuiteKeys;
 
-use crate::{Exit, terminal};
+use crate::exit::Exit;
+use crate::terminal;
 
 const SUITE: &str = "suite.toml";
 const SCHEMA: &str = "suite.schema.json";

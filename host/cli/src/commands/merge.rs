@@ -1,14 +1,16 @@
 use scorebox_engine::workflows;
+use scorebox_engine::workflows::output_file::ProtectedFiles;
+use scorebox_suite::RunRef;
 
+use crate::context;
+use crate::exit::Exit;
 use crate::outcome::Output;
-use crate::output_file::Inputs;
-use crate::{Exit, context};
 
 #[derive(clap::Args)]
 pub struct Args {
     /// Every shard of the evaluation: ids, names or folders
     #[arg(value_name = "RUN", required = true)]
-    shards: Vec<String>,
+    shards: Vec<RunRef>,
     /// A name to find the merged run by
     #[arg(long)]
     name: Option<String>,
@@ -24,7 +26,8 @@ pub struct Args {
 
 pub fn execute(args: Args) -> anyhow::Result<Exit> {
     let finder = context::engine()?;
-    let shards = args.shards.iter().map(|reference| finder.store.find(reference)).collect::<Result<Vec<_>, _>>()?;
-    let inputs = Inputs::of_runs(&finder, &shards);
+    let shards =
+        args.shards.iter().map(|shard| workflows::find_local_run(&finder, shard)).collect::<Result<Vec<_>, _>>()?;
+    let inputs = ProtectedFiles::of_runs(&finder, &shards);
     args.output.show(&inputs, |engine| workflows::merge(engine, shards, args.name, &args.gates, args.no_mlflow))
 }

@@ -24,10 +24,20 @@ mod test;
 mod update;
 mod verify;
 
-use crate::Exit;
+use clap::CommandFactory;
+
+use crate::exit::Exit;
+
+/// Evaluates LLM apps with sandboxed WebAssembly scorers.
+#[derive(clap::Parser)]
+#[command(name = "scorebox", bin_name = "scorebox", version, max_term_width = 110)]
+pub struct Cli {
+    #[command(subcommand)]
+    command: Command,
+}
 
 #[derive(clap::Subcommand)]
-pub enum Command {
+enum Command {
     /// Score a dataset or a suite
     Run(Box<run::Args>),
     /// Finish an interrupted run, or retry its errors
@@ -74,31 +84,31 @@ pub enum Command {
     Completions(completions::Args),
 }
 
-impl Command {
+impl Cli {
     pub fn execute(self) -> anyhow::Result<Exit> {
-        match self {
-            Self::Run(args) => run::execute(*args),
-            Self::Resume(args) => resume::execute(args),
-            Self::Show(args) => show::execute(args),
-            Self::Runs(args) => runs::execute(args),
-            Self::Compare(args) => compare::execute(args),
-            Self::Report(args) => report::execute(args),
-            Self::Calibrate(args) => calibrate::execute(args),
-            Self::Optimize(args) => optimize::execute(*args),
-            Self::Verify(args) => verify::execute(args),
-            Self::Merge(args) => merge::execute(args),
-            Self::Init(args) => init::execute(args),
-            Self::Scorers(args) => scorers::execute(args),
-            Self::New(args) => new::execute(args),
-            Self::Build(args) => build::execute(args),
-            Self::Test(args) => test::execute(args),
-            Self::Push(args) => push::execute(args),
-            Self::Pull(args) => pull::execute(args),
-            Self::Update(args) => update::execute(args),
-            Self::Sync(args) => sync::execute(args),
-            Self::Dataset(args) => dataset::execute(args),
-            Self::Prompt(args) => prompt::execute(args),
-            Self::Completions(args) => completions::execute(args),
+        match self.command {
+            Command::Run(args) => run::execute(*args),
+            Command::Resume(args) => resume::execute(args),
+            Command::Show(args) => show::execute(args),
+            Command::Runs(args) => runs::execute(args),
+            Command::Compare(args) => compare::execute(args),
+            Command::Report(args) => report::execute(args),
+            Command::Calibrate(args) => calibrate::execute(args),
+            Command::Optimize(args) => optimize::execute(*args),
+            Command::Verify(args) => verify::execute(args),
+            Command::Merge(args) => merge::execute(args),
+            Command::Init(args) => init::execute(args),
+            Command::Scorers(args) => scorers::execute(args),
+            Command::New(args) => new::execute(args),
+            Command::Build(args) => build::execute(args),
+            Command::Test(args) => test::execute(args),
+            Command::Push(args) => push::execute(args),
+            Command::Pull(args) => pull::execute(args),
+            Command::Update(args) => update::execute(args),
+            Command::Sync(args) => sync::execute(args),
+            Command::Dataset(args) => dataset::execute(args),
+            Command::Prompt(args) => prompt::execute(args),
+            Command::Completions(args) => completions::execute(args, Self::command()),
         }
     }
 }

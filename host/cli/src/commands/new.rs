@@ -2,7 +2,8 @@ use std::path::PathBuf;
 
 use scorebox_toolchain::Language;
 
-use crate::{Exit, terminal};
+use crate::exit::Exit;
+use crate::terminal;
 
 #[derive(clap::Args)]
 pub struct Args {

@@ -2,13 +2,14 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 use scorebox_analysis::{Document, number};
+use scorebox_engine::workflows::output_file::{self, ProtectedFiles};
 use scorebox_engine::workflows::{self, Gain, Goal, Optimization};
 use scorebox_model::text::counted;
 use serde_json::Value;
 
+use crate::exit::Exit;
 use crate::flags::SuiteFlags;
-use crate::output_file::{self, Inputs};
-use crate::{Exit, context, progress, terminal};
+use crate::{context, progress, terminal};
 
 const DEFAULT_BUDGET: u64 = 2000;
 
@@ -46,7 +47,7 @@ pub fn execute(args: Args) -> Result<Exit> {
     let engine = context::engine()?;
     let request = args.suite.into_request()?;
     if let Some(path) = &args.output {
-        Inputs::of_request(&engine, &request).check_output(path)?;
+        ProtectedFiles::of_request(&engine, &request).check_output(path)?;
         output_file::check_writable(path)?;
     }
     let budget = request.settings.max_calls.unwrap_or(DEFAULT_BUDGET);

@@ -1,15 +1,16 @@
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, bail, ensure};
-use scorebox_analysis::{Document, Promotion, Verdict, judge_promotion};
-use scorebox_engine::Engine;
-use scorebox_mlflow::{Client, Prompt, PromptSummary};
+use anyhow::{Context, Result};
+use scorebox_analysis::{Document, Promotion, Verdict};
+use scorebox_engine::{Engine, workflows};
+use scorebox_mlflow::{Prompt, PromptSummary};
 use scorebox_model::text::printable;
-use scorebox_store::Run;
+use scorebox_suite::{PromptAddress, RunRef};
 use serde_json::{Value, json};
 
+use crate::context;
+use crate::exit::Exit;
 use crate::terminal::{note, print, print_json};
-use crate::{Exit, context};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -53,7 +54,7 @@ enum Action {
     /// Print a version's template
     Show {
         /// prompts:/NAME/2, prompts:/NAME@ALIAS, or NAME for the latest version
-        prompt: String,
+        prompt: PromptAddress,
     },
     /// List prompts with their aliases
     List,
@@ -62,16 +63,16 @@ enum Action {
 #[derive(clap::Args)]
 struct Promote {
     /// The candidate: prompts:/NAME/3 or prompts:/NAME@ALIAS
-    prompt: String,
+    prompt: PromptAddress,
     /// The alias to move
     #[arg(long)]
     alias: String,
     /// The run that evaluated the candidate
     #[arg(long, default_value = "latest")]
-    run: String,
+    run: RunRef,
     /// The run of the version that has the alias now [default: the candidate run's own baseline]
     #[arg(long, value_name = "RUN")]
-    baseline: Option<String>,
+    baseline: Option<RunRef>,
 }
 
 pub fn execute(Args { action, json }: Args) -> Result<Exit> {
@@ -80,56 +81,29 @@ pub fn execute(Args { action, json }: Args) -> Result<Exit> {
     match action {
         Action::Register { name, file, template, message, alias } => {
             let template = file.map_or(Ok(template.into()), |file| read_template(&file))?;
-            let mut prompt = client.register_prompt(&name, &template, message.as_deref())?;
-            for alias in &alias {
-                let set = client.set_alias(&name, alias, &prompt.version);
-                set.with_context(|| format!("{} is registered, but has no alias `{alias}`", prompt.uri()))?;
-            }
-            prompt.aliases = alias;
+            let prompt = workflows::register_prompt(&engine, &name, &template, message.as_deref(), alias)?;
             if json { print_json(&prompt)? } else { print(&printable(&prompt.uri()))? }
         }
         Action::Alias { name, alias, version } => {
             client.set_alias(&name, &alias, &version)?;
-            let prompt = client.prompt(&format!("prompts:/{name}@{alias}"))?;
-            if json { print_json(&prompt)? } else { note(&format!("prompts:/{name}@{alias} is now {}.", prompt.uri())) }
+            let address = PromptAddress::of_alias(&name, &alias);
+            let prompt = client.prompt(address.as_str())?;
+            if json { print_json(&prompt)? } else { note(&format!("{address} is now {}.", prompt.uri())) }
         }
-        Action::Promote(promote) => return promote.execute(&engine, &client, json),
-        Action::Show { prompt } => show(&client.prompt(&uri(&prompt))?, json)?,
+        Action::Promote(promote) => return promote.execute(&engine, json),
+        Action::Show { prompt } => show(&client.prompt(prompt.as_str())?, json)?,
         Action::List => list(&client.prompts()?, json)?,
     }
     Ok(Exit::Success)
 }
 
 impl Promote {
-    fn execute(self, engine: &Engine, client: &Client, json: bool) -> Result<Exit> {
-        let prompt = client.prompt(&uri(&self.prompt))?;
-        let candidate = engine.find_run(&self.run.as_str().into())?;
-        let (id, wanted) = (&candidate.manifest().id, prompt.uri());
-        match prompt_of(&candidate) {
-            Some(used) => ensure!(used == wanted, "run {id} used {used}, not {wanted}; name the right one with --run"),
-            None => bail!("run {id} used no registered prompt; evaluate {wanted} and name that run with --run"),
-        }
-
-        let target = format!("prompts:/{}@{}", prompt.name, self.alias);
-        let current = client.find_prompt(&target)?.map(|current| current.uri());
-        let baseline = match &self.baseline {
-            Some(run) => Some(engine.find_run(&run.as_str().into())?),
-            None => candidate.baseline(),
-        };
-        // Beating some other version says nothing about the one that would be replaced.
-        if let Some(current) = current.filter(|current| *current != wanted) {
-            let used = baseline.as_ref().map(prompt_of);
-            let is_fair = used.is_some_and(|used| used.is_none_or(|used| used == current));
-            ensure!(is_fair, "{target} is {current}; name a run of that version with --baseline");
-        }
-        let is_itself = baseline.as_ref().is_some_and(|baseline| baseline.manifest().id == *id);
-        ensure!(!is_itself, "run {id} cannot be its own baseline");
-
-        let Promotion { verdict, reasons } = judge_promotion(&candidate, baseline.as_ref())?;
+    fn execute(self, engine: &Engine, json: bool) -> Result<Exit> {
+        let (prompt, Promotion { verdict, reasons }) =
+            workflows::promote_prompt(engine, &self.prompt, &self.alias, &self.run, self.baseline.as_ref())?;
+        let wanted = prompt.uri();
+        let target = PromptAddress::of_alias(&prompt.name, &self.alias);
         let promoted = verdict == Verdict::Passed;
-        if promoted {
-            client.set_alias(&prompt.name, &self.alias, &prompt.version)?;
-        }
         if json {
             print_json(&json!({ "promoted": promoted, "prompt": wanted, "alias": self.alias, "reasons": reasons }))?;
         } else if promoted {
@@ -139,16 +113,6 @@ impl Promote {
         }
         Ok(verdict.into())
     }
-}
-
-fn prompt_of(run: &Run) -> Option<String> {
-    run.manifest().prompt.as_ref().map(|used| format!("prompts:/{}/{}", used.name, used.version))
-}
-
-/// The address of a prompt that may be typed without its scheme or version.
-fn uri(typed: &str) -> String {
-    let prompt = typed.trim_start_matches("prompts:/");
-    format!("prompts:/{prompt}{}", if prompt.contains(['/', '@']) { "" } else { "@latest" })
 }
 
 fn read_template(file: &Path) -> Result<Value> {

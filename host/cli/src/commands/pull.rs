@@ -1,8 +1,9 @@
 use std::path::PathBuf;
 
-use scorebox_engine::workflows;
+use scorebox_engine::workflows::{self, output_file};
 
-use crate::{Exit, context, output_file, terminal};
+use crate::exit::Exit;
+use crate::{context, terminal};
 
 #[derive(clap::Args)]
 pub struct Args {

@@ -1,6 +1,7 @@
 use scorebox_engine::workflows;
 
-use crate::{Exit, context, terminal};
+use crate::exit::Exit;
+use crate::{context, terminal};
 
 #[derive(clap::Args)]
 pub struct Args {

@@ -1,15 +1,17 @@
-use scorebox_engine::{Resumption, workflows};
+use scorebox_engine::workflows::output_file::ProtectedFiles;
+use scorebox_engine::{Caller, Resumption, workflows};
+use scorebox_suite::RunRef;
 
+use crate::context;
+use crate::exit::Exit;
 use crate::flags::{LimitFlags, PaceFlags};
 use crate::outcome::Output;
-use crate::output_file::Inputs;
-use crate::{Exit, context};
 
 #[derive(clap::Args)]
 pub struct Args {
     /// An id, its start, a name or a folder
     #[arg(default_value = "latest")]
-    run: String,
+    run: RunRef,
     /// Also retry the calls that ended in an error
     #[arg(long)]
     errors: bool,
@@ -40,6 +42,7 @@ pub fn execute(args: Args) -> anyhow::Result<Exit> {
         max_tokens,
     };
     let finder = context::engine()?;
-    let run = finder.store.find(&args.run)?;
-    args.output.show(&Inputs::of_runs(&finder, [&run]), |engine| workflows::resume(engine, &run, &resumption))
+    let run = workflows::find_local_run(&finder, &args.run)?;
+    let inputs = ProtectedFiles::of_runs(&finder, [&run]);
+    args.output.show(&inputs, |engine| workflows::resume(engine, &run, &resumption, &Caller::default()))
 }

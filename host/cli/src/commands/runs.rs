@@ -4,7 +4,8 @@ use scorebox_model::text::{excerpt, grouped};
 use scorebox_store::{Manifest, Run};
 use serde_json::json;
 
-use crate::{Exit, context, terminal};
+use crate::exit::Exit;
+use crate::{context, terminal};
 
 /// More columns than this do not fit a terminal; `--json` has all.
 const MAX_METRICS: usize = 8;

@@ -3,8 +3,9 @@ use indexmap::IndexSet;
 use scorebox_analysis::{Document, number};
 use scorebox_mlflow::RemoteRun;
 
+use crate::context;
+use crate::exit::Exit;
 use crate::terminal::{note, print, print_json};
-use crate::{Exit, context};
 
 /// More columns than this wrap in a terminal.
 const SHOWN_METRICS: usize = 6;

@@ -4,7 +4,8 @@ use scorebox_model::{Capabilities, Kind, Runtime, Scope};
 use scorebox_suite::RunRequest;
 use serde_json::Value;
 
-use crate::{Exit, context, terminal};
+use crate::exit::Exit;
+use crate::{context, terminal};
 
 #[derive(clap::Args)]
 pub struct Args {

@@ -4,12 +4,13 @@ use std::path::PathBuf;
 use anyhow::{Result, bail};
 use scorebox_analysis::{Filter, Rows};
 use scorebox_data::export;
+use scorebox_engine::workflows::output_file;
 use scorebox_model::text::counted;
-use scorebox_store::Status;
+use scorebox_suite::RunRef;
 
 use crate::context::engine;
-use crate::output_file::{self, Inputs};
-use crate::{Exit, terminal};
+use crate::exit::Exit;
+use crate::terminal;
 
 /// How many rows a table lists unless told.
 const TABLE_ROWS: usize = 50;
@@ -18,7 +19,7 @@ const TABLE_ROWS: usize = 50;
 pub struct Args {
     /// An id, a name, a folder or mlflow:/runs/ID
     #[arg(default_value = "latest")]
-    run: String,
+    run: RunRef,
     /// List the rows that failed a check
     #[arg(long)]
     failed: bool,
@@ -52,16 +53,13 @@ enum Format {
 
 pub fn execute(args: Args) -> Result<Exit> {
     let engine = engine()?;
-    let run = engine.find_run(&args.run.as_str().into())?;
+    let run = engine.find_run(&args.run)?;
     if args.json {
         terminal::print_json(&engine.summarize(&run)?)?;
         return Ok(Exit::Success);
     }
     if let Some(path) = &args.output {
-        Inputs::of_runs(&engine, [&run]).check_output(path)?;
-        if run.manifest().status == Status::Failed {
-            output_file::discard_rows(path)?;
-        }
+        output_file::prepare_rows(&engine, &run, path)?;
     }
     if matches!(args.format, Format::Csv | Format::Parquet) && args.output.is_none() && std::io::stdout().is_terminal()
     {

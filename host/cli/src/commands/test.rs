@@ -5,8 +5,9 @@ use scorebox_engine::workflows::{self, TestReport};
 use scorebox_model::text::{grouped, printable};
 use scorebox_suite::{GrantFlag, RunRequest};
 
+use crate::exit::Exit;
 use crate::flags::LimitFlags;
-use crate::{Exit, context, terminal};
+use crate::{context, terminal};
 
 #[derive(clap::Args)]
 pub struct Args {

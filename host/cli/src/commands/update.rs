@@ -6,7 +6,8 @@ use scorebox_model::text::excerpt;
 use scorebox_suite::{RunRequest, SuiteFile};
 
 use super::scorers::{asks_for, reads};
-use crate::{Exit, context, terminal};
+use crate::exit::Exit;
+use crate::{context, terminal};
 
 #[derive(clap::Args)]
 pub struct Args {

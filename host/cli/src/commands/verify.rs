@@ -1,13 +1,15 @@
 use scorebox_engine::workflows::{self, Difference, Verification};
 use scorebox_model::text::{counted, excerpt, grouped, printable};
+use scorebox_suite::RunRef;
 
-use crate::{Exit, context, progress, terminal};
+use crate::exit::Exit;
+use crate::{context, progress, terminal};
 
 #[derive(clap::Args)]
 pub struct Args {
     /// An id, its start, a name or a folder
     #[arg(default_value = "latest")]
-    run: String,
+    run: RunRef,
     /// Threads for scoring [default: one per core]
     #[arg(short, long, value_name = "N")]
     jobs: Option<usize>,
@@ -21,7 +23,7 @@ pub struct Args {
 
 pub fn execute(args: Args) -> anyhow::Result<Exit> {
     let engine = context::engine()?;
-    let run = engine.store.find(&args.run)?;
+    let run = workflows::find_local_run(&engine, &args.run)?;
     let found = progress::watch(&engine, || workflows::verify(&engine, &run, args.jobs, args.trust))?;
     if args.json {
         terminal::print_json(&found)?;

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use anyhow::Result;
-use scorebox_analysis::{Summary, Verdict};
+use scorebox_analysis::{GateResult, Summary, Verdict};
 use scorebox_broker::Broker;
 use scorebox_mlflow::{Client, Upload, UploadOptions, Uploaded};
 use scorebox_model::Step;
@@ -13,6 +13,7 @@ use scorebox_store::{Manifest, Run, Status, Writer};
 use super::scoring::Scoring;
 use super::stages;
 use crate::engine::Engine;
+use crate::error::Error;
 use crate::plan::{RunPlan, Source};
 use crate::trust::DatasetPermit;
 
@@ -23,7 +24,7 @@ pub struct Finished {
     /// Its metrics and gates, over the rows that have results.
     pub summary: Summary,
     /// Why it stopped early, unless it was asked to.
-    pub interruption: Option<String>,
+    pub interruption: Option<Error>,
     /// How its upload to MLflow ended.
     pub upload: Option<Result<Uploaded, String>>,
 }
@@ -32,6 +33,13 @@ impl Finished {
     /// What decides the exit code.
     pub fn verdict(&self) -> Verdict {
         if matches!(self.upload, Some(Err(_))) { Verdict::Incomplete } else { self.summary.verdict() }
+    }
+
+    /// Why the verdict is not a pass.
+    pub fn shortfalls(&self) -> Vec<String> {
+        let gates = self.summary.gates.iter().filter_map(GateResult::shortfall);
+        let upload = self.upload.iter().filter_map(|upload| upload.clone().err());
+        self.summary.incomplete.iter().cloned().chain(gates).chain(upload).collect()
     }
 }
 
@@ -56,7 +64,7 @@ pub fn execute(engine: &Engine, plan: RunPlan, writer: Writer) -> Result<Finishe
             Ok(finished)
         }
         Ok(None) => execution.interrupted(None),
-        Err(cause) if can_be_resumed_after(&cause) => execution.interrupted(Some(redacted(format!("{cause:#}")))),
+        Err(cause) if can_be_resumed_after(&cause) => execution.interrupted(Some(cause.into())),
         Err(cause) => {
             permit.withdraw();
             execution.record_failure(&cause)?;
@@ -168,7 +176,7 @@ impl Execution<'_> {
 
     /// Nothing is written: a manifest that still says `running` reads as interrupted once we are gone, even if the disk
     /// is full.
-    fn interrupted(&self, interruption: Option<String>) -> Result<Finished> {
+    fn interrupted(&self, interruption: Option<Error>) -> Result<Finished> {
         let run = self
             .scoring
             .with_writer(|writer| writer.run().with_manifest(|manifest| manifest.status = Status::Interrupted));

@@ -149,7 +149,7 @@ fn a_panic_in_a_pure_scorer_interrupts_the_run_and_resuming_pays_for_no_predicti
     let panics: Behaviour = Arc::new(|row, calls| if row == 77 { panic!("a fault in the host") } else { Ok(calls) });
     let stopped = run(&bench, plan(&bench, true, "echo#answers", 4, panics));
     assert_eq!(stopped.summary.status, Status::Interrupted);
-    assert!(stopped.interruption.unwrap().contains("a worker crashed"));
+    assert!(stopped.interruption.unwrap().to_string().contains("a worker crashed"));
 
     let mended = RunPlan { source: None, ..plan(&bench, true, "echo#answers", 2, Arc::new(|_, calls| Ok(calls))) };
     let finished = execute(&bench.engine, mended, Writer::reopen(&stopped.run).unwrap()).unwrap();

@@ -9,10 +9,11 @@ use scorebox_store::{Manifest, Run, Status};
 use scorebox_suite::LimitSettings;
 
 use super::connect::{broker, connect, tracker};
+use super::from_request::Caller;
 use super::pace::Pace;
 use super::run_plan::{RunPlan, Runners};
 use super::source::Source;
-use super::stored::stored_runner;
+use super::stored::{check_programs, resumed_runner};
 use crate::engine::Engine;
 use crate::trust::{self, DatasetPermit};
 
@@ -56,7 +57,7 @@ impl Resumption {
     }
 }
 
-pub fn from_folder(engine: &Engine, run: &Run, resumption: &Resumption) -> Result<RunPlan> {
+pub fn from_folder(engine: &Engine, run: &Run, resumption: &Resumption, caller: &Caller) -> Result<RunPlan> {
     let stored = run.manifest();
     ensure!(
         stored.status != Status::Failed,
@@ -68,8 +69,9 @@ pub fn from_folder(engine: &Engine, run: &Run, resumption: &Resumption) -> Resul
     trust::learn_keys_of_steps(&manifest, &engine.setup.environment);
     let pace = Pace { retry_errors: resumption.retry_errors, ..Pace::new(resumption.jobs, &manifest.settings)? };
 
+    check_programs(engine, &manifest, caller)?;
     let broker = broker(engine, &manifest.settings, pace);
-    let ready = |step: &Step| connect(engine, &broker, stored_runner(engine, run, step)?);
+    let ready = |step: &Step| connect(engine, &broker, resumed_runner(engine, run, step, caller)?);
     let adapter = match &manifest.predict {
         Some(step) if !manifest.settings.has_copied_predictions => Some(ready(step)?),
         _ => None,
@@ -93,7 +95,7 @@ pub fn from_folder(engine: &Engine, run: &Run, resumption: &Resumption) -> Resul
         source,
         baseline: None,
         broker: Some(broker),
-        leaves_mlflow_run_open: false,
+        leaves_mlflow_run_open: caller.owns_mlflow_run,
     })
 }
 

@@ -2,11 +2,12 @@
 
 use std::sync::Arc;
 
-use anyhow::{Context, Result};
-use scorebox_model::{Access, Limits, Step};
-use scorebox_store::Run;
+use anyhow::{Context, Result, bail, ensure};
+use scorebox_model::{Access, Kind, Limits, Step};
+use scorebox_store::{Manifest, Run};
 
-use crate::backend::{Absent, Backend, Runner, Sandboxed, Subprocess, Unsandboxed};
+use super::from_request::Caller;
+use crate::backend::{Absent, Backend, Runner, Sandboxed, Subprocess, Unsandboxed, refusal};
 use crate::engine::Engine;
 use crate::trust;
 
@@ -30,6 +31,50 @@ pub fn stored_runner(engine: &Engine, run: &Run, step: &Step) -> Result<Runner> 
         }
     };
     Runner::new(step, backend)
+}
+
+/// The same, or `step` on the program of the `caller` that it ran on.
+pub fn resumed_runner(engine: &Engine, run: &Run, step: &Step, caller: &Caller) -> Result<Runner> {
+    match caller.programs.get(&step.source) {
+        Some(program) if step.digest.is_none() => Runner::new(step.clone(), Arc::new(Unsandboxed(program.clone()))),
+        _ => stored_runner(engine, run, step),
+    }
+}
+
+/// Refuses programs of the `caller` that are not those that the run of `manifest` began with. Their code cannot be
+/// compared, so this goes by their names and by what they read.
+pub fn check_programs(engine: &Engine, manifest: &Manifest, caller: &Caller) -> Result<()> {
+    let id = &manifest.id;
+    for (source, program) in &caller.programs {
+        let loading = program.entries(Kind::Scorer, Limits::default().timeout());
+        let offered = engine.runtime()?.block_on(loading).map_err(refusal)?;
+        let scorers = manifest.scorers.iter().map(|step| (step, Kind::Scorer));
+        let steps = scorers.chain(manifest.predict.iter().map(|step| (step, Kind::Adapter)));
+        let own_steps: Vec<(&Step, Kind)> = steps.filter(|(step, _)| step.source == *source).collect();
+        for &(step, kind) in &own_steps {
+            if kind == Kind::Adapter && manifest.settings.has_copied_predictions {
+                continue;
+            }
+            let name = &step.entry;
+            let Some((_, plan)) = offered.iter().find(|(entry, _)| entry.name == *name && entry.kind == kind) else {
+                let argument = if kind == Kind::Adapter { "as `predict_fn`" } else { "in `scorers`" };
+                bail!("run {id} called the function `{name}`, which its folder cannot keep; pass it again, {argument}");
+            };
+            ensure!(
+                plan.needs == step.plan.needs && plan.scope == step.plan.scope,
+                "`{name}` takes other arguments than it did in run {id}; pass it as it was, or start a new run"
+            );
+        }
+        // An entry that stands for a built-in ran as that plugin, which the folder keeps.
+        for (entry, _) in offered.iter().filter(|(entry, _)| entry.builtin.is_none()) {
+            let name = &entry.name;
+            ensure!(
+                own_steps.iter().any(|(step, _)| step.entry == *name),
+                "run {id} did not call `{name}`, and cannot gain a step; leave it out, or start a new run"
+            );
+        }
+    }
+    Ok(())
 }
 
 /// `step` for adding up its stored results and nothing else, so that no grant or command of the folder is acted on.

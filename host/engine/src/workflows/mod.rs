@@ -1,19 +1,30 @@
 //! What each command does. A front end parses its arguments, calls one of these and shows the result.
 
+mod calibrate;
+mod datasets;
 mod inspect;
 mod merge;
 mod optimize;
+pub mod output_file;
+mod prompts;
 mod publish;
+mod report;
 mod run;
 mod scorer;
+mod sync;
 mod test;
 mod verify;
 
+pub use calibrate::calibrate;
+pub use datasets::{DatasetRows, create_dataset, export_dataset, merge_into_dataset};
 pub use inspect::{EntryReport, PluginReport, inspect, inspect_builtins};
 pub use merge::{concatenate, merge, plugins_for_parts};
 pub use optimize::{Gain, Goal, Optimization, Trial, optimize};
+pub use prompts::{promote_prompt, register_prompt};
 pub use publish::{Update, pull, push, update};
-pub use run::{record_refusal, resume, run};
+pub use report::report;
+pub use run::{find_local_run, record_refusal, resume, run};
 pub use scorer::{Scorer, scorers};
+pub use sync::{SyncOptions, sync};
 pub use test::{Check, Peak, TestReport, test_plugin};
 pub use verify::{Difference, Verification, verify};

@@ -4,7 +4,7 @@ use scorebox_store::{Dataset, Manifest, Run, Status, Writer};
 use scorebox_suite::{DataRef, RunRef, RunRequest};
 
 use crate::engine::Engine;
-use crate::error::{Error, Result};
+use crate::error::{Error, Result, bail};
 use crate::execute::{Finished, create_folder, execute, reopen_folder};
 use crate::plan::{self, Caller, Resumption};
 
@@ -30,12 +30,35 @@ pub(super) fn start(engine: &Engine, request: &RunRequest, caller: Caller) -> Re
     Ok(execute(engine, plan, writer)?)
 }
 
-/// Makes the calls that `run` lacks.
-pub fn resume(engine: &Engine, run: &Run, resumption: &Resumption) -> Result<Finished> {
+/// Makes the calls that `run` lacks. Those of its steps that were the caller's own must be among its programs again.
+pub fn resume(engine: &Engine, run: &Run, resumption: &Resumption, caller: &Caller) -> Result<Finished> {
     let mut writer = Writer::reopen(run)?;
-    let plan = plan::from_folder(engine, writer.run(), resumption)?;
+    let plan = plan::from_folder(engine, writer.run(), resumption, caller)?;
     reopen_folder(engine, &plan, &mut writer)?;
     Ok(execute(engine, plan, writer)?)
+}
+
+/// The run's own folder, for work that an imported copy cannot stand in for.
+pub fn find_local_run(engine: &Engine, reference: &RunRef) -> Result<Run> {
+    let id = match reference {
+        RunRef::Local(text) => return Ok(engine.store.find(text)?),
+        RunRef::Mlflow(id) => id,
+    };
+    let (runs, _unreadable) = engine.store.list()?;
+    let mut logged = runs.into_iter().filter(|run| scorebox_mlflow::logged_run_id(run).as_ref() == Some(id));
+    match (logged.next(), logged.next()) {
+        (Some(run), None) => Ok(run),
+        (Some(_), Some(_)) => bail!("several runs here were logged to {reference}; name one by its own id or folder"),
+        (None, _) => bail!("no run here was logged as {reference}, and this needs its own folder; name that folder"),
+    }
+}
+
+/// The run that `reference` names, or else the baseline that `run` keeps a copy of.
+pub(super) fn baseline_of(engine: &Engine, run: &Run, reference: Option<&RunRef>) -> Result<Option<Run>> {
+    match reference {
+        Some(reference) => Ok(Some(engine.find_run(reference)?)),
+        None => Ok(run.baseline()),
+    }
 }
 
 /// Records that `request` was refused, unless it has left a failed run since `began_ms`.

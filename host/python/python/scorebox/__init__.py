@@ -4,19 +4,21 @@ The names of the plugin SDK are here too, so that a file of scorers imports both
 """
 
 from scorebox import spark
-from scorebox._evaluate import compare, evaluate, load_run
+from scorebox._evaluate import evaluate
 from scorebox._load import load
-from scorebox._results import Comparison, EvaluationResult
+from scorebox._results import Calibration, Comparison, EvaluationResult, Upload
 from scorebox._scorebox import VERSION as __version__
+from scorebox._stored import calibrate, compare, load_run, report, resume, sync
 from scorebox.assessment import Feedback
 from scorebox.entry import Entry, adapter, scorer, uses
-from scorebox.errors import DataError, IncompleteError, ScoreboxError, UploadError, UsageError
+from scorebox.errors import DataError, IncompleteError, ScoreboxError, StorageError, UploadError, UsageError
 from scorebox.host import HostError, Reply, Response, chat, fetch
 from scorebox.recording import span
 from scorebox.spans import Span
 from scorebox.trace import Trace
 
 __all__ = [
+    "Calibration",
     "Comparison",
     "DataError",
     "Entry",
@@ -28,19 +30,25 @@ __all__ = [
     "Response",
     "ScoreboxError",
     "Span",
+    "StorageError",
     "Trace",
+    "Upload",
     "UploadError",
     "UsageError",
     "__version__",
     "adapter",
+    "calibrate",
     "chat",
     "compare",
     "evaluate",
     "fetch",
     "load",
     "load_run",
+    "report",
+    "resume",
     "scorer",
     "span",
     "spark",
+    "sync",
     "uses",
 ]

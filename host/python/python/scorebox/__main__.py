@@ -3,8 +3,8 @@
 import signal
 import sys
 
+from scorebox._process import command_for
 from scorebox._scorebox import command
-from scorebox._task import command_for
 
 
 def main() -> None:

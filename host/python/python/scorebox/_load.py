@@ -4,8 +4,8 @@ import functools
 import json
 from typing import Any
 
+from scorebox._request import Spec, make_request
 from scorebox._scorebox import Scorer
-from scorebox._task import Spec, make_task
 
 #: The fields that a row has without its trace.
 _WITHOUT_TRACE = ("inputs", "outputs", "expectations", "answer", "input_text", "output_text")
@@ -16,7 +16,7 @@ def load(plugin: Spec, **options: Any) -> list[Any]:
 
     `options` are those of `evaluate` that concern scorers, such as `allow`, `model`, `limits` and `max_calls`.
     """
-    return [_wrap(native) for native in make_task([plugin], options=options).scorers()]
+    return [_wrap(native) for native in make_request([plugin], None, options).scorers()]
 
 
 def _wrap(native: Scorer) -> Any:

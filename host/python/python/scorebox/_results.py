@@ -1,13 +1,14 @@
-"""What `evaluate`, `load_run` and `compare` return."""
+"""What the package's functions return."""
 
 import html
 import json
+from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
-from scorebox._scorebox import Run
-from scorebox.errors import IncompleteError, UploadError
+from scorebox._scorebox import Judgement, Run
+from scorebox.errors import IncompleteError, IncompleteStorageError, UploadError
 
 if TYPE_CHECKING:
     import pandas
@@ -19,7 +20,7 @@ FEEDBACK_COLUMNS = ("value", "rationale", "error_message", "error_code")
 class EvaluationResult:
     """A run's metrics and verdict. Its rows stay on disk until they are asked for."""
 
-    def __init__(self, run: Run, has_criteria: bool = False) -> None:
+    def __init__(self, run: Run) -> None:
         self._run = run
         #: What `scorebox run --json` prints.
         self.summary: dict[str, Any] = json.loads(run.summary())
@@ -29,9 +30,10 @@ class EvaluationResult:
         self.folder: Path = run.folder
         #: The scorers, and the app, that ran outside the sandbox.
         self.unsandboxed: list[str] = self.summary["unsandboxed"]
+        judgement = run.judgement()
+        self.passed: bool = judgement.passed
         #: Why it did not pass.
-        self.reason: str = "; ".join(_shortfalls(self.summary, has_criteria))
-        self.passed: bool = not self.reason
+        self.reason: str = judgement.reason
 
     def rows(self, *, traces: bool = False) -> list[dict[str, Any]]:
         """Each row with its results, as `scorebox show --format jsonl` gives it. This needs no pandas."""
@@ -71,25 +73,18 @@ Result = TypeVar("Result", bound=EvaluationResult)
 def conclude(result: Result) -> Result:
     """The result of a run that has just ended, unless it is incomplete."""
     run = result._run
+    local_id = result.summary["run_id"]
     if run.upload_error:
-        error: IncompleteError = UploadError(f"{run.upload_error}\nThe run is stored in {result.folder}")
+        advice = f'The run is stored in {result.folder}; scorebox.sync("{local_id}") finishes its upload'
+        error: IncompleteError = UploadError(f"{run.upload_error}\n{advice}")
     elif run.interruption:
-        error = IncompleteError(f"{run.interruption}\nThe results so far are stored in {result.folder}")
+        advice = f'The results so far are stored in {result.folder}; scorebox.resume("{local_id}") continues the run'
+        kind = IncompleteStorageError if run.was_stopped_by_io else IncompleteError
+        error = kind(f"{run.interruption}\n{advice}")
     else:
         return result
     error.result = result
     raise error
-
-
-def _shortfalls(summary: dict[str, Any], has_criteria: bool) -> list[str]:
-    reasons = [summary["incomplete"]] if summary["incomplete"] else []
-    reasons += [f"{gate['gate']}: {gate['reason']}" for gate in summary["gates"] if not gate["passed"]]
-    # Gates stand in for the rows' own verdicts. MLflow's criteria come on top of them.
-    if summary["failed_rows"] and (has_criteria or not summary["gates"]):
-        reasons.append(f"{summary['failed_rows']} of {summary['rows']} rows failed a check")
-    if not reasons and not any(feedback["scored"] for feedback in summary["feedback"].values()):
-        reasons.append("no row was scored")
-    return reasons
 
 
 def _table(pairs: list[tuple[str, Any]]) -> str:
@@ -97,20 +92,51 @@ def _table(pairs: list[tuple[str, Any]]) -> str:
     return f"<table>{''.join(lines)}</table>"
 
 
-class Comparison:
-    """How a candidate run differs from a base, row by row."""
+class _Findings:
+    """A result with a JSON form, which shows as the command line prints it."""
 
     def __init__(self, text: str, markdown: str) -> None:
         self._markdown = markdown
-        #: What `scorebox compare --json` prints.
+        #: What the command of the same name prints as JSON.
         self.summary: dict[str, Any] = json.loads(text)
-        #: The change in each feedback, with its interval and test.
-        self.feedback: dict[str, dict[str, Any]] = self.summary["feedback"]
-        #: The rows that changed most.
-        self.flipped: list[dict[str, Any]] = self.summary["flipped"]
 
     def __repr__(self) -> str:
         return self._markdown
 
     def _repr_html_(self) -> str:
         return f"<pre>{html.escape(self._markdown)}</pre>"
+
+
+class Comparison(_Findings):
+    """How a candidate run differs from a base, row by row."""
+
+    def __init__(self, text: str, markdown: str) -> None:
+        super().__init__(text, markdown)
+        #: The change in each feedback, with its interval and test.
+        self.feedback: dict[str, dict[str, Any]] = self.summary["feedback"]
+        #: The rows that changed most.
+        self.flipped: list[dict[str, Any]] = self.summary["flipped"]
+
+
+class Calibration(_Findings):
+    """How well a scorer agrees with people."""
+
+    def __init__(self, text: str, markdown: str, judgement: Judgement) -> None:
+        super().__init__(text, markdown)
+        #: The share of the rows on which both agree.
+        self.agreement: float | None = self.summary["agreement"]
+        #: Cohen's kappa.
+        self.kappa: float | None = self.summary["kappa"]
+        #: The first rows on which they disagree.
+        self.disagreements: list[dict[str, Any]] = self.summary["disagreements"]
+        self.passed: bool = judgement.passed
+        #: Why it did not pass.
+        self.reason: str = judgement.reason
+
+
+@dataclass(frozen=True)
+class Upload:
+    """A run in MLflow, by its id there and its page."""
+
+    run_id: str
+    url: str

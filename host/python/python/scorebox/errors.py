@@ -18,10 +18,18 @@ class DataError(UsageError):
     """The data cannot be read, or lacks what a scorer needs."""
 
 
+class StorageError(ScoreboxError, OSError):
+    """A disk or the system failed. The same call may work later."""
+
+
 class IncompleteError(ScoreboxError):
     """The run stopped early. `result` has what was stored."""
 
     result: "EvaluationResult"
+
+
+class IncompleteStorageError(IncompleteError, StorageError):
+    """A disk or the system failed in the middle of a run."""
 
 
 class UploadError(IncompleteError):

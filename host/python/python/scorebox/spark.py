@@ -9,9 +9,9 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from scorebox._evaluate import prepare
+from scorebox._evaluate import plain_options
+from scorebox._request import Step, make_request
 from scorebox._results import FEEDBACK_COLUMNS, ROW_COLUMNS, EvaluationResult, conclude
-from scorebox._task import Step, make_task
 from scorebox.errors import DataError, UsageError
 
 if TYPE_CHECKING:
@@ -42,7 +42,7 @@ def evaluate(
     quality_criteria: str | None = None,
     **options: Any,
 ) -> SparkResult:
-    """Scores `df` on its executors. The arguments are those of `scorebox.evaluate`.
+    """Scores `df` on its executors. The arguments are those of `scorebox.evaluate`, without a suite file.
 
     Budgets and the rate limit are shared out evenly. `concurrency` applies to each partition.
     """
@@ -50,9 +50,11 @@ def evaluate(
 
     if refused := options.keys() & {"limit", "sample"}:
         raise UsageError(f"`{min(refused)}` would apply to each partition; call df.{min(refused)}() instead")
-    suite, settings = prepare("dataset", predict_fn, quality_criteria, options)
-    task = make_task(scorers, predict_fn, suite, **settings)
-    plugins = df.sparkSession.sparkContext.broadcast(task.plugins())
+    if options.get("shard") is not None:
+        raise UsageError("`shard` would apply to each partition; leave it out, as Spark shares out the rows")
+    suite = plain_options("dataset", options)
+    request = make_request(scorers, predict_fn, suite, quality_criteria=quality_criteria or None)
+    plugins = df.sparkSession.sparkContext.broadcast(request.plugins())
     # Asking may make Spark run the shuffles below `df`, so it is only done where the number matters.
     partitions = df.rdd.getNumPartitions() if any(suite.get(cap) is not None for cap in _CAPS) else 1
 
@@ -69,8 +71,8 @@ def evaluate(
         if not parts:
             raise DataError("the dataset is empty; it needs at least one row")
         notes = {part: json.loads((folder / _NOTES).read_bytes()) for part, folder in parts.items()}
-        run = task.concatenate(list(parts.values()))
-    result = conclude(SparkResult(run, bool(quality_criteria)))
+        run = request.concatenate(list(parts.values()))
+    result = conclude(SparkResult(run))
     result.df = _rows(scored, notes, list(result.summary["feedback"]))
     return result
 
@@ -107,9 +109,9 @@ def _score_partition(
         files = {source: os.path.join(scratch, f"{place}.wasm") for place, source in enumerate(plugins)}
         for source, path in files.items():
             Path(path).write_bytes(plugins[source])
-        task = make_task(scorers, predict_fn, suite, files=files, store=os.path.join(scratch, "store"))
-        task.plugins()
-        run = task.run(pyarrow.RecordBatchReader.from_batches(first.schema, itertools.chain([first], batches)))
+        request = make_request(scorers, predict_fn, suite, files=files, store=os.path.join(scratch, "store"))
+        request.plugins()
+        run = request.run(pyarrow.RecordBatchReader.from_batches(first.schema, itertools.chain([first], batches)))
         result = conclude(EvaluationResult(run))
         lines = run.rows(False).splitlines()
         for start in range(0, len(lines), _BATCH_ROWS):

@@ -3,10 +3,11 @@
 use std::io::Read;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Result, bail};
-use scorebox_engine::Engine;
-use scorebox_store::Run;
+use scorebox_store::{Run, Status};
 use scorebox_suite::{DataRef, RunRef, RunRequest};
+
+use crate::engine::Engine;
+use crate::error::{Result, bail};
 
 /// Suites, scorers and the modules that they import. No result has one of these endings.
 const SOURCE_ENDINGS: [&str; 8] = ["toml", "py", "js", "mjs", "cjs", "ts", "wasm", "lock"];
@@ -14,9 +15,9 @@ const LONGEST_CHAIN_OF_RUNS: usize = 100;
 
 /// The files that a command's runs read or consist of.
 #[derive(Default)]
-pub struct Inputs(Vec<PathBuf>);
+pub struct ProtectedFiles(Vec<PathBuf>);
 
-impl Inputs {
+impl ProtectedFiles {
     /// Those of the run that `request` describes.
     pub fn of_request(engine: &Engine, request: &RunRequest) -> Self {
         let mut inputs = Self(request.input_files().into_iter().map(PathBuf::from).collect());
@@ -61,6 +62,14 @@ impl Inputs {
         }
     }
 
+    /// Readies `path` for a JUnit file. Call it before the run, so that a bad path is known before that is paid for,
+    /// and not even a kill leaves an earlier verdict.
+    pub fn prepare_junit(&self, path: &Path) -> Result<()> {
+        self.check_output(path)?;
+        check_writable(path)?;
+        discard_junit(path)
+    }
+
     /// Refuses `path` as the place for a result, if writing there would destroy one of these or any other source.
     pub fn check_output(&self, path: &Path) -> Result<()> {
         prepare_folder(path)?;
@@ -77,6 +86,15 @@ impl Inputs {
         }
         Ok(())
     }
+}
+
+/// Readies `path` for the rows of `run`. A failed run has none, and those of an earlier run must not pass for them.
+pub fn prepare_rows(engine: &Engine, run: &Run, path: &Path) -> Result<()> {
+    ProtectedFiles::of_runs(engine, [run]).check_output(path)?;
+    if run.manifest().status == Status::Failed {
+        discard_rows(path)?;
+    }
+    Ok(())
 }
 
 /// Creates the folder of `path`, and refuses one that belongs to a run.
@@ -127,12 +145,12 @@ pub fn discard_junit(path: &Path) -> Result<()> {
 }
 
 /// The same for a report or a summary.
-pub fn discard_report(path: &Path) -> Result<()> {
+pub(super) fn discard_report(path: &Path) -> Result<()> {
     discard_if(path, |head| head.starts_with("### Run ") || head.contains("<title>scorebox report</title>"))
 }
 
 /// The same for exported rows, in any format. A dataset may look like them, so check the path first.
-pub fn discard_rows(path: &Path) -> Result<()> {
+fn discard_rows(path: &Path) -> Result<()> {
     discard_if(path, |head| ["{\"row\":", "row,", "PAR1", "### "].iter().any(|start| head.starts_with(start)))
 }
 

@@ -1,11 +1,10 @@
-"""Describes a use of the engine to the native module."""
+"""Describes an evaluation to the native module."""
 
 import os
-import sys
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
-from scorebox._scorebox import Task
+from scorebox._scorebox import Functions, Request
 from scorebox._worker import adapters
 from scorebox._worker.replies import Offer, Refusal, to_json
 from scorebox._worker.scorers import offer_all
@@ -18,18 +17,34 @@ Step = Spec | Callable[..., Any]
 _LONGEST_TIMEOUT = "7days"
 
 
-def make_task(
-    scorers: Sequence[Step] = (),
-    predict_fn: Step | None = None,
-    options: Mapping[str, Any] | None = None,
-    **settings: Any,
-) -> Task:
-    """`options` are the keys of a suite file and `allow`; `settings` go to the native module as they are."""
-    options = {key: value for key, value in (options or {}).items() if value is not None}
+class Steps(NamedTuple):
+    """SPECs, in which a function stands as the name that it has in `functions`."""
+
+    scorers: list[Any]
+    predict: Any
+    functions: Functions
+
+
+def make_request(
+    scorers: Sequence[Step], predict_fn: Step | None, options: Mapping[str, Any], **settings: Any
+) -> Request:
+    """`options` are the user's keywords; `settings` go to the native module as they are."""
+    steps = describe_steps(scorers, predict_fn)
+    description = {"options": _given(options), "scorers": steps.scorers, "predict": steps.predict, **settings}
+    return Request(to_json(description), steps.functions)
+
+
+def keywords_as_json(**keywords: Any) -> str:
+    return to_json(_given(keywords))
+
+
+def _given(keywords: Mapping[str, Any]) -> dict[str, Any]:
+    return {key: value for key, value in keywords.items() if value is not None}
+
+
+def describe_steps(scorers: Sequence[Step], predict_fn: Step | None) -> Steps:
     if not isinstance(scorers, list | tuple):
         raise UsageError(f"`scorers` must be a list, not a {type(scorers).__name__}")
-    if "predict" in options:
-        raise UsageError("there is no option `predict`; did you mean `predict_fn`?")
     specs = [_as_spec(step) for step in scorers]
     try:
         offers = offer_all([step for step, spec in zip(scorers, specs, strict=True) if spec is None], {})
@@ -49,15 +64,8 @@ def make_task(
             app.entry["name"] += "_app"
         offers.append(app)
         predict = _callback(app, None)
-    description = {
-        "allow": options.pop("allow", []),
-        "options": options,
-        "scorers": specs,
-        "predict": predict,
-        "entries": [(offer.entry, offer.plan) for offer in offers],
-        **settings,
-    }
-    return Task(to_json(description), [offer.answer for offer in offers], [*command_for("__main__"), "__compile"])
+    entries = to_json([(offer.entry, offer.plan) for offer in offers])
+    return Steps(specs, predict, Functions(entries, [offer.answer for offer in offers]))
 
 
 def _as_spec(step: Any) -> Any:
@@ -70,14 +78,3 @@ def _callback(offer: Offer, timeout: float | None) -> dict[str, Any]:
     # For MLflow, a timeout of 0 is none.
     limits = {} if timeout is None else {"timeout": timeout or _LONGEST_TIMEOUT}
     return {"use": "caller", "callback": offer.entry["name"], "limits": limits}
-
-
-def command_for(module: str) -> list[str]:
-    """The command that calls `main` of one of our modules in a new interpreter, which imports from where we do."""
-    path = [os.path.abspath(folder) for folder in sys.path]
-    return [
-        sys.executable,
-        "-I",
-        "-c",
-        f"import sys; sys.path[:] = {path!a}; from scorebox.{module} import main; main()",
-    ]

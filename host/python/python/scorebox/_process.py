@@ -1,4 +1,4 @@
-"""Where MLflow would log, as the variables that the engine's uploader reads."""
+"""What the engine must know of this process: how to start our modules again, and where MLflow would log."""
 
 import atexit
 import functools
@@ -6,19 +6,32 @@ import os
 import secrets
 import subprocess
 import sys
-from typing import Any
 
-from scorebox._task import command_for
 from scorebox.errors import UsageError
 
 _URI = "MLFLOW_TRACKING_URI"
 
 
-def settings(logs: bool, *references: object) -> dict[str, Any]:
-    """The settings of a task that `logs` its run if the caller has set MLflow up, and that reads `references`."""
-    reads = any(address in str(reference) for reference in references for address in ("mlflow:/", "prompts:/"))
+def command_for(module: str) -> list[str]:
+    """The command that calls `main` of one of our modules in a new interpreter, which imports from where we do."""
+    path = [os.path.abspath(folder) for folder in sys.path]
+    return [
+        sys.executable,
+        "-I",
+        "-c",
+        f"import sys; sys.path[:] = {path!a}; from scorebox.{module} import main; main()",
+    ]
+
+
+def compiler() -> list[str]:
+    """The command that compiles a plugin in a process of its own."""
+    return [*command_for("__main__"), "__compile"]
+
+
+def mlflow_settings(logs: bool, reads: bool) -> tuple[dict[str, str], bool]:
+    """The variables for work that `reads` from MLflow, or `logs` if it is set up; and whether a run is active."""
     if not (logs or reads):
-        return {}
+        return {}, False
     variables: dict[str, str] = {}
     uri, run, mlflow = os.environ.get(_URI), None, sys.modules.get("mlflow")
     # The package mlflow-tracing has no runs.
@@ -33,7 +46,7 @@ def settings(logs: bool, *references: object) -> dict[str, Any]:
     if uri:
         is_server = uri.lower().startswith(("http://", "https://", "databricks"))
         variables |= {_URI: uri} if is_server else _serve(uri, os.getcwd())
-    return {"environment": variables, "owns_mlflow_run": run is not None}
+    return variables, run is not None
 
 
 @functools.cache

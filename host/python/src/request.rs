@@ -1,0 +1,140 @@
+//! The arguments of `evaluate` as the engine's request.
+
+use std::collections::HashMap;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Result, bail, ensure};
+use pyo3::prelude::*;
+use pyo3::types::PyBytes;
+use scorebox_engine::{Caller, workflows};
+use scorebox_model::text::did_you_mean;
+use scorebox_model::{NO_FAILED_ROWS, Object};
+use scorebox_suite::{Overrides, RunRequest, Spec, SuiteFile, from_object, keys_of};
+use serde::Deserialize;
+use serde_json::Value;
+
+use crate::callbacks::{CALLER, Functions};
+use crate::errors::exception;
+use crate::results::{Run, Scorer};
+use crate::rows;
+use crate::session::{MlflowUse, Session};
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Description {
+    /// The keys of [`Overrides`], without the SPECs.
+    options: Object,
+    scorers: Vec<Value>,
+    predict: Option<Value>,
+    suite: Option<PathBuf>,
+    quality_criteria: Option<String>,
+    /// The files that stand for some of the SPECs' sources.
+    files: HashMap<String, String>,
+    store: Option<PathBuf>,
+}
+
+/// What `evaluate` takes as options.
+pub fn option_names() -> Vec<String> {
+    keys_of::<Overrides>()
+}
+
+impl Description {
+    fn request(&self) -> Result<RunRequest> {
+        let mut overrides = self.overrides()?;
+        let mut suite = self.suite.clone();
+        if let Some(path) = overrides.keys.data.take_if(|data| SuiteFile::is_meant(data)) {
+            ensure!(suite.is_none(), "`data` is the suite {path}, and `suite` names one too; keep one");
+            suite = Some(path.into());
+        }
+        let file = suite.as_deref().map(SuiteFile::read).transpose()?;
+        let mut request = RunRequest::new(file, overrides)?;
+
+        // As in MLflow, a failed row fails the run. Gates stand in for that rule, while criteria come on top of it.
+        let rows_must_pass = request.gates.is_empty() || self.quality_criteria.is_some();
+        request.gates.extend(self.quality_criteria.clone());
+        if rows_must_pass && !request.gates.iter().any(|gate| gate == NO_FAILED_ROWS) {
+            request.gates.push(NO_FAILED_ROWS.to_owned());
+        }
+        Ok(request)
+    }
+
+    fn overrides(&self) -> Result<Overrides> {
+        let known = option_names();
+        if let Some(key) = self.options.keys().find(|key| !known.contains(key)) {
+            bail!("there is no option `{key}`{}", did_you_mean(key, known.iter().map(String::as_str)));
+        }
+        ensure!(!self.options.contains_key("predict"), "there is no option `predict`; did you mean `predict_fn`?");
+        let mut overrides: Overrides = from_object(self.options.clone())?;
+        overrides.keys.scorers = self.scorers.iter().map(|spec| self.spec(spec)).collect::<Result<_>>()?;
+        overrides.keys.predict = self.predict.as_ref().map(|spec| self.spec(spec)).transpose()?;
+        Ok(overrides)
+    }
+
+    fn spec(&self, value: &Value) -> Result<Spec> {
+        let mut spec = Spec::from_value(value.clone(), Path::new(""))?;
+        if spec.source == CALLER {
+            spec.entry = serde_json::from_value(spec.config.remove("callback").unwrap_or_default())?;
+        }
+        if let Some(file) = self.files.get(&spec.source) {
+            spec.source.clone_from(file);
+        }
+        Ok(spec)
+    }
+}
+
+/// An evaluation, with the functions that it names.
+#[pyclass(frozen, module = "scorebox._scorebox")]
+pub struct Request {
+    request: RunRequest,
+    functions: Py<Functions>,
+    store_dir: Option<PathBuf>,
+}
+
+#[pymethods]
+impl Request {
+    #[new]
+    fn new(description: &str, functions: Py<Functions>) -> PyResult<Self> {
+        let description: Description =
+            serde_json::from_str(description).map_err(anyhow::Error::from).map_err(exception)?;
+        Ok(Self { request: description.request().map_err(exception)?, functions, store_dir: description.store })
+    }
+
+    /// Runs it, on `data` if that is given.
+    fn run(&self, py: Python<'_>, data: Option<Bound<'_, PyAny>>) -> PyResult<Run> {
+        let (session, caller) = self.open(py)?;
+        let caller = Caller { data: data.as_ref().map(rows::origin).transpose()?, ..caller };
+        Ok(Run(session.watch_run(py, |engine| workflows::run(engine, &self.request, caller))?))
+    }
+
+    /// Makes one run of those in `folders`.
+    fn concatenate(&self, py: Python<'_>, folders: Vec<PathBuf>) -> PyResult<Run> {
+        let (session, caller) = self.open(py)?;
+        let finished = session.watch_run(py, |engine| {
+            let parts = folders.iter().map(|folder| scorebox_store::Run::open(folder));
+            workflows::concatenate(engine, &parts.collect::<Result<Vec<_>, _>>()?, &self.request, caller)
+        })?;
+        Ok(Run(finished))
+    }
+
+    /// Compiles its plugins, and gives their bytes by source.
+    fn plugins<'py>(&self, py: Python<'py>) -> PyResult<HashMap<String, Bound<'py, PyBytes>>> {
+        let (session, caller) = self.open(py)?;
+        let plugins = session.watch(py, |engine| workflows::plugins_for_parts(engine, &self.request, caller))?;
+        Ok(plugins.into_iter().map(|(source, bytes)| (source, PyBytes::new(py, &bytes))).collect())
+    }
+
+    fn scorers(&self, py: Python<'_>) -> PyResult<Vec<Scorer>> {
+        let session = Session::open(py, MlflowUse { logs: false, reads: false }, None)?;
+        let scorers = session.watch(py, |_| workflows::scorers(session.engine.clone(), &self.request))?;
+        Ok(scorers.into_iter().map(Scorer).collect())
+    }
+}
+
+impl Request {
+    fn open(&self, py: Python<'_>) -> PyResult<(Session, Caller)> {
+        let mlflow = MlflowUse { logs: !self.request.settings.no_mlflow, reads: self.request.reads_mlflow() };
+        let session = Session::open(py, mlflow, self.store_dir.as_deref())?;
+        let caller = self.functions.get().caller(session.owns_mlflow_run);
+        Ok((session, caller))
+    }
+}
