@@ -206,3 +206,55 @@ def test_other_threads_run_and_ctrl_c_stops_a_run(scorebox, script, model):
         process.send_signal(signal.SIGINT)
         assert "mean" in process.communicate(timeout=120)[0]
     assert sorted(run["status"] for run in scorebox.json("runs")) == ["finished", "interrupted"]
+
+
+def test_latency_leaves_out_the_wait_for_a_turn(script):
+    facts = script("""
+        import time, scorebox
+        def app(n):
+            started = time.perf_counter()
+            time.sleep(0.05)
+            return time.perf_counter() - started
+        began = time.perf_counter()
+        result = scorebox.evaluate([{"inputs": {"n": n}} for n in range(12)], ["latency"], app, concurrency=1)
+        report(rows=[(row["outputs"] * 1000, row["latency/value"]) for row in result.rows()])
+        report(whole=(time.perf_counter() - began) * 1000)
+    """)
+    # The calls take turns, so only times that hold no waiting can fit into that of the whole run.
+    assert sum(latency for _, latency in facts["rows"]) <= facts["whole"]
+    assert all(latency >= own - 1 for own, latency in facts["rows"])
+
+
+def test_an_error_that_counts_as_a_failure_is_a_failed_row(script):
+    facts = script("""
+        import scorebox
+        rows = [{"outputs": outputs, "expected_response": "a"} for outputs in ["a", "a", "a", {"x": 1, "y": 2}]]
+        def run(on_error, **options):
+            result = scorebox.evaluate(rows, [{"use": "contains", "on_error": on_error}], **options)
+            return result.passed, result.reason, result.metrics["contains/mean"], result.summary["error_rows"]
+        report(failed=run("fail"), gated=run("fail", gates=["contains >= 0.75"]), error=run("error"))
+    """)
+    assert facts["failed"] == [False, "no_failed_rows: 1 of 4 rows failed a check", 0.75, 1]
+    assert facts["gated"] == [True, "", 0.75, 1]
+    assert (facts["error"][0], facts["error"][2]) == (False, 1) and "max_errors" in facts["error"][1]
+
+
+def test_a_disk_that_fails_raises_an_os_error(scorebox, script):
+    scorebox.write("rows.jsonl", [{"outputs": "a" * 100, "expected_response": "a"}] * 20_000)
+    facts = script("""
+        import resource, scorebox
+        def fault(limit, work):
+            resource.setrlimit(resource.RLIMIT_FSIZE, (limit, resource.RLIM_INFINITY))
+            try: work()
+            except scorebox.ScoreboxError as error:
+                kinds = [OSError, scorebox.StorageError, scorebox.IncompleteError, scorebox.UsageError]
+                return [kind.__name__ for kind in kinds if isinstance(error, kind)]
+            finally: resource.setrlimit(resource.RLIMIT_FSIZE, (resource.RLIM_INFINITY, resource.RLIM_INFINITY))
+        scorebox.report(scorebox.evaluate("rows.jsonl", ["exact_match"], limit=1), output="page.html")
+        report(page=fault(100, lambda: scorebox.report(output="page.html")))
+        report(start=fault(100, lambda: scorebox.evaluate("rows.jsonl", ["exact_match"])))
+        report(middle=fault(1_500_000, lambda: scorebox.evaluate("rows.jsonl", ["exact_match"])))
+        report(rows=scorebox.resume().summary["feedback"]["exact_match"]["scored"])
+    """)
+    storage = ["OSError", "StorageError"]
+    assert facts == {"page": storage, "start": storage, "middle": [*storage, "IncompleteError"], "rows": 20_000}

@@ -96,7 +96,7 @@ pub fn resume(py: Python<'_>, run: &str, keywords: &str, functions: &Functions) 
     };
     let session = Session::open(py, MlflowUse { logs: mlflow, reads: false }, None)?;
     let caller = functions.caller(session.owns_mlflow_run);
-    let finished = session.watch_run(py, |engine| {
+    let finished = session.watch_run(py, move |engine| {
         let run = workflows::find_local_run(engine, &run.into())?;
         workflows::resume(engine, &run, &resumption, &caller)
     })?;

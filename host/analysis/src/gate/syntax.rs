@@ -3,7 +3,7 @@
 use std::fmt;
 use std::str::FromStr;
 
-use scorebox_model::Threshold;
+use scorebox_model::{NO_FAILED_ROWS, Threshold};
 
 use crate::Error;
 use crate::compare::MIN_PAIRED;
