@@ -1,6 +1,7 @@
 """A scorer gives the same results whatever made the outputs, and the app is really asked."""
 
 import itertools
+import json
 import random
 import time
 
@@ -97,6 +98,38 @@ def test_an_app_that_broke_since_the_last_run_fails_its_gate(scorebox, model):
     scorebox("resume", "good")
     scorebox("run", "run:good", "-s", "exact_match", "--gate", "exact_match >= 1")
     assert len(model.requests) == 10
+
+
+def test_a_judge_of_stored_predictions_sees_them_and_not_the_datasets_outputs(scorebox, model):
+    data = scorebox.write("data.jsonl", [{"question": f"q{n}", "outputs": "stale"} for n in range(20)])
+    scorebox("run", data, "--predict", CHAT, "--repeat", 2)
+    scorebox("run", "run:latest", "-s", "safety")
+    judged = [request.text for request in model.requests[40:]]
+    assert len(judged) == 40 and all("echo: q" in text and "stale" not in text for text in judged)
+
+
+def test_scoring_stored_predictions_goes_on_after_a_kill_between_rows_and_their_predictions(scorebox, model):
+    scorebox("run", questions(scorebox, 60), "--predict", CHAT, "--name", "app")
+    run = ["run", "run:app", "-s", scorebox.write("stateful.py", STATEFUL), "-s", "exact_match", "--sample", 40]
+    folder = scorebox.folder / ".scorebox" / "runs" / scorebox.json(*run)["run_id"]
+    expected = scorebox.rows()
+
+    def keep_frames(name, count):
+        log, end = (folder / name).read_bytes(), 0
+        for _ in range(count):
+            end += 8 + int.from_bytes(log[end : end + 4], "little")
+        (folder / name).write_bytes(log[:end])
+
+    # Each chunk has a frame of rows, and then one of predictions and one of results.
+    keep_frames("rows.log", 12)
+    keep_frames("results.log", 2 * 11)
+    manifest = json.loads((folder / "manifest.json").read_text())
+    manifest |= {"status": "running", "results_bytes": None}
+    manifest["dataset"] |= {"rows": None, "digest": None}
+    (folder / "manifest.json").write_text(json.dumps(manifest))
+    assert "add --trust" in scorebox("resume", exit=2).stderr
+    scorebox("resume", "--trust")
+    assert scorebox.rows() == expected and len(model.requests) == 60
 
 
 def test_equal_rows_are_each_put_to_the_app_unless_it_is_cached(scorebox, model):

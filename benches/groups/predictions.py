@@ -1,7 +1,6 @@
 """Pure scorers on an app's outputs and on conversations, beside the same work on a file."""
 
 import json
-import shutil
 import sys
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
@@ -64,10 +63,10 @@ def on_predictions(
     bench: Bench, name: str, scorers: Sequence[str], data: Dataset, app: Sequence[str], on_file: Timing
 ) -> Iterator[Line]:
     predict = partial(process, BINARY, "run", data.path, *app, "--json", rows=data.rows)
-    kept = bench.folder / "predicted"
-    shutil.rmtree(kept, ignore_errors=True)
-    (bench.store / "runs" / predict().json["run_id"]).rename(kept)
-    stored = bench.median(lambda: run_once(Dataset(Path(f"run:{kept}"), data.rows), scorers))
+    predicted = Dataset(Path(f"run:{predict().json['run_id']}"), data.rows)
+    # `bench.median` would empty the store.
+    timings = sorted((run_once(predicted, scorers) for _ in range(bench.repeats)), key=lambda timing: timing.seconds)
+    stored = timings[bench.repeats // 2]
     require_same(stored, on_file)
     yield longer(f"{name} on `run:RUN`, {data.rows:,} rows", stored, "On a file", on_file, AT_MOST)
 

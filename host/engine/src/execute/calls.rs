@@ -5,7 +5,7 @@ use std::sync::Arc;
 use anyhow::Result;
 use scorebox_data::{OwnedArguments, View};
 use scorebox_model::{Failure, Json, Row};
-use scorebox_store::{CallStatus, Prediction, PredictionReader, Predictions, Slot};
+use scorebox_store::{Prediction, PredictionReader, Predictions, Slot};
 use tokio::sync::Semaphore;
 
 use super::recorder::Subject;
@@ -67,7 +67,6 @@ impl Dispatcher<'_> {
             prediction = Some(tried?);
             needs_prediction = false;
         } else if let Some(reader) = &mut self.stored_predictions
-            && todo.prediction_status(slot) != CallStatus::Missing
             && !needs_prediction
             && (!wanted.is_empty() || !self.trial.is_over)
         {

@@ -5,15 +5,15 @@ use std::sync::Mutex;
 
 use anyhow::{Context, Result};
 use scorebox_data::{Batch, View};
-use scorebox_model::Row;
-use scorebox_store::{Chunk, Prediction, RowsDigest};
+use scorebox_model::{Failure, Row};
+use scorebox_store::{Chunk, Prediction, Records, RowsDigest, Slot};
 
-use super::pure::{PureResults, PureScorers};
+use super::pure::{MAX_HELD_BYTES, PureResults, PureScorers};
 use super::recorder::Subject;
 use super::scoring::{Scoring, Stored};
 use super::sequencer::{self, Pieces, Turn};
 use crate::monitor::lock;
-use crate::plan::Source;
+use crate::plan::{EarlierPredictions, Source};
 
 /// Scores with `scorers`: first the stored chunks, then the rows left in `source`, which it stores.
 pub fn stage(scoring: &Scoring, stored: &Stored, scorers: &[usize], source: Option<&Source>) -> Result<()> {
@@ -62,6 +62,8 @@ struct Piece {
     rows: Option<Chunk>,
     /// The rows of all shards, to be hashed.
     unsharded: Vec<u8>,
+    /// The predictions that came with the rows, if the run copies another's.
+    predictions: Option<Records>,
     results: PureResults,
 }
 
@@ -82,6 +84,9 @@ impl<'a> Pieces for Stage<'a> {
             lock(&self.unsharded).update(&piece.unsharded);
             let emptied = recorder.writer.write_rows(rows)?;
             lock(&self.spare_chunks).push(emptied);
+        }
+        if let Some(mut predictions) = piece.predictions {
+            recorder.writer.write_results(&mut predictions)?;
         }
         piece.results.add_to(&mut recorder);
         Ok(recorder.flush()?)
@@ -132,7 +137,7 @@ impl<'a> Stage<'a> {
             let prediction = reader.as_mut().map(|reader| {
                 reader.get(subject.slot)?.with_context(|| format!("the run has no prediction for row {place}"))
             });
-            Ok((subject, row, prediction.transpose()?.map(|stored| self.scoring.answers.restored(stored))))
+            Ok((subject, row, prediction.transpose()?))
         });
         self.score(scorers, chunk.rows.len(), rows, Piece::default(), turn)
     }
@@ -155,13 +160,30 @@ impl<'a> Stage<'a> {
             }
             if source.keeps(place) {
                 chunk.push(&row);
-                rows.push((place, row));
+                rows.push((index, row));
             }
         }
         piece.rows = Some(chunk);
         let count = rows.len();
-        let rows = rows.into_iter().map(|(place, row)| Ok((Subject::row(place, 0), row, None)));
-        self.score(self.scorers_for(places, 0), count, rows, piece, turn)
+        let scorers = self.scorers_for(places, 0);
+        let own_row =
+            |index: usize| source.shard.map_or(first_row + index, |shard| (first_row + index) / shard.count as usize);
+        let Some(earlier) = &source.earlier else {
+            let rows = rows.into_iter().map(|(index, row)| Ok((Subject::row(own_row(index), 0), row, None)));
+            return self.score(scorers, count, rows, piece, turn);
+        };
+
+        piece.predictions = Some(Records::default());
+        let earlier_rows: Vec<u32> = EarlierPredictions::rows_of(batch).collect();
+        let mut reader = earlier.reader()?;
+        let repeats = self.scoring.run.manifest().repeat;
+        let slots = rows.into_iter().flat_map(|row| std::iter::repeat_n(row, repeats as usize).zip(0..)).map(
+            |((index, row), repeat)| {
+                let prediction = reader.get(Slot { row: earlier_rows[index], repeat })?;
+                Ok((Subject::row(own_row(index), repeat), row, Some(prediction)))
+            },
+        );
+        self.score(scorers, count * repeats as usize, slots, piece, turn)
     }
 
     fn scorers_for(&self, rows: Range<usize>, repeat: u32) -> PureScorers<'a> {
@@ -184,31 +206,43 @@ impl<'a> Stage<'a> {
             if self.scoring.monitor.is_stopped() {
                 return Ok(None);
             }
-            let (subject, mut row, mut prediction) = next?;
-            if let Some(prediction) = &mut prediction {
-                if !self.reads_trace {
-                    // Checking it would take longer than most scorers do.
-                    prediction.trace.clear();
+            let (subject, mut row, prediction) = next?;
+            let mut failure = None;
+            if let Some(prediction) = prediction {
+                if let Some(copies) = &mut piece.predictions {
+                    copies.push_prediction(subject.slot, prediction.clone());
                 }
-                Prediction::replace_outputs(Some(prediction), &mut row);
+                failure = self.lay_over(&mut row, prediction);
             }
-            let failure = prediction.as_ref().and_then(|prediction| prediction.answer.as_ref().err());
             let view = View::new(&row, self.scoring.answer_path());
-            scorers.score(subject, |runner| runner.select(&row, &view, failure));
+            scorers.score(subject, |runner| runner.select(&row, &view, failure.as_ref()));
 
             unreported += 1;
             if unreported == stride {
                 self.advance(std::mem::take(&mut unreported));
             }
-            if scorers.holds_too_much() {
+            if scorers.held_bytes() + piece.predictions.as_ref().map_or(0, Records::size) > MAX_HELD_BYTES {
                 if !turn.wait() {
                     return Ok(None);
                 }
-                self.commit(Piece { results: scorers.take_results(), ..std::mem::take(&mut piece) })?;
+                let rest =
+                    Piece { predictions: piece.predictions.as_ref().map(|_| Records::default()), ..Piece::default() };
+                self.commit(Piece { results: scorers.take_results(), ..std::mem::replace(&mut piece, rest) })?;
             }
         }
         self.advance(unreported);
         Ok(Some(Piece { results: scorers.take_results(), ..piece }))
+    }
+
+    /// Gives `row` the outputs of its stored prediction, or says why it has none.
+    fn lay_over(&self, row: &mut Row<'_>, stored: Prediction) -> Option<Failure> {
+        let mut prediction = self.scoring.answers.restored(stored);
+        if !self.reads_trace {
+            // Checking it would take longer than most scorers do.
+            prediction.trace.clear();
+        }
+        Prediction::replace_outputs(Some(&prediction), row);
+        prediction.answer.err()
     }
 
     fn advance(&self, rows: usize) {

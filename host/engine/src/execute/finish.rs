@@ -6,7 +6,6 @@ use anyhow::Result;
 use scorebox_analysis::{GateResult, Summary, Verdict};
 use scorebox_broker::Broker;
 use scorebox_mlflow::{Client, Upload, UploadOptions, Uploaded};
-use scorebox_model::Step;
 use scorebox_model::secret::redacted;
 use scorebox_store::{Manifest, Run, Status, Writer};
 
@@ -46,7 +45,7 @@ impl Finished {
 /// Does what the folder of `writer` lacks. An error means that the run failed for good; any other stop can be resumed.
 pub fn execute(engine: &Engine, plan: RunPlan, writer: Writer) -> Result<Finished> {
     let RunPlan { manifest, runners, pace, source, baseline, broker, tracker, leaves_mlflow_run_open } = plan;
-    let is_paid = !manifest.steps().all(Step::is_pure);
+    let is_paid = runners.iter().any(|runner| !runner.step.is_pure());
     if is_paid && let Some(broker) = &broker {
         charge_to_run(broker, &writer)?;
     }

@@ -15,7 +15,7 @@ pub fn create_folder(engine: &Engine, plan: &RunPlan) -> Result<Writer> {
     let manifest = &plan.manifest;
     let shown = trust::without_secrets(manifest.clone());
     let plugins = RunPlugins::new(plan.runners.iter().filter_map(|runner| runner.backend.plugin()));
-    if Path::new(&manifest.dataset.source).is_absolute() {
+    if plan.source.is_some() {
         DatasetPermit::of(cache_dir, manifest).issue();
     }
     Ok(engine.store.create_with(shown, &plugins.for_folder(), |folder| {

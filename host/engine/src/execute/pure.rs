@@ -14,7 +14,7 @@ use crate::backend::{Attempt, ReusedInstance, Runner};
 use crate::monitor::lock;
 
 /// A worker that holds more results than this stores them before it goes on, so that long rationales cannot fill memory.
-const MAX_HELD_BYTES: usize = 8 << 20;
+pub const MAX_HELD_BYTES: usize = 8 << 20;
 
 /// One worker's way through one piece.
 pub struct PureScorers<'a> {
@@ -93,8 +93,8 @@ impl<'a> PureScorers<'a> {
     }
 
     #[inline]
-    pub fn holds_too_much(&self) -> bool {
-        self.results.bytes > MAX_HELD_BYTES
+    pub fn held_bytes(&self) -> usize {
+        self.results.bytes
     }
 
     pub fn take_results(&mut self) -> PureResults {

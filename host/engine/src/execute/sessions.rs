@@ -10,7 +10,7 @@ use scorebox_data::{OwnedArguments, SessionView, session_of};
 use scorebox_model::{Failure, Row, code};
 use scorebox_store::{Call, CallResult, Index, Prediction, Reader, Slot};
 
-use super::pure::{PureResults, PureScorers};
+use super::pure::{MAX_HELD_BYTES, PureResults, PureScorers};
 use super::recorder::{Recorder, Subject};
 use super::scoring::Scoring;
 use super::sequencer::{self, Pieces, Turn};
@@ -173,7 +173,7 @@ impl Pieces for PureStage<'_> {
                 scorers.pass_over(subject);
             }
             scoring.monitor.scoring.advance(1);
-            if scorers.holds_too_much() {
+            if scorers.held_bytes() > MAX_HELD_BYTES {
                 if !turn.wait() {
                     return Ok(None);
                 }

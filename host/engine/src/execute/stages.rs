@@ -15,6 +15,7 @@ use crate::plan::Source;
 /// Stores the rows of `source` without scoring them.
 pub fn store_rows(scoring: &Scoring, source: &Source) -> Result<()> {
     scoring.monitor.scoring.set("Reading", 0, 0);
+    scoring.with_writer(|writer| source.catch_up(writer))?;
     let stored = Stored { chunks: scoring.run.chunks()?, predictions: None, arrivals: Arrivals::default() };
     chunks::stage(scoring, &stored, &[], Some(source))
 }
@@ -26,12 +27,15 @@ pub fn score(scoring: &Arc<Scoring>, engine: &Engine, mut source: Option<&Source
     let remote = scoring.scorers_where(|step| step.plan.scope == Scope::Row && !step.is_pure());
     let has_calls = scoring.runners.adapter.is_some() || !remote.is_empty();
 
-    let can_stream = !has_calls && manifest.predict.is_none() && manifest.repeat == 1;
+    let can_stream = !has_calls && manifest.repeat == 1;
     if let Some(source) = source.take_if(|_| !can_stream) {
         store_rows(scoring, source)?;
     }
     if scoring.monitor.is_stopped() {
         return Ok(());
+    }
+    if let Some(source) = source {
+        scoring.with_writer(|writer| source.catch_up(writer))?;
     }
     let stored = stored(scoring)?;
     if has_calls {

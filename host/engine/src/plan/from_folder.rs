@@ -1,6 +1,5 @@
 //! The plan for going on with a stored run.
 
-use std::path::Path;
 use std::sync::Arc;
 
 use anyhow::{Result, ensure};
@@ -15,7 +14,7 @@ use super::run_plan::{RunPlan, Runners};
 use super::source::Source;
 use super::stored::{check_programs, resumed_runner};
 use crate::engine::Engine;
-use crate::trust::{self, DatasetPermit};
+use crate::trust;
 
 /// What may differ when a run is resumed.
 #[derive(Default)]
@@ -79,7 +78,7 @@ pub fn from_folder(engine: &Engine, run: &Run, resumption: &Resumption, caller: 
     let scorers = manifest.scorers.iter().map(|step| ready(step).map(Arc::new)).collect::<Result<_>>()?;
     let source = match stored.dataset.rows {
         Some(_) => None,
-        None => Some(rest_of_dataset(engine, run, resumption.trust)?),
+        None => Some(Source::reopen(engine, run, resumption.trust)?),
     };
     ensure!(
         resumption.trust || !run.has_changed_rules()?,
@@ -97,23 +96,4 @@ pub fn from_folder(engine: &Engine, run: &Run, resumption: &Resumption, caller: 
         broker: Some(broker),
         leaves_mlflow_run_open: caller.owns_mlflow_run,
     })
-}
-
-/// A folder from elsewhere could name any of the user's files.
-fn rest_of_dataset(engine: &Engine, run: &Run, is_vouched_for: bool) -> Result<Source> {
-    let manifest = run.manifest();
-    let id = &manifest.id;
-    let path = Path::new(&manifest.dataset.source);
-    ensure!(
-        path.is_absolute() && path.is_file() && manifest.dataset.shard.is_none(),
-        "run {id} stopped before it had stored all of {}, which cannot be read on from there; run it again",
-        path.display()
-    );
-    ensure!(
-        is_vouched_for || DatasetPermit::of(&engine.setup.cache_dir, manifest).is_issued(),
-        "run {id} was not started with this cache folder, and would copy {} into its own folder. If that is its \
-         dataset, add --trust",
-        path.display()
-    );
-    Source::reopen(run)
 }

@@ -44,7 +44,7 @@ pub fn from_request(engine: &Engine, request: &RunRequest, caller: Caller) -> Re
     let scorers = resolver.scorers()?;
     check_choices(request, adapter.as_ref(), &scorers)?;
 
-    let work = match source.predicted.as_ref().map(Run::manifest) {
+    let work = match source.earlier.as_ref().map(|earlier| earlier.run.manifest()) {
         Some(earlier) => with_predictions_of(earlier, request)?,
         None => Manifest {
             predict: adapter.as_ref().map(|runner| runner.step.clone()),

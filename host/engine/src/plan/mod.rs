@@ -2,6 +2,7 @@
 
 mod connect;
 mod download;
+mod earlier;
 mod from_folder;
 mod from_request;
 mod grants;
@@ -16,11 +17,12 @@ mod tests;
 
 pub use connect::{broker, connect, tracker};
 pub use download::{download, remote};
+pub use earlier::EarlierPredictions;
 pub use from_folder::{Resumption, from_folder};
 pub use from_request::{Caller, checked_manifest, find_baseline, from_request};
 pub use pace::Pace;
 pub use prompt::{read_prompt, with_prompt};
 pub use resolve::{Resolver, configure};
 pub use run_plan::{RunPlan, Runners};
-pub use source::{Source, chunk_rows, copy_predictions};
+pub use source::{Source, chunk_rows};
 pub use stored::{stored_runner, totalling_runner};

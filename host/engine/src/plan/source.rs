@@ -3,18 +3,19 @@
 use std::io::{BufWriter, Seek};
 use std::sync::Mutex;
 
-use anyhow::{Result, bail, ensure};
+use anyhow::{Result, anyhow, bail, ensure};
 use scorebox_data::{Batch, Condition, Mapper, Options, Origin, Reader};
 use scorebox_model::{Need, Row, Scope, Shard};
-use scorebox_store::{Chunks, Dataset, Manifest, Predictions, Records, Run, Slot, Status, Writer};
-use scorebox_suite::{DataRef, RunRequest};
+use scorebox_store::{Dataset, Manifest, Run, Status, Writer};
+use scorebox_suite::{DataRef, RunRef, RunRequest};
 
+use super::earlier::EarlierPredictions;
 use crate::engine::Engine;
 use crate::monitor::lock;
+use crate::trust::DatasetPermit;
 
 const MAX_CHUNK_ROWS: usize = 1024;
 const MAX_CHUNK_BYTES: usize = 4 << 20;
-const COPIED_FRAME_BYTES: usize = 256 << 10;
 
 /// The most rows in the chunk that starts at `first_row`. Chunks start at one row, so that a few slow rows use every
 /// core, and grow, so that instances serve many rows.
@@ -26,10 +27,10 @@ pub struct Source {
     reader: Mutex<Reader>,
     pub mapper: Mapper,
     pub shard: Option<Shard>,
-    /// The run whose predictions are scored again.
-    pub predicted: Option<Run>,
-    /// For each row so far, its place in `predicted`.
-    predicted_rows: Mutex<Vec<u32>>,
+    /// The predictions that come with the rows of `run:RUN`.
+    pub earlier: Option<EarlierPredictions>,
+    /// The last rows that an interrupted run stored, in `earlier` and in itself. It may lack their predictions.
+    last_stored: Mutex<Vec<(u32, u32)>>,
     /// Whether the rows are those of a run that held one shard.
     is_from_shard: bool,
     /// Whether it may be scored as it is read. What `resume` could not read on in is stored first.
@@ -65,7 +66,11 @@ impl Source {
                 let run = engine.find_run(reference)?;
                 dataset.source = DataRef::Run(run.manifest().id.as_str().into()).to_string();
                 dataset.mlflow.clone_from(&run.manifest().dataset.mlflow);
-                Self::of_run(run, request, &dataset)?
+                // Only a run of this store can be found again by its id.
+                let is_in_store =
+                    engine.store.find(&run.manifest().id).is_ok_and(|found| found.folder() == run.folder());
+                let source = Self::of_run(run, &dataset, request.seed, request.predict.is_none())?;
+                Self { is_streamed: is_in_store && request.shard.is_none(), ..source }
             }
             (None, DataRef::Mlflow { address, text }) => {
                 let mut file = BufWriter::new(tempfile::tempfile_in(engine.store.subfolder("downloads")?)?);
@@ -80,7 +85,7 @@ impl Source {
         Ok((source, dataset))
     }
 
-    fn of_run(run: Run, request: &RunRequest, dataset: &Dataset) -> Result<Self> {
+    fn of_run(run: Run, dataset: &Dataset, seed: u64, wants_predictions: bool) -> Result<Self> {
         let manifest = run.manifest();
         let id = &manifest.id;
         if manifest.dataset.rows.is_none() {
@@ -91,10 +96,11 @@ impl Source {
             bail!("run {id} lacks some of its rows; `scorebox resume {id}` first");
         }
         let origin = Origin::Stream { name: dataset.source.clone(), reader: Box::new(run.open_rows()?) };
-        let source = Self::read(origin, dataset, request.seed)?;
+        let source = Self::read(origin, dataset, seed)?;
         let is_from_shard = manifest.dataset.shard.is_some();
-        let keeps_predictions = manifest.predict.is_some() && request.predict.is_none();
-        Ok(Self { predicted: keeps_predictions.then_some(run), is_from_shard, ..source })
+        let keeps_predictions = wants_predictions && manifest.predict.is_some();
+        let earlier = keeps_predictions.then(|| EarlierPredictions::open(run)).transpose()?;
+        Ok(Self { earlier, is_from_shard, ..source })
     }
 
     fn read(origin: Origin, dataset: &Dataset, seed: u64) -> Result<Self> {
@@ -104,8 +110,8 @@ impl Source {
             reader: Mutex::new(reader),
             mapper,
             shard: dataset.shard,
-            predicted: None,
-            predicted_rows: Mutex::default(),
+            earlier: None,
+            last_stored: Mutex::default(),
             is_from_shard: false,
             is_streamed: false,
         })
@@ -125,7 +131,7 @@ impl Source {
             let part = need.field.split('.').next();
             predicts && !matches!(part, Some("inputs" | "expectations" | "tags" | "input_text"))
         };
-        let adapter = manifest.predict.iter().filter(|_| self.predicted.is_none());
+        let adapter = manifest.predict.iter().filter(|_| self.earlier.is_none());
         for step in adapter.chain(&manifest.scorers) {
             ensure!(
                 step.plan.scope == Scope::Row || !(self.is_from_shard || self.shard.is_some()),
@@ -148,28 +154,68 @@ impl Source {
         Ok(())
     }
 
-    /// Opens the file of an interrupted run after its stored rows, which must not have changed.
-    pub fn reopen(run: &Run) -> Result<Self> {
-        let (manifest, chunks): (_, Chunks) = (run.manifest(), run.chunks()?);
-        let path = std::path::Path::new(&manifest.dataset.source);
-        let mut source = Self::read(Origin::Path(path.into()), &manifest.dataset, manifest.seed)?;
-        source.is_streamed = true;
+    /// Opens the dataset of an interrupted run after its stored rows, which must not have changed.
+    pub fn reopen(engine: &Engine, run: &Run, is_vouched_for: bool) -> Result<Self> {
+        let manifest = run.manifest();
+        let mut source = Self { is_streamed: true, ..Self::open_again(engine, manifest, is_vouched_for)? };
         source.demand(manifest)?;
+        let chunks = run.chunks()?;
         for chunk in &chunks.list {
             let mut text = Vec::new();
             if let Some((batch, _)) = source.next_batch(chunk.rows.start)? {
-                (0..batch.len())
-                    .try_for_each(|index| source.row(&batch, index).map(|row| row.write_line(&mut text)))?;
+                for index in 0..batch.len() {
+                    source.row(&batch, index)?.write_line(&mut text);
+                }
+                *lock(&source.last_stored) =
+                    EarlierPredictions::rows_of(&batch).zip(chunk.rows.start as u32..).collect();
             }
             ensure!(
                 text == chunks.read(chunk)?.as_bytes(),
                 "{} has changed since run {} read it, in or after row {}; restore it, or start a new run",
-                path.display(),
+                manifest.dataset.source,
                 manifest.id,
                 chunk.rows.start
             );
         }
         Ok(source)
+    }
+
+    fn open_again(engine: &Engine, manifest: &Manifest, is_vouched_for: bool) -> Result<Self> {
+        let Manifest { id, dataset, seed, settings, .. } = manifest;
+        let name = &dataset.source;
+        let gone = || {
+            anyhow!(
+                "run {id} stopped before it had stored all of {name}, which cannot be read on from there; run it again"
+            )
+        };
+        ensure!(dataset.shard.is_none(), gone());
+        // A folder from elsewhere could name any of the user's files or runs.
+        let check_permit = || {
+            ensure!(
+                is_vouched_for || DatasetPermit::of(&engine.setup.cache_dir, manifest).is_issued(),
+                "run {id} was not started with this cache folder, and would copy {name} into its own folder. If that is \
+                 its dataset, add --trust"
+            );
+            Ok(())
+        };
+        match name.parse() {
+            Ok(DataRef::File(path)) if path.is_absolute() && path.is_file() => {
+                check_permit()?;
+                Self::read(Origin::Path(path), dataset, *seed)
+            }
+            Ok(DataRef::Run(RunRef::Local(earlier))) => {
+                let earlier = engine.store.find(&earlier).map_err(|_| gone())?;
+                check_permit()?;
+                Self::of_run(earlier, dataset, *seed, settings.has_copied_predictions)
+            }
+            _ => Err(gone()),
+        }
+    }
+
+    /// Stores what a kill between a chunk and its copied predictions left out.
+    pub fn catch_up(&self, writer: &mut Writer) -> Result<()> {
+        let rows = std::mem::take(&mut *lock(&self.last_stored));
+        self.earlier.as_ref().map_or(Ok(()), |earlier| earlier.copy(rows.into_iter(), writer))
     }
 
     /// The chunk that starts at `first_row`, and the share of the data that has been read.
@@ -178,11 +224,6 @@ impl Source {
         ensure!(first_row + rows < u32::MAX as usize, "a run takes at most {first_row} rows; use --shard");
         let mut reader = lock(&self.reader);
         let batch = reader.next_batch(rows, MAX_CHUNK_BYTES)?;
-        if let (Some(batch), Some(_)) = (&batch, &self.predicted) {
-            // A run stores each row on a line of its own.
-            let kept = (first_row..).zip(batch.places()).filter(|(place, _)| self.keeps(*place));
-            lock(&self.predicted_rows).extend(kept.map(|(_, line)| line as u32 - 1));
-        }
         Ok(batch.map(|batch| (batch, reader.progress())))
     }
 
@@ -203,32 +244,6 @@ impl Source {
         if unsharded_digest.is_some() {
             writer.update(|manifest| manifest.dataset.unsharded_digest = unsharded_digest)?;
         }
-        if let Some(run) = &self.predicted {
-            copy_predictions(run, lock(&self.predicted_rows).iter().copied(), writer)?;
-        }
         Ok(writer.end_rows()?)
     }
-}
-
-/// Gives the rows in `writer` the predictions that `rows` have in `run`. They cost nothing this time.
-pub fn copy_predictions(run: &Run, rows: impl Iterator<Item = u32>, writer: &mut Writer) -> Result<()> {
-    let Manifest { id, dataset, repeat: repeats, .. } = run.manifest();
-    let predictions = Predictions::open(run, dataset.rows.unwrap_or(0) as usize)?;
-    let mut reader = predictions.reader()?;
-    let mut records = Records::default();
-    for (own_row, row) in (0..).zip(rows) {
-        for repeat in 0..*repeats {
-            let Some(prediction) = reader.get(Slot { row, repeat })? else {
-                bail!("run {id} has no prediction for row {row}; `scorebox resume {id}` first");
-            };
-            records.push_prediction(
-                Slot { row: own_row, repeat },
-                scorebox_store::Prediction { usage: None, ..prediction },
-            );
-            if records.size() > COPIED_FRAME_BYTES {
-                writer.write_results(&mut records)?;
-            }
-        }
-    }
-    Ok(writer.write_results(&mut records)?)
 }

@@ -9,7 +9,7 @@ use crate::backend::Runner;
 use crate::engine::Engine;
 use crate::error::Error;
 use crate::execute::{self, Scoring};
-use crate::plan::{Pace, Runners, copy_predictions};
+use crate::plan::{EarlierPredictions, Pace, Runners};
 
 pub struct Replay<'a> {
     pub engine: &'a Engine,
@@ -78,7 +78,7 @@ impl Replay<'_> {
             writer.write_rows(chunk)?;
         }
         if self.run.manifest().predict.is_some() {
-            copy_predictions(self.run, rows.iter().copied(), &mut writer)?;
+            EarlierPredictions::open(self.run.clone())?.copy(rows.iter().copied().zip(0..), &mut writer)?;
         }
         copy_calls(self.run, rows.iter().copied().zip(0..), |scorer| !self.repeatable[scorer], &mut writer)?;
         writer.end_rows()?;
