@@ -11,12 +11,10 @@ CRATES = sorted(manifest.parent.relative_to(ROOT).as_posix() for manifest in MAN
 # Take a crate off this list once it is mended, and delete the list once it is empty.
 STILL_CIRCULAR = [
     "host/analysis",
-    "host/broker",
     "host/data",
     "host/engine",
     "host/mlflow",
     "host/model",
-    "host/registry",
     "host/sandbox",
     "host/store",
     "host/toolchain",

@@ -48,7 +48,7 @@ pub(crate) fn literal(url: &Url) -> Option<IpAddr> {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-enum Reach {
+enum AddressScope {
     Public,
     Private,
     Loopback,
@@ -56,35 +56,37 @@ enum Reach {
     Special,
 }
 
-fn reach_of_address(address: IpAddr) -> Reach {
+fn scope_of_address(address: IpAddr) -> AddressScope {
     let v4 = |high: u16, low: u16| Ipv4Addr::from(u32::from(high) << 16 | u32::from(low)).into();
     match address.to_canonical() {
-        address if address.is_loopback() => Reach::Loopback,
+        address if address.is_loopback() => AddressScope::Loopback,
         IpAddr::V4(address) => match address.octets() {
             [0 | 224.., ..] | [169, 254, ..] | [192, 0, 0, _] | [100, 100, 100, 200] | [168, 63, 129, 16] => {
-                Reach::Special
+                AddressScope::Special
             }
-            [10, ..] | [172, 16..32, ..] | [192, 168, ..] | [100, 64..128, ..] | [198, 18..20, ..] => Reach::Private,
-            _ => Reach::Public,
+            [10, ..] | [172, 16..32, ..] | [192, 168, ..] | [100, 64..128, ..] | [198, 18..20, ..] => {
+                AddressScope::Private
+            }
+            _ => AddressScope::Public,
         },
         IpAddr::V6(address) => match address.segments() {
             // NAT64 and 6to4 carry an IPv4 address.
-            [0x64, 0xff9b, 0, 0, 0, 0, high, low] | [0x2002, high, low, ..] => reach_of_address(v4(high, low)),
-            [0xfd00, 0xec2, ..] => Reach::Special,
-            [0xfc00..0xfe00, ..] => Reach::Private,
-            [0x2000..0x4000, ..] => Reach::Public,
-            _ => Reach::Special,
+            [0x64, 0xff9b, 0, 0, 0, 0, high, low] | [0x2002, high, low, ..] => scope_of_address(v4(high, low)),
+            [0xfd00, 0xec2, ..] => AddressScope::Special,
+            [0xfc00..0xfe00, ..] => AddressScope::Private,
+            [0x2000..0x4000, ..] => AddressScope::Public,
+            _ => AddressScope::Special,
         },
     }
 }
 
-fn reach_of_name(name: &str) -> Reach {
+fn scope_of_name(name: &str) -> AddressScope {
     if name == "localhost" || name.ends_with(".localhost") {
-        Reach::Loopback
+        AddressScope::Loopback
     } else if !name.contains('.') || PRIVATE_SUFFIXES.iter().any(|suffix| name.ends_with(suffix)) {
-        Reach::Private
+        AddressScope::Private
     } else {
-        Reach::Public
+        AddressScope::Public
     }
 }
 
@@ -92,10 +94,10 @@ fn reach_of_name(name: &str) -> Reach {
 fn may_dial(name: &str, address: IpAddr, named: &[IpAddr]) -> bool {
     named.contains(&address)
         || matches!(
-            (reach_of_name(name), reach_of_address(address)),
-            (Reach::Public | Reach::Private, Reach::Public)
-                | (Reach::Private, Reach::Private)
-                | (Reach::Private | Reach::Loopback, Reach::Loopback)
+            (scope_of_name(name), scope_of_address(address)),
+            (AddressScope::Public | AddressScope::Private, AddressScope::Public)
+                | (AddressScope::Private, AddressScope::Private)
+                | (AddressScope::Private | AddressScope::Loopback, AddressScope::Loopback)
         )
 }
 
@@ -152,12 +154,9 @@ impl Connections {
     /// The client, which is built on first use because reading the system's certificates is slow.
     pub fn client(&self) -> Result<&reqwest::Client, &reqwest::Error> {
         let build = || {
-            let mut builder = reqwest::Client::builder()
-                .user_agent(concat!("scorebox/", env!("CARGO_PKG_VERSION")))
-                .redirect(reqwest::redirect::Policy::none())
-                .connect_timeout(CONNECT_TIMEOUT);
-            let by_name = || reach_of_name(self.url.host_str().unwrap_or_default());
-            if literal(&self.url).map_or_else(by_name, reach_of_address) == Reach::Loopback {
+            let mut builder = scorebox_http::client_builder(CONNECT_TIMEOUT);
+            let by_name = || scope_of_name(self.url.host_str().unwrap_or_default());
+            if literal(&self.url).map_or_else(by_name, scope_of_address) == AddressScope::Loopback {
                 builder = builder.no_proxy();
             }
             if self.url.scheme() == "http" {

@@ -10,7 +10,7 @@ use scorebox_model::text::{counted, grouped};
 use scorebox_model::{Failure, Spending, code};
 use tokio::sync::Notify;
 
-use crate::lock;
+use crate::lock::lock;
 
 /// What a provider wraps around a prompt.
 const FRAMING_TOKENS: u64 = 32;

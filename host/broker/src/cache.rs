@@ -11,7 +11,8 @@ use scorebox_model::Redactor;
 use sha2::{Digest, Sha256};
 use tokio::sync::{oneshot, watch};
 
-use crate::{Notify, lock};
+use crate::Notify;
+use crate::lock::lock;
 
 const FOLDER: &str = "replies-v1";
 /// With a write-ahead log a commit survives `kill -9` without waiting for the disk. Checkpoints do wait, so are rare.
@@ -28,18 +29,18 @@ pub(crate) fn key<'a>(parts: impl IntoIterator<Item = &'a [u8]>) -> Key {
 
 /// A reply as the plugin gets it, and how long the server took.
 #[derive(Clone, Debug, PartialEq)]
-pub(crate) struct Entry {
+pub(crate) struct CacheEntry {
     pub reply: String,
     pub duration: Duration,
 }
 
 enum Command {
     Get(Key),
-    Put(Key, Entry),
+    Put(Key, CacheEntry),
     Remove(Vec<Key>),
 }
 
-type Job = (Command, oneshot::Sender<Option<Entry>>);
+type Job = (Command, oneshot::Sender<Option<CacheEntry>>);
 
 /// A cache that fails says so once and then misses: it never fails a run.
 pub(crate) struct Cache {
@@ -76,12 +77,12 @@ impl Cache {
         None
     }
 
-    pub async fn get(&self, key: Key) -> Option<Entry> {
+    pub async fn get(&self, key: Key) -> Option<CacheEntry> {
         self.run(Command::Get(key)).await
     }
 
     /// Returns once the entry is committed. A reply that holds a secret is not kept: redacted, it could score otherwise.
-    pub async fn put(&self, key: Key, entry: Entry) {
+    pub async fn put(&self, key: Key, entry: CacheEntry) {
         if !Redactor::global().finds_any(&entry.reply) {
             self.run(Command::Put(key, entry)).await;
         }
@@ -91,7 +92,7 @@ impl Cache {
         self.run(Command::Remove(keys)).await;
     }
 
-    async fn run(&self, command: Command) -> Option<Entry> {
+    async fn run(&self, command: Command) -> Option<CacheEntry> {
         let start = || {
             let (jobs, queue) = mpsc::channel();
             let (folder, notify) = (self.folder.clone(), self.notify.clone());
@@ -144,16 +145,19 @@ fn serve(folder: &Path, queue: &mpsc::Receiver<Job>) -> Result<(), Box<dyn Error
     Ok(())
 }
 
-fn execute(connection: &Connection, command: &Command) -> rusqlite::Result<Option<Entry>> {
+fn execute(connection: &Connection, command: &Command) -> rusqlite::Result<Option<CacheEntry>> {
     match command {
         Command::Get(key) => {
             let mut select = connection.prepare("SELECT reply, micros FROM replies WHERE key = ?")?;
             let entry = |row: &rusqlite::Row| {
-                Ok(Entry { reply: row.get(0)?, duration: Duration::from_micros(row.get::<_, i64>(1)?.unsigned_abs()) })
+                Ok(CacheEntry {
+                    reply: row.get(0)?,
+                    duration: Duration::from_micros(row.get::<_, i64>(1)?.unsigned_abs()),
+                })
             };
             return select.query_row([key], entry).optional();
         }
-        Command::Put(key, Entry { reply, duration }) => {
+        Command::Put(key, CacheEntry { reply, duration }) => {
             connection.execute("REPLACE INTO replies VALUES (?, ?, ?)", (key, reply, duration.as_micros() as i64))?;
         }
         Command::Remove(keys) => {
@@ -171,8 +175,8 @@ mod tests {
 
     use super::*;
 
-    fn entry() -> Entry {
-        Entry { reply: "{}".into(), duration: Duration::from_millis(250) }
+    fn entry() -> CacheEntry {
+        CacheEntry { reply: "{}".into(), duration: Duration::from_millis(250) }
     }
 
     #[test]

@@ -7,12 +7,13 @@ use std::time::{Duration, Instant};
 use scorebox_model::text::{counted, excerpt};
 use scorebox_model::{Failure, Json, Object, Usage, code};
 
-use crate::cache::{self, Cache, Entry, Key};
-use crate::client::Reach;
-use crate::line::{Line, Trouble};
+use crate::access::StepAccess;
+use crate::cache::{self, Cache, CacheEntry, Key};
+use crate::endpoint::{Endpoint, FailedAttempt};
+use crate::fetch;
+use crate::lock::lock;
 use crate::model::Model;
 use crate::prompt::{Prompt, Reply};
-use crate::{fetch, lock};
 
 /// A row may send this much, which is about the longest prompt that a model takes,
 const BASE_BYTES: u64 = 1 << 20;
@@ -67,13 +68,13 @@ pub struct Exchange {
 
 /// Serves `chat` and `fetch` for one call into a plugin.
 pub struct Call {
-    reach: Arc<Reach>,
+    access: Arc<StepAccess>,
     context: CallContext,
-    state: Mutex<State>,
+    state: Mutex<CallState>,
 }
 
 #[derive(Default)]
-struct State {
+struct CallState {
     calls: u32,
     bytes: u64,
     /// How often each request has been made.
@@ -83,8 +84,8 @@ struct State {
 }
 
 impl Call {
-    pub(crate) fn new(reach: Arc<Reach>, context: CallContext) -> Self {
-        Self { reach, context, state: Mutex::default() }
+    pub(crate) fn new(access: Arc<StepAccess>, context: CallContext) -> Self {
+        Self { access, context, state: Mutex::default() }
     }
 
     /// Calls the step's model. `docs/interface.md` gives the JSON of the request and the reply.
@@ -101,15 +102,16 @@ impl Call {
     ) -> Result<String, Failure> {
         let model = self.model(model)?;
         self.count_call()?;
-        let prompt = Prompt::new(request, params, &self.reach.params)?;
+        let prompt = Prompt::new(request, params, &self.access.params)?;
         let request = Json::of(&prompt);
         let bytes = request.get().len() as u64;
         self.count_bytes(bytes)?;
 
-        let (shared, started) = (&*self.reach.shared, Instant::now());
+        let shared = &*self.access.shared;
+        let started = Instant::now();
         let cache = self.cache(true, || cache::key([&model.identity, request.get().as_bytes()]));
         let ask = || async { Ok((model.ask(shared, &prompt, bytes).await?, true)) };
-        let answer = self.obtain(cache, &model.line, ask).await.and_then(|(entry, cached)| {
+        let answer = self.obtain(cache, &model.endpoint, ask).await.and_then(|(entry, cached)| {
             let damaged = |_| Failure::new(code::PROVIDER_ERROR, "the cached reply is damaged; run again");
             Ok((serde_json::from_str::<Reply>(&entry.reply).map_err(damaged)?, entry, cached))
         });
@@ -131,24 +133,27 @@ impl Call {
     /// Sends one HTTP request to a granted origin.
     pub async fn fetch(&self, request: &str) -> Result<String, Failure> {
         self.count_call()?;
-        let checked = fetch::Request::new(request, &self.reach.origins)?;
+        let checked = fetch::FetchRequest::new(request, &self.access.origins)?;
         self.count_bytes(request.len() as u64)?;
         let cache = self.cache(false, || checked.identity());
-        let send = || checked.send(&self.reach.shared.redactor);
-        Ok(self.obtain(cache, &checked.origin.line, send).await?.0.reply)
+        let send = || checked.send(&self.access.shared.redactor);
+        Ok(self.obtain(cache, &checked.origin.endpoint, send).await?.0.reply)
     }
 
     /// Ends the call. Unless `keep`, the replies that it got leave the cache, so that another run asks afresh.
     pub async fn finish(&self, keep: bool) -> CallLog {
-        let State { cached, log, .. } = std::mem::take(&mut *lock(&self.state));
-        if let Some(cache) = self.reach.shared.cache.as_ref().filter(|_| !keep && !cached.is_empty()) {
+        let CallState { cached, log, .. } = std::mem::take(&mut *lock(&self.state));
+        if !keep
+            && !cached.is_empty()
+            && let Some(cache) = &self.access.shared.cache
+        {
             cache.remove(cached).await;
         }
         log
     }
 
     fn model(&self, uri: Option<&str>) -> Result<&Model, Failure> {
-        let models = &self.reach.models;
+        let models = &self.access.models;
         let message = match (uri, models.first()) {
             (_, None) => "calling a model is not granted; add `allow = { llm = true }`".to_owned(),
             (None, Some(own)) => return Ok(own),
@@ -163,7 +168,8 @@ impl Call {
     /// Counts a request against the row's cap. Cached ones count, so that results do not depend on the cache. So do
     /// refused ones, as reading them is work for the host that burns no fuel.
     fn count_call(&self) -> Result<(), Failure> {
-        let (max_calls, mut state) = (self.context.max_calls, lock(&self.state));
+        let max_calls = self.context.max_calls;
+        let mut state = lock(&self.state);
         if state.calls == max_calls {
             return Err(row_spent(format!("has made its {}", counted(max_calls.into(), "call"))));
         }
@@ -184,8 +190,12 @@ impl Call {
     /// Where the reply to a request is cached, if it is. The same request again is a retry or another sample, so it
     /// gets a key of its own.
     fn cache(&self, by_default: bool, request: impl FnOnce() -> Key) -> Option<(&Cache, Key)> {
-        let cache = self.reach.shared.cache.as_ref().filter(|_| self.reach.cache.unwrap_or(by_default))?;
-        let (request, mut state) = (request(), lock(&self.state));
+        if !self.access.cache.unwrap_or(by_default) {
+            return None;
+        }
+        let cache = self.access.shared.cache.as_ref()?;
+        let request = request();
+        let mut state = lock(&self.state);
         let occurrence = *state.occurrences.entry(request).and_modify(|count| *count += 1).or_default();
         let CallContext { scope, repeat, .. } = &self.context;
         let key = cache::key([scope.as_bytes(), &repeat.to_le_bytes(), &occurrence.to_le_bytes(), &request]);
@@ -197,29 +207,32 @@ impl Call {
     async fn obtain<F>(
         &self,
         cache: Option<(&Cache, Key)>,
-        line: &Line,
+        endpoint: &Endpoint,
         attempt: impl Fn() -> F,
-    ) -> Result<(Entry, bool), Failure>
+    ) -> Result<(CacheEntry, bool), Failure>
     where
-        F: Future<Output = Result<(Entry, bool), Trouble>>,
+        F: Future<Output = Result<(CacheEntry, bool), FailedAttempt>>,
     {
         let started = Instant::now();
-        let (mut _claim, mut found) = (None, None);
-        if let Some((cache, key)) = cache.filter(|_| !self.context.fresh) {
+        let mut _claim = None;
+        let mut found = None;
+        if !self.context.fresh
+            && let Some((cache, key)) = cache
+        {
             _claim = cache.claim(key).await;
             found = cache.get(key).await;
         }
         // The reply is stored before its turn ends, so a kill loses no more replies than there are turns.
         let attempt_and_store = || async {
             let (entry, is_worth_caching) = attempt().await?;
-            if let Some((cache, key)) = cache.filter(|_| is_worth_caching) {
+            if is_worth_caching && let Some((cache, key)) = cache {
                 cache.put(key, entry.clone()).await;
             }
             Ok((entry, false))
         };
         let result = match found {
             Some(entry) => Ok((entry, true)),
-            None => line.persist(attempt_and_store).await,
+            None => endpoint.retry(attempt_and_store).await,
         };
         let log = &mut lock(&self.state).log;
         log.waited += started.elapsed();
@@ -229,7 +242,7 @@ impl Call {
 
     fn usage(&self, model: &Model, reply: &Reply, cached: bool) -> Usage {
         let (input_tokens, output_tokens) = (reply.usage.input_tokens, reply.usage.output_tokens);
-        let cost = self.reach.shared.settings.prices.get(&model.uri).map(|price| match cached {
+        let cost = self.access.shared.settings.prices.get(&model.uri).map(|price| match cached {
             true => 0.0,
             false => (input_tokens as f64 * price.input + output_tokens as f64 * price.output) / 1e6,
         });

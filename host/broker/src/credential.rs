@@ -5,13 +5,14 @@ use std::process::Stdio;
 use std::time::{Duration, Instant};
 
 use reqwest::header::{AUTHORIZATION, HeaderName, HeaderValue};
+use scorebox_http::{RetryClass, retry_after};
 use scorebox_model::text::excerpt;
 use scorebox_model::{Redactor, Secret};
 use serde_json::Value;
 use url::Url;
 
 use crate::SetupError;
-use crate::line::{Line, Setback, Trouble};
+use crate::endpoint::{Endpoint, FailedAttempt};
 
 /// `az` may hand out a token with only five minutes left, and Databricks' last an hour.
 const TOKEN_LIFE: Duration = Duration::from_secs(240);
@@ -57,21 +58,21 @@ impl Credential {
     pub async fn header(
         &self,
         http: &reqwest::Client,
-        line: &Line,
+        endpoint: &Endpoint,
         redactor: &Redactor,
-    ) -> Result<Option<(HeaderName, HeaderValue)>, Trouble> {
+    ) -> Result<Option<(HeaderName, HeaderValue)>, FailedAttempt> {
         let (issuer, mut current) = match self {
             Self::None => return Ok(None),
             Self::Key { header, value, .. } => return Ok(Some((header.clone(), value.clone()))),
             Self::Token { issuer, current } => (issuer, current.lock().await),
         };
         if current.as_ref().is_none_or(|(_, issued)| issued.elapsed() > TOKEN_LIFE) {
-            let token = issuer.issue(http, line).await?;
+            let token = issuer.issue(http, endpoint).await?;
             redactor.learn(&token);
             // The user's app may have signed in the same way.
             Redactor::global().learn(&token);
             let value = sensitive("its token", &format!("Bearer {}", token.expose()))
-                .map_err(|error| line.trouble(Setback::Fatal, format!("cannot be called: {error}")))?;
+                .map_err(|error| endpoint.failed(RetryClass::Fatal, format!("cannot be called: {error}")))?;
             *current = Some((value, Instant::now()));
         }
         Ok(current.as_ref().map(|(value, _)| (AUTHORIZATION, value.clone())))
@@ -79,7 +80,7 @@ impl Credential {
 }
 
 impl Issuer {
-    async fn issue(&self, http: &reqwest::Client, line: &Line) -> Result<Secret, Trouble> {
+    async fn issue(&self, http: &reqwest::Client, endpoint: &Endpoint) -> Result<Secret, FailedAttempt> {
         let token_in =
             |reply: &[u8], key: &str| serde_json::from_slice::<Value>(reply).ok()?[key].as_str().map(Secret::new);
         match self {
@@ -87,7 +88,7 @@ impl Issuer {
                 let failed = |why: &str| {
                     let what =
                         format!("needs AZURE_API_KEY or `az login`, and `az` gave no token: {}", excerpt(why, 200));
-                    line.trouble(Setback::Fatal, what)
+                    endpoint.failed(RetryClass::Fatal, what)
                 };
                 let output = tokio::process::Command::new(program)
                     .args(["account", "get-access-token", "--output", "json"])
@@ -103,12 +104,16 @@ impl Issuer {
             Self::Databricks { url, client_id, client_secret } => {
                 let form = [("grant_type", "client_credentials"), ("scope", "all-apis")];
                 let request = http.post(url.clone()).basic_auth(client_id, Some(client_secret.expose())).form(&form);
-                let response = line.exchange(request).await?;
+                let response = endpoint.exchange(request).await?;
                 token_in(response.body.as_bytes(), "access_token").ok_or_else(|| {
-                    let may_pass = response.status.is_server_error() || response.status == 429;
-                    let setback = if may_pass { Setback::Passing(response.retry_after()) } else { Setback::Fatal };
+                    let is_transient = response.status.is_server_error() || response.status == 429;
+                    let class = if is_transient {
+                        RetryClass::Unavailable(retry_after(&response.headers))
+                    } else {
+                        RetryClass::Fatal
+                    };
                     let advice = "check DATABRICKS_CLIENT_ID and DATABRICKS_CLIENT_SECRET";
-                    line.trouble(setback, format!("was given no OAuth token ({}); {advice}", response.status))
+                    endpoint.failed(class, format!("was given no OAuth token ({}); {advice}", response.status))
                 })
             }
         }

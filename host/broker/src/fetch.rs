@@ -5,14 +5,15 @@ use std::sync::Arc;
 use indexmap::IndexMap;
 use reqwest::Method;
 use reqwest::header::{HeaderMap, HeaderName, HeaderValue};
+use scorebox_http::{RetryClass, retry_after};
 use scorebox_model::text::excerpt;
 use scorebox_model::{Failure, Redactor, code};
 use serde::Deserialize;
 use url::Url;
 
 use crate::address::{self, Connections};
-use crate::cache::{self, Entry, Key};
-use crate::line::{Line, Setback, Trouble};
+use crate::cache::{self, CacheEntry, Key};
+use crate::endpoint::{Endpoint, FailedAttempt};
 
 /// `CONNECT` opens a tunnel, and `TRACE` would hand the secrets back.
 const METHODS: [&str; 7] = ["GET", "HEAD", "POST", "PUT", "PATCH", "DELETE", "OPTIONS"];
@@ -39,11 +40,11 @@ pub(crate) struct Origin {
     pub name: String,
     pub secrets: HeaderMap,
     pub connections: Connections,
-    pub line: Arc<Line>,
+    pub endpoint: Arc<Endpoint>,
 }
 
 #[derive(Deserialize)]
-struct Asked {
+struct UncheckedFetch {
     url: String,
     method: Option<String>,
     headers: Option<IndexMap<String, String>>,
@@ -51,7 +52,7 @@ struct Asked {
 }
 
 /// A request that has passed every check.
-pub(crate) struct Request<'a> {
+pub(crate) struct FetchRequest<'a> {
     pub origin: &'a Origin,
     method: Method,
     url: Url,
@@ -59,10 +60,10 @@ pub(crate) struct Request<'a> {
     body: Option<String>,
 }
 
-impl<'a> Request<'a> {
+impl<'a> FetchRequest<'a> {
     pub fn new(request: &str, granted: &'a [Origin]) -> Result<Self, Failure> {
         let denied = |message: String| Failure::new(code::DENIED, message);
-        let asked: Asked = serde_json::from_str(request)
+        let asked: UncheckedFetch = serde_json::from_str(request)
             .map_err(|error| Failure::new(code::SCORER_ERROR, format!("the fetch request is malformed: {error}")))?;
         let url = address::parse(&asked.url, "the URL").map_err(|error| denied(error.to_string()))?;
         let name = url.origin().ascii_serialization();
@@ -107,20 +108,20 @@ impl<'a> Request<'a> {
 
     /// Sends it once, and tells whether the reply is a success. The server may have acted on a request that it
     /// received, so only those that it turned away can be tried again.
-    pub async fn send(&self, redactor: &Redactor) -> Result<(Entry, bool), Trouble> {
-        let line = &self.origin.line;
-        let http = self.origin.connections.client().map_err(|error| line.broken(error))?;
+    pub async fn send(&self, redactor: &Redactor) -> Result<(CacheEntry, bool), FailedAttempt> {
+        let endpoint = &self.origin.endpoint;
+        let http = self.origin.connections.client().map_err(|error| endpoint.transport_failure(error))?;
         let mut request = http.request(self.method.clone(), self.url.clone()).headers(self.headers.clone());
         if let Some(body) = &self.body {
             request = request.body(body.clone());
         }
-        let response = line.exchange(request).await.map_err(|trouble| match trouble.setback {
-            Setback::Lost => Trouble { setback: Setback::Failed, ..trouble },
-            _ => trouble,
+        let response = endpoint.exchange(request).await.map_err(|failed| match failed.class {
+            RetryClass::NoReply => FailedAttempt { class: RetryClass::Permanent, ..failed },
+            _ => failed,
         })?;
         match response.status.as_u16() {
-            429 => return Err(line.trouble(Setback::Busy(response.retry_after()), "answered 429")),
-            503 => return Err(line.trouble(Setback::Passing(response.retry_after()), "answered 503")),
+            429 => return Err(endpoint.failed(RetryClass::Throttled(retry_after(&response.headers)), "answered 429")),
+            503 => return Err(endpoint.failed(RetryClass::Unavailable(retry_after(&response.headers)), "answered 503")),
             _ => {}
         }
         let joined = |name| {
@@ -131,6 +132,6 @@ impl<'a> Request<'a> {
             response.headers.keys().map(|name| (name.as_str(), joined(name))).collect();
         let body = redactor.redact(&response.body);
         let reply = serde_json::json!({ "status": response.status.as_u16(), "headers": headers, "body": body });
-        Ok((Entry { reply: reply.to_string(), duration: response.duration }, response.status.is_success()))
+        Ok((CacheEntry { reply: reply.to_string(), duration: response.duration }, response.status.is_success()))
     }
 }

@@ -6,26 +6,29 @@ use std::time::Duration;
 
 use reqwest::header::{HeaderMap, HeaderValue};
 use reqwest::{Method, RequestBuilder};
+use scorebox_http::RetryClass;
 use scorebox_model::secret::REDACTED;
 use scorebox_model::text::{excerpt, grouped};
 use scorebox_model::{Failure, code};
 use serde_json::Value;
 use url::Url;
 
+use crate::SetupError;
 use crate::address::Connections;
-use crate::cache::{self, Entry, Key};
+use crate::cache::{self, CacheEntry, Key};
 use crate::credential::Credential;
-use crate::line::{Line, Response, Setback, Trouble};
+use crate::endpoint::{Endpoint, FailedAttempt, Response};
+use crate::lock::lock;
 use crate::prompt::{DEFAULT_REPLY_TOKENS, Finish, Prompt};
-use crate::provider::Endpoint;
+use crate::provider::ModelRoute;
+use crate::shared::Shared;
 use crate::wire::{self, Wire};
-use crate::{SetupError, Shared, lock};
 
 const PROBE_TIMEOUT: Duration = Duration::from_secs(10);
 
 pub(crate) struct Model {
     pub uri: String,
-    pub line: Arc<Line>,
+    pub endpoint: Arc<Endpoint>,
     /// Covers what changes its replies: its name, address and headers, but not its key.
     pub identity: Key,
     name: String,
@@ -39,8 +42,8 @@ pub(crate) struct Model {
 }
 
 impl Model {
-    pub fn new(shared: &Shared, uri: &str, endpoint: Endpoint, mut headers: HeaderMap) -> Result<Self, SetupError> {
-        let Endpoint { name, wire, url, credential, .. } = endpoint;
+    pub fn new(shared: &Shared, uri: &str, route: ModelRoute, mut headers: HeaderMap) -> Result<Self, SetupError> {
+        let ModelRoute { name, wire, url, credential, .. } = route;
         if wire == Wire::Anthropic {
             headers.entry("anthropic-version").or_insert(HeaderValue::from_static("2023-06-01"));
         }
@@ -48,7 +51,7 @@ impl Model {
         let identity = cache::key([uri.as_bytes(), url.as_str().as_bytes()].into_iter().chain(header_parts));
         Ok(Self {
             uri: uri.to_owned(),
-            line: shared.line(uri, identity)?,
+            endpoint: shared.endpoint(uri, identity)?,
             identity,
             name: name.to_owned(),
             connections: Connections::trusted(&url),
@@ -61,60 +64,69 @@ impl Model {
     }
 
     /// Asks once, or again at once in other words if the server does not know a feature.
-    pub async fn ask(&self, shared: &Shared, prompt: &Prompt, prompt_bytes: u64) -> Result<Entry, Trouble> {
+    pub async fn ask(&self, shared: &Shared, prompt: &Prompt, prompt_bytes: u64) -> Result<CacheEntry, FailedAttempt> {
         let mut wire = *lock(&self.wire);
         let mut in_words = prompt.schema.as_ref().is_some_and(|schema| lock(&self.refused_schemas).contains(schema));
         let mut renamed = false;
         loop {
             let reworded = in_words.then(|| prompt.with_schema_in_words());
-            let trouble = match self.ask_as(shared, wire, reworded.as_ref().unwrap_or(prompt), prompt_bytes).await {
+            let failed = match self.ask_as(shared, wire, reworded.as_ref().unwrap_or(prompt), prompt_bytes).await {
                 Ok(entry) => {
                     *lock(&self.wire) = wire;
-                    lock(&self.refused_schemas).extend(prompt.schema.iter().filter(|_| in_words).cloned());
+                    if in_words {
+                        lock(&self.refused_schemas).extend(prompt.schema.clone());
+                    }
                     return Ok(entry);
                 }
-                Err(trouble) if trouble.setback == Setback::Refused && trouble.failure.code == code::PROVIDER_ERROR => {
-                    trouble
+                Err(failed) if failed.class == RetryClass::Refused && failed.error.code == code::PROVIDER_ERROR => {
+                    failed
                 }
-                Err(trouble) => return Err(trouble),
+                Err(failed) => return Err(failed),
             };
-            let said = trouble.failure.message.to_lowercase();
+            let said = failed.error.message.to_lowercase();
             let blames_schema = ["schema", "response_format", "output_config", "structured output"]
                 .iter()
                 .any(|word| said.contains(word));
             match &mut wire {
                 Wire::OpenAi { max_completion_tokens } if !renamed && said.contains("max_completion_tokens") => {
-                    (*max_completion_tokens, renamed) = (!*max_completion_tokens, true);
+                    *max_completion_tokens = !*max_completion_tokens;
+                    renamed = true;
                 }
                 _ if !in_words && prompt.schema.is_some() && blames_schema => in_words = true,
-                _ => return Err(trouble),
+                _ => return Err(failed),
             }
         }
     }
 
-    async fn ask_as(&self, shared: &Shared, wire: Wire, prompt: &Prompt, prompt_bytes: u64) -> Result<Entry, Trouble> {
+    async fn ask_as(
+        &self,
+        shared: &Shared,
+        wire: Wire,
+        prompt: &Prompt,
+        prompt_bytes: u64,
+    ) -> Result<CacheEntry, FailedAttempt> {
         let request = self.request(shared, Method::POST, self.url.clone()).await?;
         let wanted = prompt.max_tokens.unwrap_or(DEFAULT_REPLY_TOKENS);
         let reservation = shared.budget.reserve(prompt_bytes, wanted).await?;
         let allowed = reservation.reply_tokens;
-        let response = match self.line.exchange(request.json(&wire.request(&self.name, prompt, allowed))).await {
+        let response = match self.endpoint.exchange(request.json(&wire.request(&self.name, prompt, allowed))).await {
             Ok(response) if response.status.is_success() => response,
             Ok(response) => {
                 reservation.refund();
                 return Err(self.rejection(shared, &response));
             }
-            Err(trouble) => {
-                if trouble.setback == Setback::Unreachable {
+            Err(failed) => {
+                if failed.class == RetryClass::Unreachable {
                     reservation.refund();
                 }
-                return Err(trouble);
+                return Err(failed);
             }
         };
         let Some(mut reply) = wire.reply(&response.body) else {
             let said = quote(shared, &wire::error(&response).1);
             return Err(self
-                .line
-                .trouble(Setback::Passing(None), format!("sent something other than a chat reply: {said}")));
+                .endpoint
+                .failed(RetryClass::Unavailable(None), format!("sent something other than a chat reply: {said}")));
         };
         match (reply.usage.input_tokens, reply.usage.output_tokens) {
             // The server reports no usage, which must not make its calls free.
@@ -131,37 +143,37 @@ impl Model {
             return Err(Failure::new(code::BUDGET_EXHAUSTED, message).into());
         }
         shared.redactor.redact_string(&mut reply.content);
-        Ok(Entry {
+        Ok(CacheEntry {
             reply: serde_json::to_string(&reply).expect("a reply has a JSON form"),
             duration: response.duration,
         })
     }
 
-    async fn request(&self, shared: &Shared, method: Method, url: Url) -> Result<RequestBuilder, Trouble> {
-        let http = self.connections.client().map_err(|error| self.line.broken(error))?;
+    async fn request(&self, shared: &Shared, method: Method, url: Url) -> Result<RequestBuilder, FailedAttempt> {
+        let http = self.connections.client().map_err(|error| self.endpoint.transport_failure(error))?;
         let mut headers = self.headers.clone();
-        if let Some((name, value)) = self.credential.header(http, &self.line, &shared.redactor).await? {
+        if let Some((name, value)) = self.credential.header(http, &self.endpoint, &shared.redactor).await? {
             headers.entry(name).or_insert(value);
         }
         Ok(http.request(method, url).headers(headers))
     }
 
-    fn rejection(&self, shared: &Shared, response: &Response) -> Trouble {
-        let (setback, said) = wire::error(response);
+    fn rejection(&self, shared: &Shared, response: &Response) -> FailedAttempt {
+        let (class, said) = wire::error(response);
         let advice = match response.status.as_u16() {
             300..400 => "; redirects are not followed, so give the final address".to_owned(),
             401 | 403 => format!("; {}", self.credential.advice()),
-            400 if setback == Setback::Fatal => format!("; {}", self.credential.advice()),
+            400 if class == RetryClass::Fatal => format!("; {}", self.credential.advice()),
             404 => format!("; check the model's name and the path {}", self.url.path()),
             _ => String::new(),
         };
-        self.line.trouble(setback, format!("answered {}: {}{advice}", response.status.as_u16(), quote(shared, &said)))
+        self.endpoint.failed(class, format!("answered {}: {}{advice}", response.status.as_u16(), quote(shared, &said)))
     }
 
     pub async fn sign_in(&self, shared: &Shared) -> Result<(), SetupError> {
         if matches!(self.credential, Credential::Token { .. }) {
             let request = self.request(shared, Method::POST, self.url.clone()).await;
-            drop(request.map_err(|trouble| SetupError::Unreachable(trouble.failure.message))?);
+            drop(request.map_err(|failed| SetupError::Unreachable(failed.error.message))?);
         }
         Ok(())
     }
@@ -174,21 +186,22 @@ impl Model {
         url.set_path(&format!("{}/models", root.map_or("", |(root, _)| root)));
         let ask = async {
             let request = self.request(shared, Method::GET, url).await?;
-            let silent =
-                || self.line.trouble(Setback::Lost, format!("did not answer in {} s", PROBE_TIMEOUT.as_secs()));
+            let silent = || {
+                self.endpoint.failed(RetryClass::NoReply, format!("did not answer in {} s", PROBE_TIMEOUT.as_secs()))
+            };
             let response =
-                tokio::time::timeout(PROBE_TIMEOUT, self.line.exchange(request)).await.map_err(|_| silent())??;
+                tokio::time::timeout(PROBE_TIMEOUT, self.endpoint.exchange(request)).await.map_err(|_| silent())??;
             if (502..=504).contains(&response.status.as_u16()) {
                 return Err(self.rejection(shared, &response));
             }
             if self.uri.starts_with("ollama:") && self.is_absent_from(&response.body) {
                 return Err(self
-                    .line
-                    .trouble(Setback::Fatal, format!("is not installed; run `ollama pull {}`", self.name)));
+                    .endpoint
+                    .failed(RetryClass::Fatal, format!("is not installed; run `ollama pull {}`", self.name)));
             }
             Ok(())
         };
-        ask.await.map_err(|trouble| SetupError::Unreachable(trouble.failure.message))
+        ask.await.map_err(|failed| SetupError::Unreachable(failed.error.message))
     }
 
     fn is_absent_from(&self, listing: &str) -> bool {

@@ -30,7 +30,7 @@ pub(crate) struct Message {
 }
 
 #[derive(Deserialize)]
-struct Request {
+struct ChatRequest {
     messages: Vec<Message>,
     response_schema: Option<Object>,
     temperature: Option<serde_json::Number>,
@@ -80,7 +80,7 @@ impl Prompt {
         let malformed = |problem: &dyn std::fmt::Display| {
             Failure::new(code::SCORER_ERROR, format!("the chat request is malformed: {problem}"))
         };
-        let request: Request = serde_json::from_str(request).map_err(|error| malformed(&error))?;
+        let request: ChatRequest = serde_json::from_str(request).map_err(|error| malformed(&error))?;
         if request.messages.is_empty() {
             return Err(malformed(&"it has no messages"));
         }

@@ -23,7 +23,7 @@ const CHAT_PATH: &str = "/chat/completions";
 const COMPATIBLE_WIRE: Wire = Wire::OpenAi { max_completion_tokens: false };
 
 /// Where one model is served.
-pub(crate) struct Endpoint<'a> {
+pub(crate) struct ModelRoute<'a> {
     /// The model as its provider calls it.
     pub name: &'a str,
     pub wire: Wire,
@@ -39,13 +39,13 @@ pub(crate) fn split(uri: &str) -> Result<(&str, &str), SetupError> {
     parts.filter(|(_, name)| !name.is_empty()).ok_or_else(|| SetupError::ModelUri(uri.to_owned()))
 }
 
-/// Finds the endpoint of `uri`, and teaches `redactor` its keys.
+/// Finds the route to `uri`, and teaches `redactor` its keys.
 pub(crate) fn resolve<'a>(
     uri: &'a str,
     base_url: Option<&'a str>,
     environment: &'a Environment,
     redactor: &'a Redactor,
-) -> Result<Endpoint<'a>, SetupError> {
+) -> Result<ModelRoute<'a>, SetupError> {
     let (provider, name) = split(uri)?;
     let mut lookup = Lookup { uri, base_url, environment, redactor, chosen_by: None };
     let (wire, url, credential) = match provider {
@@ -88,7 +88,7 @@ pub(crate) fn resolve<'a>(
             (COMPATIBLE_WIRE, ending_in(base, CHAT_PATH), lookup.bearer(&format!("{prefix}_API_KEY"))?)
         }
     };
-    Ok(Endpoint { name, wire, url, credential, chosen_by: lookup.chosen_by })
+    Ok(ModelRoute { name, wire, url, credential, chosen_by: lookup.chosen_by })
 }
 
 /// `base` with as much of `path` added as it lacks: users give a host, an API root or the whole address.

@@ -6,7 +6,7 @@ use std::time::Duration;
 use tokio::sync::{Semaphore, SemaphorePermit};
 use tokio::time::{Instant, sleep_until};
 
-use crate::lock;
+use crate::lock::lock;
 
 /// `--concurrency` and `--rate-limit`, over all endpoints.
 pub(crate) struct Traffic {
@@ -44,10 +44,10 @@ impl Traffic {
 pub(crate) struct Window {
     most: usize,
     places: Semaphore,
-    state: Mutex<State>,
+    state: Mutex<WindowState>,
 }
 
-struct State {
+struct WindowState {
     size: f64,
     /// The permits that exist, free or held. More than `size` only until their holders are done.
     issued: usize,
@@ -59,7 +59,7 @@ pub(crate) struct Place<'a>(&'a Window);
 
 impl Window {
     pub fn new(most: usize) -> Self {
-        let state = State { size: most as f64, issued: most, narrowed_at: None };
+        let state = WindowState { size: most as f64, issued: most, narrowed_at: None };
         Self { most, places: Semaphore::new(most), state: Mutex::new(state) }
     }
 

@@ -1,24 +1,24 @@
 //! Requests, retries and paging.
 
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
-use std::sync::{Arc, mpsc};
+use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
 use reqwest::Method;
-use reqwest::header::{CONTENT_TYPE, RETRY_AFTER};
+use reqwest::header::CONTENT_TYPE;
+use scorebox_http::{AttemptError, Backoff, RetryClass, RetryPolicy, block_on_unless, retry_after, root_cause};
 use scorebox_model::Environment;
 use scorebox_model::text::excerpt;
 use serde::Serialize;
 use serde::de::{DeserializeOwned, IgnoredAny};
 use serde_json::Value;
-use tokio::runtime::Runtime;
 
 use crate::error::{Error, Result};
-use crate::settings::{Settings, TRACKING_URI, root_cause};
+use crate::settings::{ServerSettings, TRACKING_URI};
 
 const LONGEST_BACKOFF: Duration = Duration::from_secs(120);
 const PREFLIGHT_TIMEOUT: Duration = Duration::from_secs(10);
-const STOP_POLL: Duration = Duration::from_millis(50);
 
 /// A tracking server. Every method blocks, and may be called from any thread. Clones share their connections.
 #[derive(Clone)]
@@ -26,27 +26,17 @@ pub struct Client {
     shared: Arc<Shared>,
     stop: Arc<AtomicBool>,
     /// Whether requests get one short try.
-    hasty: bool,
+    is_preflight: bool,
 }
 
 struct Shared {
-    settings: Settings,
-    runtime: Option<Runtime>,
+    settings: ServerSettings,
     /// A server that has answered is waited for when it goes away. One that never has is most likely not there.
     has_answered: AtomicBool,
 }
 
-impl Drop for Shared {
-    fn drop(&mut self) {
-        // A plain drop waits for name look-ups, and panics inside the caller's own runtime.
-        if let Some(runtime) = self.runtime.take() {
-            runtime.shutdown_background();
-        }
-    }
-}
-
 /// One call of the REST API.
-pub(crate) struct Request {
+pub(crate) struct ApiRequest {
     method: Method,
     path: String,
     query: Vec<(&'static str, String)>,
@@ -54,7 +44,7 @@ pub(crate) struct Request {
     experiment: Option<String>,
 }
 
-impl Request {
+impl ApiRequest {
     /// `path` is `2.0/runs/get` for `/api/2.0/mlflow/runs/get`, or starts at the root with a slash.
     pub fn new(method: Method, path: &str) -> Self {
         let path = match path.split_once('/') {
@@ -104,10 +94,9 @@ impl Client {
     /// The server that `MLFLOW_TRACKING_URI` names, if it is set. Nothing is contacted yet.
     pub fn from_environment(environment: &Environment) -> Result<Option<Self>> {
         let Some(address) = environment.get(TRACKING_URI) else { return Ok(None) };
-        let settings = Settings::read(environment, address)?;
-        let runtime = tokio::runtime::Builder::new_multi_thread().worker_threads(1).enable_all().build()?;
-        let shared = Shared { settings, runtime: Some(runtime), has_answered: AtomicBool::new(false) };
-        Ok(Some(Self { shared: Arc::new(shared), stop: Arc::default(), hasty: false }))
+        let settings = ServerSettings::read(environment, address)?;
+        let shared = Shared { settings, has_answered: AtomicBool::new(false) };
+        Ok(Some(Self { shared: Arc::new(shared), stop: Arc::default(), is_preflight: false }))
     }
 
     /// The same, for work that cannot do without a server.
@@ -122,21 +111,22 @@ impl Client {
         Self { stop, ..self.clone() }
     }
 
-    pub(crate) fn hasty(&self) -> Self {
-        Self { hasty: true, ..self.clone() }
+    /// A client that checks the server before a run, which must not be kept waiting.
+    pub(crate) fn for_preflight(&self) -> Self {
+        Self { is_preflight: true, ..self.clone() }
     }
 
-    pub(crate) fn settings(&self) -> &Settings {
+    pub(crate) fn settings(&self) -> &ServerSettings {
         &self.shared.settings
     }
 
     /// Sends a request that does no harm when it arrives twice.
-    pub(crate) fn call<T: DeserializeOwned>(&self, request: &Request) -> Result<T> {
+    pub(crate) fn call<T: DeserializeOwned>(&self, request: &ApiRequest) -> Result<T> {
         self.create(request, || Ok(None))
     }
 
     /// The same, when the reply says nothing of use.
-    pub(crate) fn send(&self, request: &Request) -> Result<()> {
+    pub(crate) fn send(&self, request: &ApiRequest) -> Result<()> {
         self.call(request).map(|_: IgnoredAny| ())
     }
 
@@ -144,39 +134,54 @@ impl Client {
     /// may have made before its reply was lost.
     pub(crate) fn create<T: DeserializeOwned>(
         &self,
-        request: &Request,
+        request: &ApiRequest,
         find: impl Fn() -> Result<Option<T>>,
     ) -> Result<T> {
-        let settings = self.settings();
-        let mut tries = 0;
-        loop {
-            let (cause, asked_wait) = match self.exchange(request)? {
-                Ok(reply) if matches!(reply.status, 408 | 429 | 500 | 502 | 503 | 504) => {
-                    (format!("{} gave {}", request.label(), self.reason(&reply).1), reply.retry_after)
+        let mut attempts = 0;
+        let attempt = || {
+            attempts += 1;
+            let is_retry = attempts > 1;
+            let find = &find;
+            async move {
+                if is_retry && let Some(found) = find()? {
+                    return Ok(found);
                 }
-                Ok(reply) => return self.read(request, &reply),
-                Err(error) => (self.transport_failure(&error)?, None),
-            };
-            if self.hasty || tries >= settings.retries {
-                return Err(self.unavailable(cause));
+                self.attempt(request).await
             }
-            let backoff = settings.first_backoff.min(LONGEST_BACKOFF) * (1 << tries.min(16));
-            let jittered = backoff.mul_f64(0.75 + fastrand::f64() / 2.0);
-            self.sleep(asked_wait.unwrap_or(jittered).min(LONGEST_BACKOFF))?;
-            tries += 1;
-            if let Some(found) = find()? {
-                return Ok(found);
+        };
+        let outcome = block_on_unless(&self.stop, self.retry_policy().retry(attempt, |_, _| {}))?;
+        outcome.ok_or(Error::Stopped)?.map_err(|failed| {
+            if failed.class.is_transient() {
+                self.shared.has_answered.store(false, Relaxed);
             }
+            failed.error
+        })
+    }
+
+    fn retry_policy(&self) -> RetryPolicy {
+        let settings = self.settings();
+        RetryPolicy {
+            max_failures: if self.is_preflight { 1 } else { settings.retries.saturating_add(1) },
+            // A 429 is waited out by each request alone, like any other transient failure.
+            max_throttled: 0,
+            backoff: Backoff { first: settings.first_backoff, longest: LONGEST_BACKOFF },
+            max_wait: LONGEST_BACKOFF,
         }
     }
 
-    pub(crate) fn sleep(&self, duration: Duration) -> Result<()> {
-        self.wait(async move { tokio::time::sleep(duration).await })
+    async fn attempt<T: DeserializeOwned>(&self, request: &ApiRequest) -> Result<T, AttemptError<Error>> {
+        let reply = self.exchange(request).await.map_err(|error| self.transport_failure(&error))?;
+        self.shared.has_answered.store(true, Relaxed);
+        if matches!(reply.status, 408 | 429 | 500 | 502 | 503 | 504) {
+            let error = self.unavailable(format!("{} gave {}", request.label(), self.reason(&reply).1));
+            return Err(AttemptError { class: RetryClass::Unavailable(reply.retry_after), error });
+        }
+        Ok(self.read(request, &reply)?)
     }
 
-    fn exchange(&self, request: &Request) -> Result<reqwest::Result<Reply>> {
+    async fn exchange(&self, request: &ApiRequest) -> reqwest::Result<Reply> {
         let settings = self.settings();
-        let timeout = if self.hasty { settings.timeout.min(PREFLIGHT_TIMEOUT) } else { settings.timeout };
+        let timeout = if self.is_preflight { settings.timeout.min(PREFLIGHT_TIMEOUT) } else { settings.timeout };
         let url = format!("{}{}", settings.server, request.path);
         let mut builder = settings.http.request(request.method.clone(), url).query(&request.query).timeout(timeout);
         if let Some(body) = &request.body {
@@ -185,55 +190,36 @@ impl Client {
         if let Some(id) = &request.experiment {
             builder = builder.header("x-mlflow-experiment-id", id);
         }
-        let reply = self.wait(async move {
-            let response = builder.send().await?;
-            let seconds = response.headers().get(RETRY_AFTER).and_then(|value| value.to_str().ok()?.parse().ok());
-            let status = response.status().as_u16();
-            Ok(Reply { status, retry_after: seconds.map(Duration::from_secs), body: response.bytes().await?.into() })
-        })?;
-        self.shared.has_answered.fetch_or(reply.is_ok(), Relaxed);
-        Ok(reply)
+        let response = builder.send().await?;
+        let status = response.status().as_u16();
+        Ok(Reply { status, retry_after: retry_after(response.headers()), body: response.bytes().await?.into() })
     }
 
-    /// Runs `work` on our runtime, until it is done or the caller asks to stop.
-    fn wait<T: Send + 'static>(&self, work: impl Future<Output = T> + Send + 'static) -> Result<T> {
-        let runtime = self.shared.runtime.as_ref().filter(|_| !self.stop.load(Relaxed)).ok_or(Error::Stopped)?;
-        let (sender, receiver) = mpsc::channel();
-        let task = runtime.spawn(async move { sender.send(work.await).is_ok() });
-        loop {
-            match receiver.recv_timeout(STOP_POLL) {
-                Ok(done) => return Ok(done),
-                Err(mpsc::RecvTimeoutError::Timeout) if !self.stop.load(Relaxed) => {}
-                Err(_) => {
-                    task.abort();
-                    return Err(Error::Stopped);
-                }
-            }
-        }
-    }
-
-    /// What went wrong, or an error if another try cannot help.
-    fn transport_failure(&self, error: &reqwest::Error) -> Result<String> {
+    fn transport_failure(&self, error: &reqwest::Error) -> AttemptError<Error> {
         let cause = root_cause(error);
         if is_tls_failure(cause) {
-            return Err(Error::Usage(format!(
+            let message = format!(
                 "TLS with MLflow at {} failed: {cause}; for a private certificate authority, \
                  set MLFLOW_TRACKING_SERVER_CERT_PATH",
                 self.settings().server
-            )));
+            );
+            return AttemptError { class: RetryClass::Fatal, error: Error::Usage(message) };
         }
-        if error.is_connect() && !self.shared.has_answered.load(Relaxed) {
-            return Err(self.unavailable(cause.to_string()));
-        }
-        Ok(cause.to_string())
+        let class = if !error.is_connect() {
+            RetryClass::NoReply
+        } else if self.shared.has_answered.load(Relaxed) {
+            RetryClass::Unreachable
+        } else {
+            RetryClass::Permanent
+        };
+        AttemptError { class, error: self.unavailable(cause.to_string()) }
     }
 
     fn unavailable(&self, cause: String) -> Error {
-        self.shared.has_answered.store(false, Relaxed);
         Error::Unavailable { server: self.settings().server.clone(), cause }
     }
 
-    fn read<T: DeserializeOwned>(&self, request: &Request, reply: &Reply) -> Result<T> {
+    fn read<T: DeserializeOwned>(&self, request: &ApiRequest, reply: &Reply) -> Result<T> {
         if reply.status / 100 == 2 {
             let body: &[u8] = if reply.body.is_empty() { b"{}" } else { &reply.body };
             return serde_json::from_slice(body).map_err(|error| {

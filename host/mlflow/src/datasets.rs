@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::json;
 
 use crate::Client;
-use crate::client::{Page, Request, paged, segment};
+use crate::client::{ApiRequest, Page, paged, segment};
 use crate::download::{each_row, mlflow_id, trace_of};
 use crate::error::{Error, Result};
 use crate::text::python_json;
@@ -123,7 +123,7 @@ impl Client {
         let mut search = json!({ "experiment_ids": experiment_id.as_slice(), "max_results": 1000 });
         let pages = paged(|token| {
             search["page_token"] = token.into();
-            self.call(&Request::post("3.0/datasets/search", &search))
+            self.call(&ApiRequest::post("3.0/datasets/search", &search))
         });
         pages.collect()
     }
@@ -170,14 +170,14 @@ impl Client {
             "experiment_ids": [self.ensure_experiment(experiment)?],
             "tags": json!({ "mlflow.user": self.settings().user }).to_string(),
         });
-        Ok(self.create(&Request::post("3.0/datasets/create", &create), find)?.dataset)
+        Ok(self.create(&ApiRequest::post("3.0/datasets/create", &create), find)?.dataset)
     }
 
     /// Adds `records`. One whose inputs are there already replaces the outputs, and adds its expectations and tags.
     pub fn merge_records(&self, dataset: &Dataset, records: &Records) -> Result<Merged> {
         records.0.chunks(RECORDS_PER_REQUEST).try_fold(Merged::default(), |total, batch| {
             let body = json!({ "records": format!("[{}]", batch.join(",")) });
-            let Merged { inserted, updated } = self.call(&Request::post(&records_path(dataset), &body))?;
+            let Merged { inserted, updated } = self.call(&ApiRequest::post(&records_path(dataset), &body))?;
             Ok(Merged { inserted: total.inserted + inserted, updated: total.updated + updated })
         })
     }
@@ -191,7 +191,7 @@ impl Client {
         }
 
         let lines = paged(|token| {
-            let request = Request::get(&records_path(dataset))
+            let request = ApiRequest::get(&records_path(dataset))
                 .with("max_results", limit.unwrap_or(u64::MAX).clamp(1, RECORDS_PER_REQUEST as u64))
                 .with("page_token", token.unwrap_or_default());
             let Reply { records, next_page_token } = self.call(&request)?;

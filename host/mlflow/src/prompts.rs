@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use crate::Client;
-use crate::client::{Page, Request, paged};
+use crate::client::{ApiRequest, Page, paged};
 use crate::error::{EXISTS, Error, INVALID, MISSING, Result, unless};
 use crate::runs::Pair;
 use crate::text::python_json;
@@ -126,8 +126,8 @@ impl Client {
             return Err(Error::Usage(format!("`{uri}` is not a prompt; write prompts:/NAME/2 or prompts:/NAME@ALIAS")));
         };
         let request = match selector.split_at(1) {
-            ("/", version) if version != "latest" => Request::get("2.0/model-versions/get").with("version", version),
-            (_, alias) => Request::get("2.0/registered-models/alias").with("alias", alias),
+            ("/", version) if version != "latest" => ApiRequest::get("2.0/model-versions/get").with("version", version),
+            (_, alias) => ApiRequest::get("2.0/registered-models/alias").with("alias", alias),
         };
         // A missing alias is an invalid parameter to the server.
         let reply = unless(INVALID, unless(MISSING, self.call::<VersionReply>(&request.with("name", name))))?;
@@ -137,7 +137,7 @@ impl Client {
     /// All prompts, by name.
     pub fn prompts(&self) -> Result<Vec<PromptSummary>> {
         let models = paged(|token| {
-            let search = Request::get("2.0/registered-models/search")
+            let search = ApiRequest::get("2.0/registered-models/search")
                 .with("filter", format!("tags.`{IS_PROMPT}` = 'true'"))
                 .with("max_results", 1000)
                 .with("page_token", token.unwrap_or_default());
@@ -158,13 +158,13 @@ impl Client {
         let is_prompt = Pair::new(IS_PROMPT, "true");
         let experiments = format!(",{},", self.ensure_experiment(None)?);
         let create = json!({ "name": name, "tags": [is_prompt, Pair::new(EXPERIMENTS, &experiments)] });
-        unless(EXISTS, self.send(&Request::post("2.0/registered-models/create", &create)))?;
+        unless(EXISTS, self.send(&ApiRequest::post("2.0/registered-models/create", &create)))?;
 
         let model = self.model(name)?;
         let linked = tag(&model.tags, EXPERIMENTS).unwrap_or_default();
         if !linked.contains(&experiments) {
             let link = json!({ "name": name, "key": EXPERIMENTS, "value": linked.trim_end_matches(',').to_owned() + &experiments });
-            self.send(&Request::post("2.0/registered-models/set-tag", &link))?;
+            self.send(&ApiRequest::post("2.0/registered-models/set-tag", &link))?;
         }
 
         let before = model.latest().map(|version| version.version);
@@ -174,7 +174,7 @@ impl Client {
             || Ok(self.model(name)?.latest().filter(is_ours).map(|model_version| VersionReply { model_version }));
         let tags = [is_prompt, Pair::new(TEXT, &text), Pair::new(KIND, kind)];
         let create = json!({ "name": name, "source": "dummy-source", "description": message, "tags": tags });
-        self.create(&Request::post("2.0/model-versions/create", &create), find)?.model_version.into_prompt()
+        self.create(&ApiRequest::post("2.0/model-versions/create", &create), find)?.model_version.into_prompt()
     }
 
     /// Points `alias` of the prompt `name` at `version`.
@@ -182,12 +182,12 @@ impl Client {
         // This also keeps us off the aliases of models.
         let version = self.prompt(&format!("prompts:/{name}/{version}"))?.version;
         let body = json!({ "name": name, "alias": alias, "version": version });
-        self.send(&Request::post("2.0/registered-models/alias", &body))
+        self.send(&ApiRequest::post("2.0/registered-models/alias", &body))
     }
 
     fn model(&self, name: &str) -> Result<Model> {
         let model =
-            self.call::<ModelReply>(&Request::get("2.0/registered-models/get").with("name", name))?.registered_model;
+            self.call::<ModelReply>(&ApiRequest::get("2.0/registered-models/get").with("name", name))?.registered_model;
         if tag(&model.tags, IS_PROMPT) == Some("true") { Ok(model) } else { Err(not_a_prompt(name)) }
     }
 }

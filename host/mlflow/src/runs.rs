@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use crate::Client;
-use crate::client::{Request, paged, segment};
+use crate::client::{ApiRequest, paged, segment};
 use crate::error::{EXISTS, Error, MISSING, Result, unless};
 
 const DEFAULT_EXPERIMENT_ID: &str = "0";
@@ -126,7 +126,7 @@ struct Experiment {
 impl Client {
     /// Checks quickly that the server answers, takes our credentials, and has what the variables name.
     pub fn check(&self) -> Result<()> {
-        let client = self.hasty();
+        let client = self.for_preflight();
         match &self.settings().run_id {
             Some(id) => client.run(id).map(drop),
             None => client.find_experiment(None).map(drop),
@@ -147,14 +147,14 @@ impl Client {
         });
         let pages = paged(|token| {
             search["page_token"] = token.into();
-            self.call(&Request::post("2.0/runs/search", &search))
+            self.call(&ApiRequest::post("2.0/runs/search", &search))
         });
         pages.collect()
     }
 
     /// The run `id`, unless it is missing or deleted.
     pub(crate) fn find_run(&self, id: &str) -> Result<Option<RemoteRun>> {
-        let reply = unless(MISSING, self.call::<RunReply>(&Request::get("2.0/runs/get").with("run_id", id)))?;
+        let reply = unless(MISSING, self.call::<RunReply>(&ApiRequest::get("2.0/runs/get").with("run_id", id)))?;
         Ok(reply.map(|reply| reply.run).filter(|run| !run.is_deleted))
     }
 
@@ -191,7 +191,7 @@ impl Client {
             return Ok(id);
         }
         let create = json!({ "name": name.or(self.settings().experiment_name.as_deref()) });
-        unless(EXISTS, self.send(&Request::post("2.0/experiments/create", &create)))?;
+        unless(EXISTS, self.send(&ApiRequest::post("2.0/experiments/create", &create)))?;
         self.experiment(name)
     }
 
@@ -201,8 +201,8 @@ impl Client {
         let id = settings.experiment_id.as_deref().filter(|_| name.is_none());
         let name = name.or(settings.experiment_name.as_deref());
         let request = match (id, name) {
-            (None, Some(name)) => Request::get("2.0/experiments/get-by-name").with("experiment_name", name),
-            _ => Request::get("2.0/experiments/get").with("experiment_id", id.unwrap_or(DEFAULT_EXPERIMENT_ID)),
+            (None, Some(name)) => ApiRequest::get("2.0/experiments/get-by-name").with("experiment_name", name),
+            _ => ApiRequest::get("2.0/experiments/get").with("experiment_id", id.unwrap_or(DEFAULT_EXPERIMENT_ID)),
         };
         let Some(ExperimentReply { experiment }) = unless(MISSING, self.call(&request))? else {
             return match (id, name) {

@@ -7,6 +7,7 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use percent_encoding::percent_decode_str;
 use reqwest::header::{AUTHORIZATION, HeaderMap, HeaderValue};
 use reqwest::{Certificate, Identity};
+use scorebox_http::{client_builder, root_cause};
 use scorebox_model::text::printable;
 use scorebox_model::{Environment, Redactor, Secret, Variable};
 use url::Url;
@@ -22,7 +23,7 @@ const SERVER_CERT: &str = "MLFLOW_TRACKING_SERVER_CERT_PATH";
 const CLIENT_CERT: &str = "MLFLOW_TRACKING_CLIENT_CERT_PATH";
 
 /// Where the server is and how to talk to it. It holds credentials, so it has no `Debug`.
-pub(crate) struct Settings {
+pub(crate) struct ServerSettings {
     /// The tracking URI without credentials, a query or a final slash.
     pub server: String,
     pub http: reqwest::Client,
@@ -38,7 +39,7 @@ pub(crate) struct Settings {
     pub user: String,
 }
 
-impl Settings {
+impl ServerSettings {
     pub fn read(environment: &Environment, address: Variable<'_>) -> Result<Self> {
         let url = http_url(address.value)?;
         refuse_auth_plugins(environment)?;
@@ -57,11 +58,8 @@ impl Settings {
         if let Some(workspace) = workspace {
             headers.insert("x-mlflow-workspace", header("MLFLOW_WORKSPACE", workspace)?);
         }
-        let builder = reqwest::Client::builder()
-            .user_agent(concat!("scorebox/", env!("CARGO_PKG_VERSION")))
+        let builder = client_builder(Duration::from_secs(10))
             .default_headers(headers)
-            .redirect(reqwest::redirect::Policy::none())
-            .connect_timeout(Duration::from_secs(10))
             // MLflow's server closes a connection that has been idle for five seconds.
             .pool_idle_timeout(Duration::from_secs(2));
         let http = with_tls(builder, environment, &url)?.build();
@@ -82,11 +80,6 @@ impl Settings {
             user: ["LOGNAME", "USER", "USERNAME"].into_iter().find_map(owned).unwrap_or_else(|| "unknown".to_owned()),
         })
     }
-}
-
-/// The innermost cause, which says what happened and, unlike the outer ones, names no address.
-pub(crate) fn root_cause<'a>(error: &'a (dyn std::error::Error + 'static)) -> &'a (dyn std::error::Error + 'static) {
-    std::iter::successors(Some(error), |error| error.source()).last().unwrap_or(error)
 }
 
 fn http_url(uri: &str) -> Result<Url> {

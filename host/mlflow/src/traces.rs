@@ -10,7 +10,7 @@ use serde_json::{Value, json};
 
 use crate::Client;
 use crate::assessment::Assessment;
-use crate::client::{Page, Request, paged};
+use crate::client::{ApiRequest, Page, paged};
 use crate::error::{Error, Result};
 
 /// The most traces in one request.
@@ -85,7 +85,7 @@ impl Client {
         });
         let found = paged(move |token| {
             search["page_token"] = token.into();
-            self.call::<Page<Found>>(&Request::post("3.0/traces/search", &search))
+            self.call::<Page<Found>>(&ApiRequest::post("3.0/traces/search", &search))
         });
         // Pages are offsets, so a trace that arrives meanwhile makes the next page repeat one.
         let mut seen = HashSet::new();
@@ -99,7 +99,7 @@ impl Client {
         if ids.is_empty() {
             return Ok(HashMap::new());
         }
-        let request = Request::post("3.0/traces/batchGetInfos", &json!({ "trace_ids": ids }));
+        let request = ApiRequest::post("3.0/traces/batchGetInfos", &json!({ "trace_ids": ids }));
         let infos = self.call::<Page<TraceInfo>>(&request)?.items;
         Ok(infos.into_iter().map(|info| (info.trace_id.clone(), info)).collect())
     }
@@ -118,7 +118,7 @@ impl Client {
 
         let ids = traces.iter().filter(|found| found.info.has_stored_spans()).map(|found| &found.info.trace_id);
         let request =
-            ids.clone().fold(Request::get("3.0/traces/batchGet"), |request, id| request.with("trace_ids", id));
+            ids.clone().fold(ApiRequest::get("3.0/traces/batchGet"), |request, id| request.with("trace_ids", id));
         let stored: Vec<Stored> = if ids.count() == 0 { Vec::new() } else { self.call::<Page<_>>(&request)?.items };
         let stored: HashMap<_, _> = stored.into_iter().map(|trace| (trace.trace_info.trace_id, trace.spans)).collect();
         let mut lines = Vec::new();
@@ -133,7 +133,7 @@ impl Client {
 
     /// The spans of a trace that keeps them in artifact storage, or whose export is not complete.
     fn trace_artifact(&self, info: &TraceInfo) -> Result<Box<RawValue>> {
-        let request = Request::get("/ajax-api/2.0/mlflow/get-trace-artifact").with("request_id", &info.trace_id);
+        let request = ApiRequest::get("/ajax-api/2.0/mlflow/get-trace-artifact").with("request_id", &info.trace_id);
         match self.call(&request) {
             // A trace whose spans never arrived is still a row, on which scorers say what is missing.
             Err(Error::Refused { status: 404, .. }) => {

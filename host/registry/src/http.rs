@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use reqwest::header::{ACCEPT, CONTENT_TYPE, LOCATION};
 use reqwest::{Method, RequestBuilder, Response};
+use scorebox_http::{BodyError, client_builder, read_body};
 use scorebox_model::Secret;
 use url::{Host, Origin, Url};
 
@@ -37,12 +38,7 @@ pub fn is_loopback(url: &Url) -> bool {
 
 impl Http {
     pub fn new(signed_in: Option<(Origin, Credential)>) -> Result<Self, Error> {
-        let client = reqwest::Client::builder()
-            .user_agent(concat!("scorebox/", env!("CARGO_PKG_VERSION")))
-            .redirect(reqwest::redirect::Policy::none())
-            .connect_timeout(CONNECT_TIMEOUT)
-            .read_timeout(READ_TIMEOUT)
-            .timeout(TRANSFER_TIMEOUT);
+        let client = client_builder(CONNECT_TIMEOUT).read_timeout(READ_TIMEOUT).timeout(TRANSFER_TIMEOUT);
         Ok(Self { client: client.build()?, signed_in })
     }
 
@@ -110,12 +106,8 @@ fn location(response: &Response) -> Result<Option<Url>, Error> {
 }
 
 async fn read(mut response: Response, max_bytes: usize) -> Result<Vec<u8>, Error> {
-    let (announced, mut body) = (response.content_length().unwrap_or(0), Vec::new());
-    while announced.max(body.len() as u64) <= max_bytes as u64 {
-        match response.chunk().await.map_err(reqwest::Error::without_url)? {
-            Some(chunk) => body.extend_from_slice(&chunk),
-            None => return Ok(body),
-        }
-    }
-    Err(Error::TooLarge(max_bytes))
+    read_body(&mut response, max_bytes).await.map_err(|error| match error {
+        BodyError::TooLarge => Error::TooLarge(max_bytes),
+        BodyError::Transport(error) => error.without_url().into(),
+    })
 }

@@ -7,6 +7,7 @@ mod error;
 mod http;
 mod lock;
 mod oci;
+mod sha256;
 
 use std::collections::BTreeMap;
 use std::io::Write;
@@ -17,6 +18,7 @@ pub use error::Error;
 pub use lock::Lock;
 use oci::Repository;
 use scorebox_model::digest;
+pub use sha256::parse_digest;
 
 /// The way to remote plugins.
 pub struct Remote {
@@ -70,15 +72,6 @@ impl Remote {
         let reference = address.strip_prefix("oci://").ok_or(Error::NotOci)?;
         Repository::open(reference, oci_client::RegistryOperation::Push).await?.push(bytes, annotations).await
     }
-}
-
-/// The hexadecimal digits of a SHA-256, with or without `sha256:` in front.
-pub fn parse_digest(text: &str) -> Result<String, Error> {
-    let digits = text.trim_start_matches("sha256:");
-    let is_digest = digits.len() == 64 && digits.bytes().all(|digit| digit.is_ascii_hexdigit());
-    is_digest
-        .then(|| digits.to_ascii_lowercase())
-        .ok_or_else(|| Error::NotADigest(scorebox_model::text::excerpt(text, 80)))
 }
 
 /// A plugin may come from a private registry.

@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use super::count;
+use super::fields::count;
 use crate::prompt::{Finish, Message, Prompt, Reply, Role, Tokens};
 
 pub(super) fn request(prompt: &Prompt, max_tokens: u64) -> Value {

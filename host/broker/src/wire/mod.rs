@@ -1,14 +1,16 @@
 //! The three shapes in which providers take a chat and give a reply.
 
 mod anthropic;
+mod fields;
 mod gemini;
 mod openai;
 
 use std::time::Duration;
 
+use scorebox_http::{RetryClass, retry_after};
 use serde_json::Value;
 
-use crate::line::{Response, Setback};
+use crate::endpoint::Response;
 use crate::prompt::{Prompt, Reply};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -42,7 +44,7 @@ impl Wire {
 }
 
 /// What an error reply means, and the provider's words for it.
-pub(crate) fn error(response: &Response) -> (Setback, String) {
+pub(crate) fn error(response: &Response) -> (RetryClass, String) {
     let body: Value = serde_json::from_str(&response.body).unwrap_or_default();
     let message =
         ["/error/message", "/error", "/message", "/detail"].iter().find_map(|path| body.pointer(path)?.as_str());
@@ -51,23 +53,14 @@ pub(crate) fn error(response: &Response) -> (Setback, String) {
         let delay = details().find_map(|detail| detail["retryDelay"].as_str()?.strip_suffix('s')?.parse().ok())?;
         Duration::try_from_secs_f64(delay).ok()
     };
-    let setback = match response.status.as_u16() {
-        401 | 402 => Setback::Fatal,
-        400 if details().any(|detail| detail["reason"] == "API_KEY_INVALID") => Setback::Fatal,
-        429 if body["error"]["code"] == "insufficient_quota" => Setback::Fatal,
-        429 | 529 => Setback::Busy(response.retry_after().or_else(gemini_wait)),
-        408 | 409 | 500.. => Setback::Passing(response.retry_after()),
-        400 | 413 | 422 => Setback::Refused,
-        _ => Setback::Failed,
+    let class = match response.status.as_u16() {
+        401 | 402 => RetryClass::Fatal,
+        400 if details().any(|detail| detail["reason"] == "API_KEY_INVALID") => RetryClass::Fatal,
+        429 if body["error"]["code"] == "insufficient_quota" => RetryClass::Fatal,
+        429 | 529 => RetryClass::Throttled(retry_after(&response.headers).or_else(gemini_wait)),
+        408 | 409 | 500.. => RetryClass::Unavailable(retry_after(&response.headers)),
+        400 | 413 | 422 => RetryClass::Refused,
+        _ => RetryClass::Permanent,
     };
-    (setback, message.unwrap_or(&response.body).to_owned())
-}
-
-fn count(tokens: &Value) -> u64 {
-    tokens.as_u64().unwrap_or(0).min(u32::MAX.into())
-}
-
-/// The text of a list of typed blocks, without reasoning or tool use.
-fn text_of(blocks: &[Value]) -> String {
-    blocks.iter().filter(|block| block["type"] == "text").filter_map(|block| block["text"].as_str()).collect()
+    (class, message.unwrap_or(&response.body).to_owned())
 }

@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use super::{count, text_of};
+use super::fields::{count, text_of};
 use crate::prompt::{Finish, Prompt, Reply, Tokens};
 
 pub(super) fn request(model: &str, prompt: &Prompt, max_tokens: u64, max_completion_tokens: bool) -> Value {

@@ -14,7 +14,7 @@ use serde_json::{Value, json};
 use super::outgoing::{Outgoing, PREDICTION};
 use super::run::Target;
 use crate::assessment::Assessment;
-use crate::client::{Request, segment};
+use crate::client::{ApiRequest, segment};
 use crate::error::{MISSING, Result, unless};
 use crate::traces::{BATCH, SPANS_LOCATION, TraceInfo};
 
@@ -26,11 +26,11 @@ const SPANS_PER_REQUEST: usize = 5000;
 
 #[derive(Default)]
 pub(super) struct Batch {
-    rows: Vec<Entry>,
+    rows: Vec<BatchRow>,
     bytes: usize,
 }
 
-struct Entry {
+struct BatchRow {
     row: Outgoing,
     /// Whether it goes up even if it is not there yet.
     is_chosen: bool,
@@ -48,7 +48,7 @@ struct Placed<'a> {
 impl Batch {
     pub fn push(&mut self, row: Outgoing, is_chosen: bool, may_exist: bool) {
         self.bytes += row.size;
-        self.rows.push(Entry { row, is_chosen, may_exist });
+        self.rows.push(BatchRow { row, is_chosen, may_exist });
     }
 
     pub fn is_full(&self) -> bool {
@@ -84,7 +84,7 @@ impl Batch {
     }
 }
 
-impl Entry {
+impl BatchRow {
     fn place<'a>(&'a self, target: &Target, existing: &'a HashMap<String, TraceInfo>) -> Result<Option<Placed<'a>>> {
         let row = &self.row;
         let own = existing.get(&row.info.trace_id);
@@ -98,7 +98,7 @@ impl Entry {
                 // Spans cannot be taken out of a trace.
                 target.reopen()?;
                 let delete = json!({ "experiment_id": target.run.experiment_id, "request_ids": [outdated.trace_id] });
-                target.client.send(&Request::post("2.0/traces/delete-traces", &delete))?;
+                target.client.send(&ApiRequest::post("2.0/traces/delete-traces", &delete))?;
                 create_trace(target, row)?;
                 true
             }
@@ -114,7 +114,7 @@ impl Entry {
         };
         if let Some(prompt) = row.prompt.as_ref().filter(|_| lacks_spans) {
             let link = json!({ "trace_id": row.info.trace_id, "prompt_versions": [prompt] });
-            target.client.send(&Request::post("2.0/traces/link-prompts", &link))?;
+            target.client.send(&ApiRequest::post("2.0/traces/link-prompts", &link))?;
         }
         Ok(Some(Placed { row, trace_id: &row.info.trace_id, lacks_spans }))
     }
@@ -128,7 +128,7 @@ impl Outgoing {
 
 fn create_trace(target: &Target, row: &Outgoing) -> Result<()> {
     target.reopen()?;
-    target.client.send(&Request::post("3.0/traces", &json!({ "trace": { "trace_info": row.info } })))
+    target.client.send(&ApiRequest::post("3.0/traces", &json!({ "trace": { "trace_info": row.info } })))
 }
 
 /// Deletes the row's outdated assessments from `trace` and adds the missing ones. It touches nothing else.
@@ -144,14 +144,14 @@ fn reassess(target: &Target, row: &Outgoing, trace: &TraceInfo) -> Result<()> {
 
     for outdated in trace.assessments.iter().filter(|a| row.owns(a) && !is_among(a, &row.info.assessments)) {
         target.reopen()?;
-        client.send(&Request::new(Method::DELETE, &path_of(outdated)))?;
+        client.send(&ApiRequest::new(Method::DELETE, &path_of(outdated)))?;
     }
     for missing in row.info.assessments.iter().filter(|a| !is_among(a, &trace.assessments) && !is_already_expected(a)) {
         target.reopen()?;
         let mut body = json!({ "assessment": missing });
         body["assessment"]["trace_id"] = json!(trace.trace_id);
-        let find = || unless(MISSING, client.call::<IgnoredAny>(&Request::get(&path_of(missing))));
-        client.create(&Request::post(&path, &body), find)?;
+        let find = || unless(MISSING, client.call::<IgnoredAny>(&ApiRequest::get(&path_of(missing))));
+        client.create(&ApiRequest::post(&path, &body), find)?;
     }
     Ok(())
 }
@@ -160,7 +160,7 @@ fn send_spans(target: &Target, rows: &[&Outgoing]) -> Result<()> {
     let spans: Vec<&Value> = rows.iter().flat_map(|row| &row.spans).collect();
     spans.chunks(SPANS_PER_REQUEST).try_for_each(|spans| {
         let export = json!({ "resourceSpans": [{ "scopeSpans": [{ "spans": spans }] }] });
-        target.client.send(&Request::post("/v1/traces", &export).in_experiment(&target.run.experiment_id))
+        target.client.send(&ApiRequest::post("/v1/traces", &export).in_experiment(&target.run.experiment_id))
     })
 }
 
@@ -174,9 +174,9 @@ fn tolerated<T>(result: Result<T>) -> Result<Result<T, String>> {
 
 /// Applies `work` to each entry on [`CONNECTIONS`] threads, in no fixed order.
 fn in_parallel<'a, T: Send>(
-    entries: &'a [Entry],
-    work: impl Fn(&'a Entry) -> Result<T> + Sync,
-) -> Result<Vec<(&'a Entry, Result<T, String>)>> {
+    entries: &'a [BatchRow],
+    work: impl Fn(&'a BatchRow) -> Result<T> + Sync,
+) -> Result<Vec<(&'a BatchRow, Result<T, String>)>> {
     let queue = Mutex::new(entries.iter());
     let queue = || queue.lock().expect("nothing panics under the lock");
     let worker = || {

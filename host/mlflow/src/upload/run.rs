@@ -10,7 +10,7 @@ use serde_json::{Value, json};
 
 use super::Uploaded;
 use super::state::State;
-use crate::client::Request;
+use crate::client::ApiRequest;
 use crate::error::Result;
 use crate::names::{check_metric_name, key, plain_key};
 use crate::runs::{Pair, RunReply};
@@ -143,7 +143,7 @@ impl Target {
     /// Sends `body` with the run's id.
     pub fn post(&self, path: &str, mut body: Value) -> Result<()> {
         body["run_id"] = json!(self.run.run_id);
-        self.client.send(&Request::post(path, &body))
+        self.client.send(&ApiRequest::post(path, &body))
     }
 
     /// Logs `entries` as `tags`, `params` or `metrics`.
@@ -194,7 +194,7 @@ fn find_or_create(client: &Client, manifest: &Manifest, experiment: Option<&str>
             Pair::new("mlflow.source.type", "LOCAL"),
         ],
     });
-    Ok((client.create(&Request::post("2.0/runs/create", &create), find)?.run, true))
+    Ok((client.create(&ApiRequest::post("2.0/runs/create", &create), find)?.run, true))
 }
 
 fn tags(manifest: &Manifest, run: &RemoteRun) -> Vec<Pair> {

@@ -1,0 +1,223 @@
+//! One model or origin as a run sees it: deadlines, pauses, and giving up when it is down.
+
+use std::sync::{Arc, Mutex};
+use std::time::Duration;
+
+use reqwest::StatusCode;
+use reqwest::header::HeaderMap;
+use scorebox_http::{AttemptError, Backoff, BodyError, RetryClass, RetryPolicy, read_body, root_cause};
+use scorebox_model::{Environment, Failure, code};
+use tokio::time::{Instant, sleep_until};
+
+use crate::address::Forbidden;
+use crate::lock::lock;
+use crate::throttle::{Traffic, Window};
+use crate::{Notify, SetupError};
+
+const TIMEOUT_VARIABLES: [&str; 2] = ["SCOREBOX_REQUEST_TIMEOUT", "MLFLOW_GENAI_EVAL_LLM_TIMEOUT"];
+const DEFAULT_TIMEOUT: Duration = Duration::from_secs(60);
+const MAX_BODY_BYTES: usize = 8 << 20;
+/// A longer `Retry-After` is a quota that has run out rather than a rate.
+const MAX_PAUSE: Duration = Duration::from_secs(120);
+const RETRIES: RetryPolicy = RetryPolicy {
+    max_failures: 3,
+    max_throttled: 20,
+    backoff: Backoff { first: Duration::from_millis(500), longest: Duration::from_secs(32) },
+    max_wait: MAX_PAUSE,
+};
+/// An endpoint is given up on after this many pauses with no answer between them,
+const MAX_PAUSES: u32 = 10;
+/// or after this many failed calls, unless it has answered within `OUTAGE`.
+const MAX_FAILED_CALLS: u32 = 32;
+const OUTAGE: Duration = Duration::from_secs(120);
+const NOTICE_INTERVAL: Duration = Duration::from_secs(5);
+
+/// The deadline of one request.
+pub(crate) fn timeout(environment: &Environment) -> Result<Duration, SetupError> {
+    let Some(variable) = TIMEOUT_VARIABLES.iter().find_map(|name| environment.get(name)) else {
+        return Ok(DEFAULT_TIMEOUT);
+    };
+    let seconds = variable.value.parse().ok().filter(|seconds| (0.001..1e6).contains(seconds));
+    seconds
+        .map(Duration::from_secs_f64)
+        .ok_or_else(|| SetupError::invalid(variable.name, "must be a number of seconds"))
+}
+
+pub(crate) type FailedAttempt = AttemptError<Failure>;
+
+pub(crate) struct Response {
+    pub status: StatusCode,
+    pub headers: HeaderMap,
+    pub body: String,
+    pub duration: Duration,
+}
+
+pub(crate) struct Endpoint {
+    name: String,
+    timeout: Duration,
+    traffic: Arc<Traffic>,
+    window: Window,
+    notify: Notify,
+    health: Mutex<Health>,
+}
+
+#[derive(Default)]
+struct Health {
+    answered_at: Option<Instant>,
+    paused_until: Option<Instant>,
+    noticed_at: Option<Instant>,
+    /// Both count from the last answer.
+    pauses: u32,
+    failed_calls: u32,
+    given_up: Option<Failure>,
+}
+
+impl Endpoint {
+    pub fn new(name: &str, timeout: Duration, traffic: Arc<Traffic>, notify: Notify) -> Self {
+        let window = Window::new(traffic.concurrency);
+        Self { name: name.to_owned(), timeout, traffic, window, notify, health: Mutex::default() }
+    }
+
+    /// A failure of this endpoint. `what` continues a sentence that begins with its name.
+    pub fn failed(&self, class: RetryClass, what: impl std::fmt::Display) -> FailedAttempt {
+        FailedAttempt { class, error: Failure::new(code::PROVIDER_ERROR, format!("{} {what}", self.name)) }
+    }
+
+    /// Runs `attempt` in its turn, and again while its failure is transient.
+    pub async fn retry<T, F>(&self, attempt: impl Fn() -> F) -> Result<T, Failure>
+    where
+        F: Future<Output = Result<T, FailedAttempt>>,
+    {
+        let outcome = RETRIES.retry(|| self.in_turn(attempt()), |failure, wait| self.announce_retry(failure, wait));
+        outcome.await.map_err(|FailedAttempt { class, mut error }| {
+            if !class.is_transient() {
+                return error;
+            }
+            if !matches!(class, RetryClass::Throttled(_)) {
+                error.message += &format!(" (tried {} times)", RETRIES.max_failures);
+            }
+            self.count_failure(error)
+        })
+    }
+
+    /// Waits for a turn, and notes the outcome before the turn ends, so that the next request already heeds it.
+    async fn in_turn<T>(&self, attempt: impl Future<Output = Result<T, FailedAttempt>>) -> Result<T, FailedAttempt> {
+        let _place = self.window.enter().await;
+        self.sit_out_pause().await?;
+        let _slot = self.traffic.slot().await;
+        let started = Instant::now();
+        let FailedAttempt { class, mut error } = match attempt.await {
+            Ok(answer) => {
+                self.count_answer();
+                return Ok(answer);
+            }
+            Err(failed) => failed,
+        };
+        match class {
+            RetryClass::Fatal => error = self.give_up(error),
+            RetryClass::Permanent => error = self.count_failure(error),
+            RetryClass::Throttled(wait) => self.pause(started, wait, &error)?,
+            // A server that answers others meanwhile is queueing, as local ones do.
+            RetryClass::NoReply if lock(&self.health).answered_at > Some(started) => _ = self.window.narrow(started),
+            _ => {}
+        }
+        Err(FailedAttempt { class, error })
+    }
+
+    /// Sends one request under the rate limit and the deadline, and reads the whole reply.
+    pub async fn exchange(&self, request: reqwest::RequestBuilder) -> Result<Response, FailedAttempt> {
+        self.traffic.pace().await;
+        let started = Instant::now();
+        let mut response =
+            request.timeout(self.timeout).send().await.map_err(|error| self.transport_failure(&error))?;
+        let body = read_body(&mut response, MAX_BODY_BYTES).await.map_err(|error| match error {
+            BodyError::TooLarge => {
+                self.failed(RetryClass::Permanent, format!("sent more than {} MiB", MAX_BODY_BYTES >> 20))
+            }
+            BodyError::Transport(error) => self.transport_failure(&error),
+        })?;
+        let body = String::from_utf8_lossy(&body).into_owned();
+        let headers = std::mem::take(response.headers_mut());
+        Ok(Response { status: response.status(), headers, body, duration: started.elapsed() })
+    }
+
+    pub fn transport_failure(&self, error: &reqwest::Error) -> FailedAttempt {
+        let cause = root_cause(error);
+        if cause.is::<Forbidden>() {
+            Failure::new(code::DENIED, cause.to_string()).into()
+        } else if error.is_builder() {
+            self.failed(RetryClass::Refused, format!("cannot be called: {cause}"))
+        } else if error.is_connect() {
+            self.failed(RetryClass::Unreachable, format!("cannot be reached: {cause}"))
+        } else if error.is_timeout() {
+            let seconds = self.timeout.as_secs_f64();
+            let variable = TIMEOUT_VARIABLES[0];
+            self.failed(RetryClass::NoReply, format!("did not answer in {seconds} s, which {variable} raises"))
+        } else {
+            self.failed(RetryClass::NoReply, format!("broke off its reply: {cause}"))
+        }
+    }
+
+    async fn sit_out_pause(&self) -> Result<(), Failure> {
+        loop {
+            let until = match &*lock(&self.health) {
+                Health { given_up: Some(failure), .. } => return Err(failure.clone()),
+                Health { paused_until: Some(until), .. } if *until > Instant::now() => *until,
+                _ => return Ok(()),
+            };
+            sleep_until(until).await;
+        }
+    }
+
+    fn pause(&self, started: Instant, asked_wait: Option<Duration>, failure: &Failure) -> Result<(), Failure> {
+        let mut health = lock(&self.health);
+        health.pauses += u32::from(self.window.narrow(started));
+        let wait = asked_wait.unwrap_or_else(|| RETRIES.backoff.after(health.pauses));
+        if health.pauses > MAX_PAUSES || wait > MAX_PAUSE {
+            drop(health);
+            let why = if wait > MAX_PAUSE {
+                format!("it asks for a wait of {} s", wait.as_secs())
+            } else {
+                "waiting did not help".into()
+            };
+            return Err(self.give_up(Failure::new(&failure.code, format!("{} ({why})", failure.message))));
+        }
+        health.paused_until = health.paused_until.max(Some(Instant::now() + wait));
+        drop(health);
+        self.announce_retry(failure, wait);
+        Ok(())
+    }
+
+    fn count_answer(&self) {
+        self.window.widen();
+        let mut health = lock(&self.health);
+        health.answered_at = Some(Instant::now());
+        health.pauses = 0;
+        health.failed_calls = 0;
+    }
+
+    fn count_failure(&self, failure: Failure) -> Failure {
+        let mut health = lock(&self.health);
+        health.failed_calls += 1;
+        let is_down =
+            health.failed_calls >= MAX_FAILED_CALLS && health.answered_at.is_none_or(|at| at.elapsed() > OUTAGE);
+        drop(health);
+        if is_down { self.give_up(failure) } else { failure }
+    }
+
+    fn give_up(&self, failure: Failure) -> Failure {
+        if lock(&self.health).given_up.replace(failure.clone()).is_none() {
+            (self.notify)(&format!("{}; it is not called again in this run", failure.message));
+        }
+        failure
+    }
+
+    fn announce_retry(&self, failure: &Failure, wait: Duration) {
+        let mut health = lock(&self.health);
+        if health.noticed_at.is_none_or(|at| at.elapsed() > NOTICE_INTERVAL) {
+            health.noticed_at = Some(Instant::now());
+            drop(health);
+            (self.notify)(&format!("{}; retrying in {:.1} s", failure.message, wait.as_secs_f64()));
+        }
+    }
+}
