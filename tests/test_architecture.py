@@ -10,13 +10,7 @@ CRATES = sorted(manifest.parent.relative_to(ROOT).as_posix() for manifest in MAN
 
 # Take a crate off this list once it is mended, and delete the list once it is empty.
 STILL_CIRCULAR = [
-    "host/analysis",
-    "host/data",
     "host/engine",
-    "host/mlflow",
-    "host/model",
-    "host/sandbox",
-    "host/store",
     "host/toolchain",
     "plugins/checks",
     "plugins/checks-regex",

@@ -13,6 +13,7 @@ mod rows;
 mod slicing;
 mod statistics;
 mod summary;
+mod verdict;
 
 pub use calibrate::{Calibration, Disagreement, calibrate, field_labels};
 pub use compare::{Answer, Change, Comparison, Flip, Quantity, SliceChanges, Trend, compare};
@@ -23,4 +24,5 @@ pub use report::{markdown_report, write_html_report};
 pub use rows::{Filter, Rows};
 pub use statistics::Interval;
 pub use statistics::paired::Test;
-pub use summary::{FeedbackSummary, FirstError, Slice, Summary, Verdict, summarize};
+pub use summary::{FeedbackSummary, FirstError, Slice, Summary, summarize};
+pub use verdict::Verdict;

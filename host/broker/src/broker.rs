@@ -6,7 +6,7 @@ use crate::access::StepAccess;
 use crate::budget::SpendingObserver;
 use crate::client::Client;
 use crate::error::SetupError;
-use crate::settings::Settings;
+use crate::settings::BrokerSettings;
 use crate::shared::Shared;
 
 /// The way out of the sandbox for one run.
@@ -15,7 +15,7 @@ pub struct Broker(Arc<Shared>);
 
 impl Broker {
     /// Opens nothing until it is used.
-    pub fn new(settings: Settings) -> Self {
+    pub fn new(settings: BrokerSettings) -> Self {
         Self(Arc::new(Shared::new(settings)))
     }
 

@@ -31,4 +31,4 @@ pub use call::{Call, CallContext, CallLog, Exchange};
 pub use client::Client;
 pub use error::SetupError;
 pub use prompt::plugin_params;
-pub use settings::{Notify, Settings, default_model};
+pub use settings::{BrokerSettings, Notify, default_model};

@@ -11,7 +11,7 @@ pub type Notify = Arc<dyn Fn(&str) + Send + Sync>;
 
 /// What a run lets its plugins spend, and how fast.
 #[derive(Clone)]
-pub struct Settings {
+pub struct BrokerSettings {
     /// Where keys and endpoints come from.
     pub environment: Environment,
     /// The user's cache folder. Without one, nothing is cached.

@@ -10,11 +10,11 @@ use crate::cache::{Cache, Key};
 use crate::endpoint::{self, Endpoint};
 use crate::error::SetupError;
 use crate::lock::lock;
-use crate::settings::Settings;
+use crate::settings::BrokerSettings;
 use crate::throttle::Traffic;
 
 pub(crate) struct Shared {
-    pub settings: Settings,
+    pub settings: BrokerSettings,
     pub budget: Budget,
     pub cache: Option<Cache>,
     /// The credentials that the broker sends, which no plugin may get back. The rest of a reply is scored as it is.
@@ -25,7 +25,7 @@ pub(crate) struct Shared {
 }
 
 impl Shared {
-    pub fn new(settings: Settings) -> Self {
+    pub fn new(settings: BrokerSettings) -> Self {
         Self {
             budget: Budget::new(settings.max_calls, settings.max_tokens),
             cache: settings.cache_dir.as_deref().map(|folder| Cache::new(folder, settings.notify.clone())),

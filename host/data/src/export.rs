@@ -15,11 +15,10 @@ use parquet::errors::ParquetError;
 use parquet::file::properties::WriterProperties;
 use scorebox_model::Json;
 
+use crate::arrow_slice::JSON_METADATA;
 use crate::columns::{JSON_SUFFIX, Part, Target};
-use crate::formats::arrow::JSON_METADATA;
+use crate::formula_guard::guarded;
 
-/// What a spreadsheet would take for the start of a formula.
-const FORMULA_STARTS: [char; 6] = ['=', '+', '-', '@', '\t', '\r'];
 const BATCH_BYTES: usize = 1 << 20;
 const ROW_GROUP_BYTES: usize = 32 << 20;
 
@@ -229,20 +228,4 @@ fn parquet_cause(error: ParquetError) -> io::Error {
         ParquetError::External(cause) => cause.downcast().map_or_else(io::Error::other, |cause| *cause),
         other => io::Error::other(other),
     }
-}
-
-/// Whether a text is written with an apostrophe before it: a formula, so that it stays text; the empty text, to
-/// tell it from a gap; and either of those after apostrophes of its own, so that the guard can be undone.
-fn needs_guard(text: &str) -> bool {
-    let bare = text.trim_start_matches('\'');
-    bare.is_empty() || bare.trim_start_matches([' ', '\n']).starts_with(FORMULA_STARTS)
-}
-
-fn guarded(text: Cow<'_, str>) -> Cow<'_, str> {
-    if needs_guard(&text) { Cow::Owned(format!("'{text}")) } else { text }
-}
-
-/// The text that a cell of an exported CSV file stands for, or nothing for a gap.
-pub(crate) fn unguarded(cell: &str) -> Option<&str> {
-    (!cell.is_empty()).then(|| cell.strip_prefix('\'').filter(|text| needs_guard(text)).unwrap_or(cell))
 }

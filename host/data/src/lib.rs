@@ -5,23 +5,29 @@
 //! gives each scorer the fields that its [`Selector`] names, and derives each of them once. [`parse_trace`] brings
 //! every trace format into one shape, and [`export`] writes tables that [`open`] reads back.
 
+mod arrow_slice;
+mod batch;
 mod choose;
 mod columns;
 mod condition;
 mod error;
 pub mod export;
 mod formats;
+mod formula_guard;
 mod mapper;
+mod origin;
 mod raw;
 mod reader;
 mod record;
 mod trace;
 mod view;
 
+pub use batch::Batch;
 pub use condition::Condition;
 pub use error::Error;
 pub use mapper::{Mapper, complete_from_trace};
-pub use reader::{Batch, Options, Origin, Reader, open};
+pub use origin::Origin;
+pub use reader::{Options, Reader, open};
 pub use trace::{TraceUsage, parse_trace, trace_of, trace_usage};
 pub use view::{OwnedArguments, Selector, SessionView, View, answer_text, session_of};
 

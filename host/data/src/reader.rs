@@ -1,37 +1,18 @@
 //! Opens a dataset and hands out its records in batches.
 
-use std::io::Read;
-use std::path::PathBuf;
-
-use arrow_array::RecordBatchReader;
 use indexmap::IndexMap;
 
+use crate::batch::Batch;
 use crate::choose::{self, FirstRows};
-use crate::error::{Error, Place};
+use crate::error::Error;
 use crate::formats::{self, Extent, Records, Stamp};
 use crate::mapper::{Mapper, Picks};
+use crate::origin::Origin;
 use crate::record::{Record, take};
 
 /// How much of a dataset is read ahead to learn its columns.
 const HEAD_ROWS: usize = 1_000;
 const HEAD_BYTES: usize = 1 << 20;
-
-/// Where a dataset comes from.
-pub enum Origin {
-    /// A file, whose extension names its format.
-    Path(PathBuf),
-    /// JSON Lines or a JSON list on standard input.
-    Stdin,
-    /// JSON Lines from anywhere else.
-    Stream {
-        /// What messages call it.
-        name: String,
-        /// Its bytes.
-        reader: Box<dyn Read + Send>,
-    },
-    /// An Arrow table.
-    Arrow(Box<dyn RecordBatchReader + Send>),
-}
 
 /// Which rows of a dataset to read, and how.
 #[derive(Clone, Debug, Default)]
@@ -44,30 +25,6 @@ pub struct Options {
     pub sample: Option<u64>,
     /// Decides the sample.
     pub seed: u64,
-}
-
-/// Consecutive unparsed records, which a [`Mapper`] turns into rows.
-pub struct Batch(pub(crate) Vec<Record>);
-
-impl Batch {
-    /// The number of records.
-    #[expect(clippy::len_without_is_empty, reason = "a batch is never empty")]
-    pub fn len(&self) -> usize {
-        self.0.len()
-    }
-
-    /// The line, or in a table the row, that each record starts on, counted from 1.
-    pub fn places(&self) -> impl Iterator<Item = u64> {
-        self.0.iter().map(|record| {
-            let (Place::Line(number) | Place::Row(number)) = record.place;
-            number
-        })
-    }
-
-    /// The size of the records together.
-    pub fn bytes(&self) -> usize {
-        self.0.iter().map(Record::size).sum()
-    }
 }
 
 /// Cuts a dataset into batches. Threads take turns at it, so it leaves all parsing to the [`Mapper`].

@@ -10,11 +10,12 @@ use serde::Deserializer;
 use serde::de::{MapAccess, Visitor};
 use serde_json::value::RawValue;
 
+use crate::MAX_COLUMNS;
+use crate::arrow_slice::Slice;
 use crate::columns::EXPORT_MARK;
 use crate::error::{Error, Place};
-use crate::formats::arrow::Slice;
+use crate::formula_guard::unguarded;
 use crate::raw::Key;
-use crate::{MAX_COLUMNS, export};
 
 /// One unparsed row.
 pub struct Record {
@@ -82,7 +83,7 @@ impl Record {
         let (mut cells, mut start) = (Vec::with_capacity(header.len()), 0);
         for (name, &end) in header.iter().zip(ends) {
             let cell = text.get(start..end).ok_or_else(|| Error::not_utf8().at(self.place))?;
-            let cell = match is_export.then(|| export::unguarded(cell)) {
+            let cell = match is_export.then(|| unguarded(cell)) {
                 // An export writes a gap as nothing at all, so its blank text is a value.
                 Some(Some(text)) if text.trim().is_empty() => Cell::Json(Json::of(text)),
                 Some(Some(text)) => Cell::Text(text),

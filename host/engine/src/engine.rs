@@ -63,7 +63,7 @@ impl Engine {
     pub(crate) fn plugins(&self) -> anyhow::Result<&Arc<Plugins>> {
         get_or_try(&self.plugins, || {
             let Setup { cache_dir, compiler, .. } = self.setup.clone();
-            Ok(Arc::new(Plugins::new(Sandbox::new(scorebox_sandbox::Settings { cache_dir, compiler })?)))
+            Ok(Arc::new(Plugins::new(Sandbox::new(scorebox_sandbox::SandboxSettings { cache_dir, compiler })?)))
         })
     }
 

@@ -11,8 +11,8 @@ use serde_json::json;
 
 use crate::Client;
 use crate::client::{ApiRequest, Page, paged, segment};
-use crate::download::{each_row, mlflow_id, trace_of};
 use crate::error::{Error, Result};
+use crate::rows::{each_row, mlflow_id, trace_of};
 use crate::text::python_json;
 use crate::upload::has_failed;
 

@@ -4,11 +4,12 @@ use std::collections::HashSet;
 use std::io::{Cursor, Write};
 
 use indexmap::IndexSet;
-use scorebox_data::{Mapper, Options, Origin, session_of};
-use scorebox_model::{Json, MlflowAddress, Row, Trace};
+use scorebox_data::{Options, Origin, session_of};
+use scorebox_model::{Json, MlflowAddress, Row};
 use serde_json::json;
 
 use crate::error::Result;
+use crate::rows::each_row;
 use crate::traces::{BATCH, Found, ROW_ID, SESSION, SLOT, SOURCE_RUN, TraceInfo};
 use crate::upload::LOCAL_RUN;
 use crate::{Client, Dataset, RemoteRun};
@@ -138,19 +139,6 @@ impl Client {
     }
 }
 
-/// Passes each row of a dataset to `visit`, and returns the mapper, which has notes on the columns.
-pub(crate) fn each_row(
-    origin: Origin,
-    options: &Options,
-    mut visit: impl FnMut(Row<'_>) -> Result<()>,
-) -> Result<Mapper> {
-    let (mut reader, mapper) = scorebox_data::open(origin, options)?;
-    while let Some(batch) = reader.next_batch(1024, 4 << 20)? {
-        (0..batch.len()).try_for_each(|index| visit(mapper.row(&batch, index)?))?;
-    }
-    Ok(mapper)
-}
-
 impl TraceInfo {
     /// Whether `run` made this trace, rather than scored one that was there.
     pub(crate) fn is_made_by(&self, run: &RemoteRun) -> bool {
@@ -168,15 +156,4 @@ impl TraceInfo {
         let (row, repeat) = self.trace_metadata.get(SLOT)?.split_once('/')?;
         Some((row.parse().ok()?, repeat.parse().ok()?))
     }
-}
-
-/// The row's trace, if it has one that can be read. Scorers have already reported one that cannot.
-pub(crate) fn trace_of<'a>(row: &'a Row<'_>) -> Option<&'a Trace> {
-    scorebox_data::trace_of(row).ok()?
-}
-
-/// The id under which a server would have `trace`.
-pub(crate) fn mlflow_id(trace: &Trace) -> String {
-    let is_bare = trace.id.len() == 32 && trace.id.bytes().all(|byte| byte.is_ascii_hexdigit());
-    if is_bare { format!("tr-{}", trace.id) } else { trace.id.clone() }
 }

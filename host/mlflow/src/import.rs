@@ -10,8 +10,8 @@ use scorebox_store::{
 use serde_json::Value;
 
 use crate::assessment::{Assessment, SCORER_DIGEST};
-use crate::download::{mlflow_id, trace_of};
 use crate::error::{Error, Result};
+use crate::rows::{mlflow_id, trace_of};
 use crate::traces::{BATCH, Found, TraceInfo};
 use crate::upload::{LINKED_PROMPTS, LOCAL_RUN, UPLOADED, trace_id};
 use crate::{Client, RemoteRun, logged_run_id, params};

@@ -13,6 +13,7 @@ mod import;
 mod names;
 mod params;
 mod prompts;
+mod rows;
 mod runs;
 mod settings;
 mod text;

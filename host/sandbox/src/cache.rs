@@ -10,12 +10,12 @@ use wasmtime::component::Component;
 
 /// The place of one component's code.
 #[derive(Debug, PartialEq)]
-pub(crate) struct Entry {
+pub(crate) struct CacheEntry {
     folder: PathBuf,
     path: PathBuf,
 }
 
-impl Entry {
+impl CacheEntry {
     pub fn new(cache_dir: &Path, engine: &Engine, digest: &str) -> Self {
         // This covers the wasmtime version, its settings and the processor.
         let mut flavour = DefaultHasher::new();

@@ -21,8 +21,8 @@ const MAX_DETAILS_BYTES: usize = 16 << 10;
 pub(crate) fn stopped(error: &Error, state: &State) -> Failure {
     let crashed = |how: String| Failure::new(code::TRAP, format!("the plugin {how}"));
     let mut failure = match error.downcast_ref::<Trap>() {
-        Some(Trap::OutOfFuel) => state.allowance.out_of_fuel(),
-        Some(Trap::Interrupt) => state.allowance.out_of_time(),
+        Some(Trap::OutOfFuel) => state.budget.out_of_fuel(),
+        Some(Trap::Interrupt) => state.budget.out_of_time(),
         Some(Trap::StackOverflow) => crashed("overflowed its stack; it may recurse without end".into()),
         // This is how a panic, an abort or an uncaught exception ends, and the reason was printed just before.
         Some(Trap::UnreachableCodeReached) if let Some(line) = state.console.text().lines().last() => {
@@ -41,7 +41,7 @@ pub(crate) fn stopped(error: &Error, state: &State) -> Failure {
         }
         // wasmtime keeps the type of this error to itself. The tests pin its wording.
         None if error.root_cause().to_string().contains("fuel allocated for hostcalls") => {
-            state.allowance.too_much_output()
+            state.budget.too_much_output()
         }
         None => crashed(format!("was stopped: {}", one_line(error.root_cause()))),
     };

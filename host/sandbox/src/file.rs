@@ -2,10 +2,7 @@
 
 use wasmparser::{BinaryReader, Parser};
 
-use crate::LoadError;
-
-/// The size of the largest plugin file, payload included. Read no more than this and one byte.
-pub const MAX_PLUGIN_BYTES: usize = 64 << 20;
+use crate::{LoadError, MAX_PLUGIN_BYTES};
 
 const HEADER_BYTES: usize = 8;
 const CUSTOM_SECTION: u8 = 0;

@@ -1,38 +1,23 @@
 //! One running plugin. Each call is written once, as a future; a blocking instance finishes it on the spot.
 
-use std::pin::pin;
 use std::sync::Arc;
 
-use futures::FutureExt;
 use scorebox_model::{Arguments, Description, Failure, Feedback, Json, Limits, Plan, code};
 use serde::de::DeserializeOwned;
 use wasmtime::Store;
 use wasmtime::component::{ComponentNamedList, Instance, Lift, Lower, TypedFunc};
 
-use crate::allowance::Allowance;
+use crate::budget::CallBudget;
 use crate::error::one_line;
 use crate::exports::{Export, Exports, Reducer, Score};
 use crate::linked::Linked;
+use crate::mode::Mode;
 use crate::state::State;
 use crate::wire::{self, FieldBuffer, Reply, Row};
-use crate::{Options, Prediction, failure};
+use crate::{Options, failure};
 
 /// How many failed feedbacks of one call get a copy of its prints. A few bytes each must not become megabytes.
 const MAX_CONSOLE_COPIES: usize = 16;
-
-/// How an instance waits.
-#[derive(Clone, Copy, PartialEq)]
-pub(crate) enum Mode {
-    Blocking,
-    Async,
-}
-
-/// Finishes a call of a blocking instance. Only a real sleep or a file stream makes one wait.
-#[inline]
-pub(crate) fn block_on<T>(call: impl Future<Output = T>) -> T {
-    let mut call = pin!(call);
-    call.as_mut().now_or_never().unwrap_or_else(|| futures::executor::block_on(call))
-}
 
 pub(crate) struct Guest {
     linked: Arc<Linked>,
@@ -52,7 +37,7 @@ impl Guest {
     pub async fn start(linked: &Arc<Linked>, options: &Options, mode: Mode) -> Result<Self, Failure> {
         let direct = linked.direct.as_ref().filter(|_| mode == Mode::Blocking);
         let mut store = State::new_store(linked.suspending.engine(), options, mode)?;
-        begin(&mut store, Allowance::for_setup(&options.limits, 0));
+        begin(&mut store, CallBudget::for_setup(&options.limits, 0));
         let instance = match direct {
             Some(direct) => direct.instantiate(&mut store),
             None => store.data().clock.clone().supervise(linked.suspending.instantiate_async(&mut store)).await,
@@ -72,30 +57,30 @@ impl Guest {
 
     pub async fn load(&mut self, payload: &[u8]) -> Result<(), Failure> {
         let load = self.export("loading", |exports| &exports.load)?;
-        let reply = self.call(load, (payload,), Allowance::for_load(&self.limits, payload.len())).await?;
+        let reply = self.call(load, (payload,), CallBudget::for_load(&self.limits, payload.len())).await?;
         self.unwrap(reply)
     }
 
     pub async fn describe(&mut self) -> Result<Description, Failure> {
         let describe = self.export("setup", |exports| &exports.describe)?;
-        let (json,) = self.call(describe, (), Allowance::for_setup(&self.limits, 0)).await?;
+        let (json,) = self.call(describe, (), CallBudget::for_setup(&self.limits, 0)).await?;
         self.parse("describe", &json)
     }
 
     pub async fn configure(&mut self, name: &str, config: &str) -> Result<Plan, Failure> {
         let configure = self.export("setup", |exports| &exports.configure)?;
-        let reply = self.call(configure, (name, config), Allowance::for_setup(&self.limits, config.len())).await?;
+        let reply = self.call(configure, (name, config), CallBudget::for_setup(&self.limits, config.len())).await?;
         self.parse("configure", &self.unwrap(reply)?)
     }
 
     pub async fn score(&mut self, arguments: &Arguments<'_>) -> Result<Vec<Feedback>, Failure> {
-        let allowance = Allowance::for_row(&self.limits, arguments.size());
+        let budget = CallBudget::for_row(&self.limits, arguments.size());
         let reply = match self.score.ok_or_else(|| not_exported("scoring"))? {
-            Score::Typed(score) => self.call(score, (Row::new(arguments, &mut FieldBuffer::new()),), allowance).await?,
+            Score::Typed(score) => self.call(score, (Row::new(arguments, &mut FieldBuffer::new()),), budget).await?,
             Score::Packed(score) => {
                 let mut row = std::mem::take(&mut self.packed_row);
                 wire::pack(arguments, &mut row);
-                let reply = self.call(score, (&row,), allowance).await?;
+                let reply = self.call(score, (&row,), budget).await?;
                 self.packed_row = row;
                 reply
             }
@@ -114,7 +99,7 @@ impl Guest {
         let predict = self.export("predicting", |exports| &exports.predict)?;
         let mut fields = FieldBuffer::new();
         let Row { inputs, context, .. } = Row::new(arguments, &mut fields);
-        let reply = self.call(predict, (inputs, context), Allowance::for_row(&self.limits, arguments.size())).await?;
+        let reply = self.call(predict, (inputs, context), CallBudget::for_row(&self.limits, arguments.size())).await?;
 
         let wire::Prediction { outputs, extra } = self.unwrap(reply)?;
         let outputs = match outputs {
@@ -135,8 +120,8 @@ impl Guest {
         numbers: &[f64],
     ) -> Result<f64, Failure> {
         let reduce = self.export("totalling", pick)?;
-        let allowance = Allowance::for_setup(&self.limits, size_of_val(numbers));
-        let reply = self.call(reduce, (name, numbers), allowance).await?;
+        let budget = CallBudget::for_setup(&self.limits, size_of_val(numbers));
+        let reply = self.call(reduce, (name, numbers), budget).await?;
         self.unwrap(reply)
     }
 
@@ -146,14 +131,14 @@ impl Guest {
     }
 
     pub fn fuel_used(&self) -> u64 {
-        self.store.data().allowance.fuel - self.store.get_fuel().expect("fuel is on")
+        self.store.data().budget.fuel - self.store.get_fuel().expect("fuel is on")
     }
 
     pub fn peak_memory(&self) -> u64 {
         self.store.data().limiter.memory_bytes
     }
 
-    async fn call<P, R>(&mut self, function: TypedFunc<P, R>, params: P, allowance: Allowance) -> Result<R, Failure>
+    async fn call<P, R>(&mut self, function: TypedFunc<P, R>, params: P, budget: CallBudget) -> Result<R, Failure>
     where
         P: ComponentNamedList + Lower,
         R: ComponentNamedList + Lift + 'static,
@@ -162,7 +147,7 @@ impl Guest {
         if std::mem::replace(&mut self.is_spent, true) {
             return Err(Failure::new(code::TRAP, "the plugin's instance was stopped in an earlier call"));
         }
-        begin(&mut self.store, allowance);
+        begin(&mut self.store, budget);
         let results = if self.is_direct {
             function.call(&mut self.store, params)
         } else {
@@ -197,18 +182,27 @@ impl Guest {
     }
 }
 
-/// Gives the store a fresh allowance.
+/// Gives the store a fresh budget.
 #[inline]
-fn begin(store: &mut Store<State>, allowance: Allowance) {
-    store.set_fuel(allowance.fuel).expect("fuel is on");
-    store.set_hostcall_fuel(allowance.output_bytes.try_into().unwrap_or(usize::MAX));
+fn begin(store: &mut Store<State>, budget: CallBudget) {
+    store.set_fuel(budget.fuel).expect("fuel is on");
+    store.set_hostcall_fuel(budget.output_bytes.try_into().unwrap_or(usize::MAX));
     store.set_epoch_deadline(1);
     let state = store.data_mut();
     state.console.clear();
-    state.clock.start_call(allowance.timeout_ms);
-    state.allowance = allowance;
+    state.clock.start_call(budget.timeout_ms);
+    state.budget = budget;
 }
 
 fn not_exported(interface: &str) -> Failure {
     Failure::new(code::SCORER_ERROR, format!("the plugin does not export `{interface}`"))
+}
+
+/// What an adapter got from the app.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Prediction {
+    /// The row's outputs.
+    pub outputs: Json<'static>,
+    /// Unchecked JSON: `spans` or `trace`.
+    pub extra: Option<String>,
 }

@@ -1,15 +1,7 @@
-use scorebox_model::{Arguments, Failure, Feedback, Json, Plan};
+use scorebox_model::{Arguments, Failure, Feedback, Plan};
 
-use crate::guest::{Guest, block_on};
-
-/// What an adapter got from the app.
-#[derive(Clone, Debug, PartialEq)]
-pub struct Prediction {
-    /// The row's outputs.
-    pub outputs: Json<'static>,
-    /// Unchecked JSON: `spans` or `trace`.
-    pub extra: Option<String>,
-}
+use crate::guest::{Guest, Prediction};
+use crate::mode::block_on;
 
 /// A running plugin whose calls block the thread, which needs 1 MiB of free stack.
 pub struct Instance(pub(crate) Guest);
@@ -81,12 +73,3 @@ impl AsyncInstance {
         self.0.is_spent
     }
 }
-
-// The engine moves these between threads; a field that forbids it should fail here and not there.
-const _: fn(crate::Sandbox, crate::Plugin, crate::Options, AsyncInstance) = |sandbox, plugin, options, mut instance| {
-    fn is_send(_: impl Send) {}
-    is_send((&sandbox, plugin.instantiate_async(&options)));
-    is_send(instance.configure("", ""));
-    is_send(instance.score(&Arguments::default()));
-    is_send(instance.predict(&Arguments::default()));
-};

@@ -4,7 +4,7 @@
 //! an [`Instance`], which blocks its thread, or an [`AsyncInstance`], which can await a [`Host`]. Whatever goes
 //! wrong inside an instance comes back as a [`Failure`](scorebox_model::Failure). `docs/security.md` lists the limits.
 
-mod allowance;
+mod budget;
 mod cache;
 mod clock;
 mod compile;
@@ -16,22 +16,30 @@ mod failure;
 mod file;
 mod guest;
 mod host;
+mod host_imports;
 mod instance;
 mod limiter;
 mod linked;
+mod mode;
+mod options;
 mod plugin;
 mod pool;
 mod random;
 mod sandbox;
 mod state;
 mod wasi;
+mod wasi_context;
 mod wire;
 
 pub use compile::compile_main;
 pub use error::LoadError;
-pub use file::{MAX_PLUGIN_BYTES, split_payload};
+pub use file::split_payload;
+pub use guest::Prediction;
 pub use host::{Host, HostFunction};
-pub use instance::{AsyncInstance, Instance, Prediction};
+pub use instance::{AsyncInstance, Instance};
+pub use options::{Entropy, Options};
 pub use plugin::Plugin;
-pub use sandbox::{Sandbox, Settings};
-pub use state::{Entropy, Options};
+pub use sandbox::{Sandbox, SandboxSettings};
+
+/// The size of the largest plugin file, payload included. Read no more than this and one byte.
+pub const MAX_PLUGIN_BYTES: usize = 64 << 20;

@@ -6,7 +6,7 @@ use wasmtime::component::{Component, InstancePre, Linker};
 use crate::error::one_line;
 use crate::exports::Exports;
 use crate::state::State;
-use crate::{LoadError, host, limiter, wasi};
+use crate::{LoadError, host_imports, limiter, wasi};
 
 type Definer = fn(&mut Linker<State>) -> wasmtime::Result<()>;
 
@@ -30,9 +30,9 @@ impl Linked {
             linker.instantiate_pre(component)
         };
         let mismatch = |error| LoadError::WrongInterface(one_line(error));
-        let direct = link([wasi::link_stderr, host::link_direct]).ok();
+        let direct = link([wasi::link_stderr, host_imports::link_direct]).ok();
         let link_wasi = if direct.is_some() { wasi::link_stderr } else { wasi::link_all };
-        let suspending = link([link_wasi, host::link_suspending]).map_err(mismatch)?;
+        let suspending = link([link_wasi, host_imports::link_suspending]).map_err(mismatch)?;
         Ok(Self { exports: Exports::find(&suspending).map_err(mismatch)?, suspending, direct })
     }
 }

@@ -3,8 +3,9 @@ use std::sync::Arc;
 use scorebox_model::{Description, Failure, Limits};
 use wasmtime::component::Component;
 
-use crate::guest::{Guest, Mode, block_on};
+use crate::guest::Guest;
 use crate::linked::Linked;
+use crate::mode::{Mode, block_on};
 use crate::pool::Pool;
 use crate::{AsyncInstance, Instance, LoadError, Options};
 

@@ -10,7 +10,7 @@ use std::sync::{Arc, OnceLock};
 
 use wasmtime::{Enabled, Engine, PoolingAllocationConfig};
 
-use crate::cache::Entry;
+use crate::cache::CacheEntry;
 use crate::engine::{Layout, config, start_ticking};
 use crate::limiter::{MAX_CORE_INSTANCES, MAX_MEMORIES, MAX_TABLE_ELEMENTS, MAX_TABLES};
 use crate::linked::Linked;
@@ -21,13 +21,13 @@ const SLOTS: u32 = 512;
 
 pub(crate) struct Pool {
     /// A pool is a setting of an engine, so the code is mapped a second time.
-    code: Entry,
+    code: CacheEntry,
     instances: AtomicU32,
     linked: OnceLock<Option<Arc<Linked>>>,
 }
 
 impl Pool {
-    pub fn new(code: Entry) -> Self {
+    pub fn new(code: CacheEntry) -> Self {
         Self { code, instances: AtomicU32::new(0), linked: OnceLock::new() }
     }
 
@@ -73,7 +73,7 @@ mod tests {
     /// If it did not, plugins would work as before, and the pool would silently never be used.
     #[test]
     fn the_pool_finds_the_code_that_was_compiled_without_it() {
-        let entry = |engine| Entry::new(Path::new("cache"), &engine, "digest");
+        let entry = |engine| CacheEntry::new(Path::new("cache"), &engine, "digest");
         assert_eq!(entry(pooling_engine().unwrap()), entry(Engine::new(&config(Layout::Wide)).unwrap()));
     }
 }

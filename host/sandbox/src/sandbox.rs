@@ -1,19 +1,19 @@
 use std::ffi::OsString;
 use std::path::PathBuf;
 
-use scorebox_model::digest;
+use scorebox_model::{Arguments, digest};
 use wasmtime::Engine;
 use wasmtime::component::Component;
 
-use crate::cache::Entry;
+use crate::cache::CacheEntry;
 use crate::engine::{Layout, config, start_ticking};
 use crate::error::one_line;
 use crate::pool::Pool;
-use crate::{LoadError, Plugin, compile, file, split_payload};
+use crate::{AsyncInstance, LoadError, Options, Plugin, compile, file, split_payload};
 
 /// What a [`Sandbox`] needs from the program around it.
 #[derive(Clone, Debug)]
-pub struct Settings {
+pub struct SandboxSettings {
     /// The user's private cache folder. If it cannot be written, plugins are compiled on every load.
     pub cache_dir: PathBuf,
     /// The program and arguments of a process that calls [`compile_main`](crate::compile_main).
@@ -24,12 +24,12 @@ pub struct Settings {
 pub struct Sandbox {
     engine: Engine,
     layout: Layout,
-    settings: Settings,
+    settings: SandboxSettings,
 }
 
 impl Sandbox {
     /// Sets up wasmtime for the address space that this process has. It touches no file.
-    pub fn new(settings: Settings) -> Result<Self, LoadError> {
+    pub fn new(settings: SandboxSettings) -> Result<Self, LoadError> {
         let layout = Layout::probe();
         let engine = Engine::new(&config(layout)).map_err(|error| LoadError::Engine(one_line(error)))?;
         start_ticking(&engine).map_err(|error| LoadError::Engine(one_line(error)))?;
@@ -56,14 +56,14 @@ impl Sandbox {
         self.entry(&digest(split_payload(bytes).0)).exists()
     }
 
-    fn entry(&self, digest: &str) -> Entry {
-        Entry::new(&self.settings.cache_dir, &self.engine, digest)
+    fn entry(&self, digest: &str) -> CacheEntry {
+        CacheEntry::new(&self.settings.cache_dir, &self.engine, digest)
     }
 
     #[expect(unsafe_code, reason = "loading machine code cannot be safe by itself")]
     fn plugin(
         &self,
-        entry: Entry,
+        entry: CacheEntry,
         payload: Option<&[u8]>,
         compile: impl FnOnce() -> Result<Vec<u8>, LoadError>,
     ) -> Result<Plugin, LoadError> {
@@ -83,3 +83,12 @@ impl Sandbox {
         Plugin::new(&component, payload, (self.layout == Layout::Wide).then(|| Pool::new(entry)))
     }
 }
+
+// The engine moves these between threads; a field that forbids it should fail here and not there.
+const _: fn(Sandbox, Plugin, Options, AsyncInstance) = |sandbox, plugin, options, mut instance| {
+    fn is_send(_: impl Send) {}
+    is_send((&sandbox, plugin.instantiate_async(&options)));
+    is_send(instance.configure("", ""));
+    is_send(instance.score(&Arguments::default()));
+    is_send(instance.predict(&Arguments::default()));
+};

@@ -1,6 +1,5 @@
 //! WASI 0.2. Language runtimes import all of it whatever they use, so all of it is linked and nothing is granted.
 
-use scorebox_model::{Failure, code};
 use wasmtime::component::{HasSelf, Linker, Resource, ResourceType};
 use wasmtime::{Result, StoreContextMut};
 use wasmtime_wasi::cli::{WasiCli, WasiCliView};
@@ -10,49 +9,16 @@ use wasmtime_wasi::p2::bindings::filesystem::types::{
 };
 use wasmtime_wasi::p2::bindings::{cli, io};
 use wasmtime_wasi::p2::{DynOutputStream, DynPollable, FsResult, subscribe};
-use wasmtime_wasi::{FsPerms, WasiCtx};
 
-use crate::clock::Clock;
-use crate::console::Console;
-use crate::random::SharedSeed;
 use crate::state::State;
-use crate::{Entropy, Options};
 
 const PACKAGES: [&str; 6] = ["wasi:cli", "wasi:clocks", "wasi:filesystem", "wasi:io", "wasi:random", "wasi:sockets"];
 /// The version under which wasmtime-wasi defines its interfaces, and so the one to reopen them under.
 const VERSION: &str = "0.2.12";
-const MAX_RANDOM_BYTES: u64 = 1 << 20;
 
 /// Whether `import` belongs to the WASI that [`link_all`] defines.
 pub(crate) fn offers(import: &str) -> bool {
     import.split_once('/').is_some_and(|(package, rest)| PACKAGES.contains(&package) && rest.contains("@0.2."))
-}
-
-/// What one instance sees: no variables, arguments, input or network, and only the folders that it was granted.
-pub(crate) fn context(
-    options: &Options,
-    clock: &Clock,
-    console: &Console,
-    random: &SharedSeed,
-) -> Result<WasiCtx, Failure> {
-    let mut wasi = WasiCtx::builder();
-    wasi.allow_tcp(false).allow_udp(false).allow_ip_name_lookup(false);
-    wasi.stdout(console.clone()).stderr(console.clone());
-    wasi.wall_clock(clock.clone()).monotonic_clock(clock.clone());
-    wasi.max_random_size(MAX_RANDOM_BYTES);
-    if let Entropy::Seeded { seed, .. } = options.entropy {
-        random.set(seed);
-        wasi.secure_random(random.generator(0));
-        wasi.insecure_random(random.generator(u64::MAX)).insecure_random_seed(seed.into());
-    }
-    // Only regular files can be opened, and reading those is quicker than a hand-over to another thread.
-    wasi.allow_blocking_current_thread(true);
-    for (name, path) in &options.read {
-        wasi.preopened_dir(path, name, FsPerms::ReadOnly).map_err(|error| {
-            Failure::new(code::DENIED, format!("cannot open the granted folder {}: {error}", path.display()))
-        })?;
-    }
-    Ok(wasi.build())
 }
 
 /// Defines only what the Rust SDK needs to report a panic. None of it suspends.

@@ -102,7 +102,9 @@ pub(crate) fn pack(arguments: &model::Arguments<'_>, out: &mut Vec<u8>) {
             out.extend_from_slice(&[part, matches!(field.value, model::Value::Json(_)).into()]);
             // A text too long for this is too long for any guest's memory, so the call fails before it is read.
             out.extend_from_slice(texts.map(|text| (text.len() as u32).to_le_bytes()).as_flattened());
-            texts.iter().for_each(|text| out.extend_from_slice(text.as_bytes()));
+            for text in texts {
+                out.extend_from_slice(text.as_bytes());
+            }
         }
     }
 }

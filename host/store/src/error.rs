@@ -23,7 +23,7 @@ pub enum Error {
     /// Its results would not fit in memory.
     #[error(
         "run {0} passes the limit of {most} calls (rows × repeats × scorers); split the dataset or the suite",
-        most = scorebox_model::text::grouped(crate::manifest::MAX_CALLS)
+        most = scorebox_model::text::grouped(crate::MAX_CALLS)
     )]
     TooLarge(String),
     /// It describes a huge run and holds next to none of it.

@@ -1,16 +1,15 @@
 //! Reading a run row by row, in any order.
 
-use std::io::{BufReader, Read};
 use std::num::NonZeroU64;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
-use fs_err::File;
 use scorebox_model::{Json, Redactor, Row};
 
 use crate::log::Frames;
-use crate::record::{self, LENGTH_BYTES, Record, RecordKey};
+use crate::positioned::Positioned;
+use crate::record::{self, Record, RecordKey};
 use crate::rows::parse_row;
-use crate::{Call, Chunks, Error, Prediction, RESULTS, ROWS, Run, Slot};
+use crate::{Call, Chunks, Error, Prediction, RESULTS, ROWS, Run, Slot, claims, integrity};
 
 /// Where the record that counts lies, for each slot of one step.
 type Offsets = Vec<Option<NonZeroU64>>;
@@ -28,7 +27,7 @@ pub struct Index {
 }
 
 impl Index {
-    pub(crate) fn read(run: &Run) -> Result<Self, Error> {
+    fn read(run: &Run) -> Result<Self, Error> {
         let manifest = run.manifest();
         let frames = Frames::open(&run.folder().join(RESULTS), 0)?;
         let mut row_starts = vec![0];
@@ -169,30 +168,13 @@ impl Prediction {
     }
 }
 
-/// A buffered file that keeps its buffer across nearby seeks.
-pub(crate) struct Positioned {
-    file: BufReader<File>,
-    position: u64,
-    bytes: Vec<u8>,
-}
-
-impl Positioned {
-    pub fn open(path: &Path) -> Result<Self, Error> {
-        Ok(Self { file: BufReader::with_capacity(1 << 14, File::open(path)?), position: 0, bytes: Vec::new() })
-    }
-
-    fn fill(&mut self, start: u64, length: usize) -> Result<(), Error> {
-        self.file.seek_relative(start as i64 - self.position as i64)?;
-        self.bytes.resize(length, 0);
-        self.file.read_exact(&mut self.bytes)?;
-        self.position = start + length as u64;
-        Ok(())
-    }
-
-    pub fn record(&mut self, offset: u64) -> Result<Record, Error> {
-        self.fill(offset, LENGTH_BYTES)?;
-        let length = u32::from_le_bytes(self.bytes[..].try_into().expect("four bytes were read"));
-        self.fill(self.position, length as usize)?;
-        postcard::from_bytes(&self.bytes).map_err(|cause| Error::damaged(self.file.get_ref().path(), cause))
+impl Run {
+    /// The places of its rows and results.
+    pub fn index(&self) -> Result<Index, Error> {
+        claims::check_calls(self)?;
+        if !self.is_being_written && self.manifest.dataset.digest.is_some() {
+            integrity::check_rows(self, &self.chunks()?)?;
+        }
+        Index::read(self)
     }
 }

@@ -9,7 +9,7 @@ use fs_err::File;
 
 use crate::log::Frames;
 use crate::record::{self, RecordKey};
-use crate::{Chunks, Error, MANIFEST, RESULTS, ROW_KEYS, ROWS, RowsDigest, Run, Status, manifest_file, size};
+use crate::{Chunks, Error, MANIFEST, RESULTS, ROW_KEYS, ROWS, RowsDigest, Run, Status, claims, manifest_file};
 
 /// How much of each file was written whole.
 #[derive(Default)]
@@ -24,7 +24,7 @@ pub struct Extent {
 pub fn inspect(run: &Run) -> Result<Extent, Error> {
     let manifest = run.manifest();
     manifest_file::check_can_be_rewritten(&run.folder().join(MANIFEST), manifest)?;
-    size::check_calls(run)?;
+    claims::check_calls(run)?;
     let chunks = run.chunks()?;
     let text_digest = check_rows(run, &chunks)?;
     let results_bytes = check_results(run, chunks.rows())?;
@@ -88,4 +88,12 @@ fn check_ends_at(run: &Run, name: &str, whole_bytes: u64) -> Result<(), Error> {
         return Err(Error::damaged(&path, format!("it was complete, but cannot be read past byte {whole_bytes}")));
     }
     Ok(())
+}
+
+impl Run {
+    /// The file with its rows, once it is known to hold the rows that the run stored.
+    pub fn open_rows(&self) -> Result<File, Error> {
+        check_rows(self, &self.chunks()?)?;
+        Ok(File::open(self.rows_path())?)
+    }
 }

@@ -4,6 +4,7 @@
 //! [`Scores`] and [`RowKeys`] for statistics, or row by row through an [`Index`] and its [`Reader`].
 //! `docs/architecture.md` describes the files.
 
+mod claims;
 mod digest;
 mod error;
 mod index;
@@ -11,6 +12,7 @@ mod integrity;
 mod log;
 mod manifest;
 mod manifest_file;
+mod positioned;
 mod predictions;
 pub mod private;
 mod record;
@@ -30,7 +32,7 @@ pub use predictions::{PredictionReader, Predictions};
 pub use record::{Answer, Call, CallResult, Prediction, Records, Slot};
 pub use rows::{Chunk, Chunks, RowKeys, StoredChunk, TagColumn};
 pub use run::Run;
-pub use scores::{CallStatus, Column, Entry, EntryValue, ErrorKind, Scores, StepResults};
+pub use scores::{CallStatus, Column, EntryValue, ErrorKind, ScoreEntry, Scores, StepResults};
 pub use spending::SpendingRecorder;
 pub use store::Store;
 pub use writer::Writer;
@@ -42,3 +44,6 @@ const RESULTS: &str = "results.log";
 const PLUGINS: &str = "plugins";
 const SPENDING: &str = "spending";
 const LOCK: &str = "lock";
+
+/// The most calls in a run. Reading one takes memory for each, even for those that have not been made.
+const MAX_CALLS: u64 = 200_000_000;

@@ -4,7 +4,7 @@ use indexmap::IndexMap;
 use scorebox_model::{MaxErrors, PromptVersion, RunSettings, Shard, Step};
 use serde::{Deserialize, Serialize};
 
-use crate::Error;
+use crate::{Error, MAX_CALLS};
 
 /// The version of the run folder's files. Raise it, with a migration, when an older reader would misread them.
 pub(crate) const FORMAT: u32 = 1;
@@ -13,8 +13,6 @@ pub(crate) const FORMAT: u32 = 1;
 pub const MAX_SCORERS: usize = 1000;
 /// The most tags that a run is sliced by.
 pub const MAX_SLICE_TAGS: usize = 100;
-/// The most calls in a run. Reading one takes memory for each, even for those that have not been made.
-pub(crate) const MAX_CALLS: u64 = 200_000_000;
 
 /// Everything about a run but its rows and results.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

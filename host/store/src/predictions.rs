@@ -5,8 +5,8 @@ use std::sync::Mutex;
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
 
-use crate::index::Positioned;
 use crate::log::Frames;
+use crate::positioned::Positioned;
 use crate::record::{self, Record, RecordKey};
 use crate::{Error, Prediction, RESULTS, Run, Slot};
 

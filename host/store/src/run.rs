@@ -1,9 +1,6 @@
 use std::path::{Path, PathBuf};
 
-use crate::{
-    Chunks, Error, Index, LOCK, MANIFEST, Manifest, PLUGINS, ROWS, RowKeys, Scores, Status, TagColumn, integrity,
-    manifest_file, size,
-};
+use crate::{Chunks, Error, LOCK, MANIFEST, Manifest, PLUGINS, ROWS, RowKeys, Status, manifest_file, size};
 
 /// The uploader keeps this file, and reads it whole.
 const UPLOAD_STATE: &str = "mlflow.json";
@@ -57,30 +54,9 @@ impl Run {
         self.folder.join(ROWS)
     }
 
-    /// That file, once it is known to hold the rows that the run stored.
-    pub fn open_rows(&self) -> Result<fs_err::File, Error> {
-        integrity::check_rows(self, &self.chunks()?)?;
-        Ok(fs_err::File::open(self.rows_path())?)
-    }
-
     /// Whether a setting that decides its scores or its verdict was changed after the manifest was written.
     pub fn has_changed_rules(&self) -> Result<bool, Error> {
         manifest_file::has_changed_rules(&self.folder.join(MANIFEST))
-    }
-
-    /// Its values and call statuses.
-    pub fn scores(&self) -> Result<Scores, Error> {
-        size::check_calls(self)?;
-        Scores::read(self)
-    }
-
-    /// The places of its rows and results.
-    pub fn index(&self) -> Result<Index, Error> {
-        size::check_calls(self)?;
-        if !self.is_being_written && self.manifest.dataset.digest.is_some() {
-            integrity::check_rows(self, &self.chunks()?)?;
-        }
-        Index::read(self)
     }
 
     /// Its chunks of rows.
@@ -91,13 +67,6 @@ impl Run {
     /// The identity of each row.
     pub fn row_keys(&self) -> Result<RowKeys, Error> {
         RowKeys::read(&self.folder)
-    }
-
-    /// The label of each row under each of `tags`.
-    pub fn tag_columns(&self, tags: &[String]) -> Result<Vec<TagColumn>, Error> {
-        let columns = TagColumn::read(&self.folder, tags)?;
-        size::check_slices(self, &columns)?;
-        Ok(columns)
     }
 
     /// The bytes of the plugin that the manifest records under `digest`.

@@ -3,7 +3,7 @@
 use indexmap::IndexSet;
 use scorebox_model::text::did_you_mean;
 use scorebox_model::{Fields, Outcome, Row};
-use scorebox_store::{Column, Entry, EntryValue, Run};
+use scorebox_store::{Column, EntryValue, Run, ScoreEntry};
 use serde_json::Value;
 
 use crate::Error;
@@ -66,7 +66,7 @@ impl Rating {
         label.as_str().map_or_else(|| Self::parse(&label.to_string()), Self::parse)
     }
 
-    pub fn of_scorer(column: &Column, entry: &Entry) -> Option<Self> {
+    pub fn of_scorer(column: &Column, entry: &ScoreEntry) -> Option<Self> {
         match entry.value() {
             EntryValue::Verdict(verdict) => Some(Self::Verdict(verdict)),
             EntryValue::Number(number) => Some(Self::Number(number)),

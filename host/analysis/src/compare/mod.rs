@@ -5,19 +5,20 @@ mod flips;
 mod pairing;
 mod pairs;
 mod references;
+mod side;
 mod text;
-
-use indexmap::{IndexMap, IndexSet};
-use scorebox_model::Step;
-use scorebox_model::text::counted;
-use scorebox_store::{Column, Run, Scores, Status, TagColumn};
-use serde::Serialize;
 
 pub(crate) use change::MIN_PAIRED;
 pub use change::{Change, Quantity, Trend};
 pub use flips::{Answer, Flip};
+use indexmap::{IndexMap, IndexSet};
 pub(crate) use pairing::Pairing;
 pub(crate) use pairs::Pairs;
+use scorebox_model::Step;
+use scorebox_model::text::counted;
+use scorebox_store::{Run, Status, TagColumn};
+use serde::Serialize;
+pub(crate) use side::Side;
 
 use crate::error::require_results;
 use crate::{Error, slicing};
@@ -62,19 +63,6 @@ pub struct SliceChanges {
     pub rows: u64,
     /// The change in each feedback.
     pub feedback: IndexMap<String, Change>,
-}
-
-/// A run with its scores.
-#[derive(Clone, Copy)]
-pub(crate) struct Side<'a> {
-    pub run: &'a Run,
-    pub scores: &'a Scores,
-}
-
-impl<'a> Side<'a> {
-    fn step(self, column: &Column) -> &'a Step {
-        &self.run.manifest().scorers[column.scorer]
-    }
 }
 
 /// Compares two runs, sliced by their own tags and by `slices`, and quotes up to `examples` rows of each kind.

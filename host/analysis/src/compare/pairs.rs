@@ -1,9 +1,10 @@
 //! One feedback on the paired rows of two runs.
 
 use scorebox_model::{Direction, Step, Threshold, mean};
-use scorebox_store::{Column, Entry, EntryValue};
+use scorebox_store::{Column, EntryValue, ScoreEntry};
 
-use super::{Change, Pairing, Quantity, Side, Trend};
+use super::side::Side;
+use super::{Change, Pairing, Quantity, Trend};
 use crate::statistics::interval::Cluster;
 use crate::statistics::paired::{Paired, Scale, Test};
 use crate::summary::is_binary;
@@ -113,7 +114,7 @@ fn defining_step<'a>([base, candidate]: [&'a Step; 2], feedback: &str) -> &'a St
 }
 
 /// Whether `entry` passes. One `pass_if` judges both runs, so that moving it is not taken for a change in the app.
-fn verdict(entry: &Entry, pass_if: Option<Threshold>) -> Option<bool> {
+fn verdict(entry: &ScoreEntry, pass_if: Option<Threshold>) -> Option<bool> {
     match (pass_if, entry.number()) {
         (Some(threshold), Some(number)) if entry.value() != EntryValue::Error => Some(threshold.admits(number)),
         _ => entry.passed,

@@ -4,7 +4,8 @@ use rayon::prelude::*;
 use scorebox_model::{Fields, Step};
 use scorebox_store::{Run, StoredChunk};
 
-use super::{Pairing, Side};
+use super::Pairing;
+use super::side::Side;
 use crate::Error;
 
 /// The candidate's rows, in order, whose reference differs from their partner's.

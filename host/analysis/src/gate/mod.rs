@@ -1,19 +1,20 @@
 //! Gates: their text, what their names refer to, and whether a run meets them.
 
 mod check;
+mod evidence;
+mod finding;
 mod judge;
 mod omissions;
 mod promotion;
 mod regression;
 mod syntax;
 
+pub(crate) use evidence::Evidence;
+pub use finding::GateResult;
+pub use promotion::{Promotion, judge_promotion};
 use scorebox_model::text::did_you_mean;
 use scorebox_model::{Aggregation, Step};
 use scorebox_store::Manifest;
-
-pub(crate) use judge::Evidence;
-pub use judge::GateResult;
-pub use promotion::{Promotion, judge_promotion};
 pub use syntax::Gate;
 
 use crate::Error;

@@ -2,7 +2,7 @@
 
 use scorebox_model::text::counted;
 use scorebox_model::{Aggregation, Direction, Outcome};
-use scorebox_store::{Column, Entry, EntryValue};
+use scorebox_store::{Column, EntryValue, ScoreEntry};
 
 use super::syntax::Rule;
 use super::{Evidence, Measure};
@@ -11,14 +11,14 @@ use crate::markdown::quoted;
 impl Evidence<'_> {
     pub(super) fn check_omissions(&self, column: &Column, measure: Measure<'_>, rule: Rule) -> Result<(), String> {
         let name = &column.name;
-        let is_stray = |entry: &&Entry| match entry.value() {
+        let is_stray = |entry: &&ScoreEntry| match entry.value() {
             EntryValue::Json => true,
             EntryValue::Label(_) => !matches!(measure, Measure::Share(_)),
             _ => false,
         };
         let errors_are_felt = errors_are_felt(column, measure, rule);
         let is_unfelt_error =
-            |entry: &&Entry| !errors_are_felt && entry.value() == EntryValue::Error && entry.passed == Some(false);
+            |entry: &&ScoreEntry| !errors_are_felt && entry.value() == EntryValue::Error && entry.passed == Some(false);
         let omitted = self.rows_of(column.entries.iter().filter(|entry| is_stray(entry) || is_unfelt_error(entry)));
         let all_errors = self.counts_as_error.iter().filter(|counts| **counts).count()
             + omitted.iter().filter(|row| !self.counts_as_error[**row]).count();
@@ -49,7 +49,7 @@ impl Evidence<'_> {
         })
     }
 
-    fn rows_of<'e>(&self, entries: impl Iterator<Item = &'e Entry>) -> Vec<usize> {
+    fn rows_of<'e>(&self, entries: impl Iterator<Item = &'e ScoreEntry>) -> Vec<usize> {
         let mut rows: Vec<usize> = entries.map(|entry| (entry.slot / self.scores.repeat) as usize).collect();
         rows.dedup();
         rows

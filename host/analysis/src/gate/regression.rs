@@ -2,7 +2,7 @@
 
 use scorebox_model::text::{counted, grouped};
 
-use super::judge::{Finding, snapped};
+use super::finding::{Finding, snapped};
 use crate::markdown::number;
 use crate::{Change, Quantity, Verdict};
 

@@ -2,7 +2,7 @@
 
 use indexmap::IndexMap;
 use scorebox_model::text::{counted, grouped};
-use scorebox_store::{Column, Entry, EntryValue, Manifest, Run, TagColumn};
+use scorebox_store::{Column, EntryValue, Manifest, Run, ScoreEntry, TagColumn};
 use serde_json::{Value, json};
 
 use crate::markdown::number;
@@ -98,7 +98,7 @@ fn bin(label: &str, count: u64, passed: Option<bool>) -> Value {
 
 /// The spread of a column's numbers, unless they are few enough for a bar each.
 fn histogram(column: &Column) -> Option<Value> {
-    let numbers = column.entries.iter().filter_map(Entry::number);
+    let numbers = column.entries.iter().filter_map(ScoreEntry::number);
     let least = numbers.clone().reduce(f64::min)?;
     let most = numbers.clone().reduce(f64::max)?;
     if most - least < BARS as f64 && numbers.clone().all(|value| value.fract() == 0.0) || least == most {

@@ -4,7 +4,7 @@ use scorebox_model::{Failure, Feedback, Json, Step};
 use scorebox_store::{CallResult, Evaluation, Manifest, Scores, Slot};
 use serde::Serialize;
 
-use super::{PREDICT, errors_fail, prediction_failure};
+use super::failures::{PREDICT, errors_fail, prediction_failure};
 
 /// The feedbacks whose errors count as failures.
 #[derive(Default)]
@@ -33,7 +33,7 @@ impl FailingErrors {
 }
 
 /// A JSON object being written, which already has its first key.
-struct Line<'a>(&'a mut Vec<u8>);
+struct JsonLine<'a>(&'a mut Vec<u8>);
 
 pub fn write(
     manifest: &Manifest,
@@ -45,7 +45,7 @@ pub fn write(
 ) {
     let row = &evaluation.row;
     out.extend_from_slice(b"{\"row\":");
-    let mut line = Line(out);
+    let mut line = JsonLine(out);
     line.push(&slot.row);
     if manifest.repeat > 1 {
         line.field("repeat", &slot.repeat);
@@ -81,7 +81,7 @@ pub fn write(
     out.extend_from_slice(b"}\n");
 }
 
-impl Line<'_> {
+impl JsonLine<'_> {
     fn push(&mut self, value: &(impl Serialize + ?Sized)) {
         serde_json::to_writer(&mut *self.0, value).expect("results have a JSON form");
     }

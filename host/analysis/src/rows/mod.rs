@@ -1,17 +1,19 @@
 //! A run's results row by row.
 
+mod failures;
 mod line;
 mod table;
 
 use std::collections::HashSet;
 use std::io::Write;
 
+use failures::{PREDICT, errors_fail, prediction_failure};
+use line::FailingErrors;
 use rayon::prelude::*;
 use scorebox_model::text::{counted, grouped};
-use scorebox_model::{Failure, Json, OnError, Step};
+use scorebox_model::{Failure, Json};
 use scorebox_store::{CallResult, Evaluation, Index, Manifest, Reader, Run, Slot};
 
-use self::line::FailingErrors;
 use crate::Error;
 use crate::error::require_results;
 use crate::markdown::{Document, brief, brief_fields, brief_outputs, brief_value, row_title};
@@ -19,9 +21,6 @@ use crate::summary::{error_slots, failed_slots};
 
 /// How many slots a thread renders at a time.
 const BLOCK_SLOTS: usize = 500;
-
-/// The name that a failed prediction is listed under.
-const PREDICT: &str = "predict";
 
 /// Which rows to take. With neither `failed` nor `errors`, that is all.
 #[derive(Clone, Copy, Debug, Default)]
@@ -188,14 +187,6 @@ pub(crate) fn marks<'a>(manifest: &'a Manifest, evaluation: &'a Evaluation<'_>) 
             rationale: feedback.rationale.as_deref(),
         }))
     }))
-}
-
-fn errors_fail(step: &Step) -> bool {
-    step.on_error == OnError::Fail
-}
-
-fn prediction_failure<'a>(evaluation: &'a Evaluation<'_>) -> Option<&'a Failure> {
-    evaluation.prediction.as_ref()?.answer.as_ref().err()
 }
 
 /// What `render` makes of each block of `slots`, in order. All cores work on it, a few blocks ahead.

@@ -2,7 +2,8 @@
 
 use quick_junit::{NonSuccessKind, Property, Report, TestCase, TestCaseStatus, TestSuite};
 
-use super::{Summary, Verdict};
+use super::Summary;
+use crate::verdict::Verdict;
 
 impl Summary {
     /// JUnit XML with a test for each gate and one for the run being complete, so it is red just when the exit code is.

@@ -2,7 +2,7 @@
 
 use indexmap::IndexMap;
 use scorebox_model::{Aggregation, mean};
-use scorebox_store::{CallStatus, Column, Entry, EntryValue, Manifest, Scores, TagColumn};
+use scorebox_store::{CallStatus, Column, EntryValue, Manifest, ScoreEntry, Scores, TagColumn};
 use serde::Serialize;
 
 use crate::gate::{self, Measure};
@@ -122,9 +122,9 @@ impl<'a> Metrics<'a> {
         coverages
     }
 
-    fn add_feedback(&self, slice: &mut Slice, position: usize, entries: &[Entry], mut summary: FeedbackSummary) {
+    fn add_feedback(&self, slice: &mut Slice, position: usize, entries: &[ScoreEntry], mut summary: FeedbackSummary) {
         let (column, measures) = (&self.scores.columns[position], &self.measures[position]);
-        let numbers = entries.iter().filter_map(Entry::number);
+        let numbers = entries.iter().filter_map(ScoreEntry::number);
         summary.mean = mean(numbers.clone());
         summary.ci95 = summary.mean.and_then(|mean| self.interval(position, entries, mean));
 
@@ -146,7 +146,7 @@ impl<'a> Metrics<'a> {
         }
 
         let (mut values, mut labels) = (0, IndexMap::<usize, u64>::new());
-        for value in entries.iter().map(Entry::value).filter(|value| *value != EntryValue::Error) {
+        for value in entries.iter().map(ScoreEntry::value).filter(|value| *value != EntryValue::Error) {
             values += 1;
             summary.unaveraged_values += u64::from(matches!(value, EntryValue::Label(_) | EntryValue::Json));
             if let EntryValue::Label(label) = value {
@@ -164,7 +164,7 @@ impl<'a> Metrics<'a> {
     }
 
     /// The interval, cut to the range that the scorer declared.
-    fn interval(&self, position: usize, entries: &[Entry], mean: f64) -> Option<Interval> {
+    fn interval(&self, position: usize, entries: &[ScoreEntry], mean: f64) -> Option<Interval> {
         let column = &self.scores.columns[position];
         let rows = clusters(entries, self.scores.repeat);
         let [low, high] = interval::of_mean(mean, rows, self.binary[position])?;
@@ -198,19 +198,19 @@ impl<'a> Metrics<'a> {
 }
 
 /// Whether every number among `entries` is 0 or 1.
-pub(crate) fn is_binary(entries: &[Entry]) -> bool {
-    entries.iter().filter_map(Entry::number).all(|value| value == 0.0 || value == 1.0)
+pub(crate) fn is_binary(entries: &[ScoreEntry]) -> bool {
+    entries.iter().filter_map(ScoreEntry::number).all(|value| value == 0.0 || value == 1.0)
 }
 
-fn by_row(entries: &[Entry], repeat: u32) -> impl Iterator<Item = &[Entry]> + Clone {
+fn by_row(entries: &[ScoreEntry], repeat: u32) -> impl Iterator<Item = &[ScoreEntry]> + Clone {
     entries.chunk_by(move |left, right| left.slot / repeat == right.slot / repeat)
 }
 
 /// The numbers of each row that has any among `entries`.
-fn clusters(entries: &[Entry], repeat: u32) -> impl Iterator<Item = Cluster> + Clone {
+fn clusters(entries: &[ScoreEntry], repeat: u32) -> impl Iterator<Item = Cluster> + Clone {
     by_row(entries, repeat).filter_map(|row| {
         let mut cluster = Cluster::default();
-        for number in row.iter().filter_map(Entry::number) {
+        for number in row.iter().filter_map(ScoreEntry::number) {
             cluster.add(number);
         }
         (cluster.count > 0).then_some(cluster)
@@ -218,7 +218,7 @@ fn clusters(entries: &[Entry], repeat: u32) -> impl Iterator<Item = Cluster> + C
 }
 
 /// The share of rows with a repeat that passed, among those that passed or failed at all.
-fn pass_at_k(entries: &[Entry], repeat: u32) -> Option<f64> {
+fn pass_at_k(entries: &[ScoreEntry], repeat: u32) -> Option<f64> {
     mean(by_row(entries, repeat).filter_map(|row| {
         let tries = row.chunk_by(|left, right| left.slot == right.slot);
         tries.filter_map(|entries| entries.iter().filter_map(|entry| entry.passed).min()).max().map(f64::from)

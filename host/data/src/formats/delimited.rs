@@ -5,7 +5,8 @@ use std::io::{self, Read};
 use csv::{ByteRecord, ReaderBuilder};
 
 use super::sheet::{self, Header, TOP_ROWS};
-use super::{Layout, Source, Text, count_lines, peek};
+use super::source::{Layout, Source};
+use super::text::{Text, count_lines, peek};
 use crate::MAX_ROW_BYTES;
 use crate::error::{Error, Place};
 use crate::mapper::Picks;

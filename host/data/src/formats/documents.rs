@@ -2,7 +2,7 @@
 
 use serde_json::value::RawValue;
 
-use super::{Layout, Source};
+use super::source::{Layout, Source};
 use crate::columns::{Part, Target};
 use crate::error::{Error, Place};
 use crate::mapper::Picks;

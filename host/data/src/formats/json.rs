@@ -4,7 +4,9 @@ use std::io::{self, BufRead, Read};
 
 use serde::de::IgnoredAny;
 
-use super::{Source, Text, count_lines, documents, peek};
+use super::documents;
+use super::source::Source;
+use super::text::{Text, count_lines, peek};
 use crate::MAX_ROW_BYTES;
 use crate::error::{Error, Place};
 use crate::mapper::Picks;

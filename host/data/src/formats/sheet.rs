@@ -5,12 +5,13 @@ use std::collections::HashSet;
 use csv::ByteRecord;
 use scorebox_model::text::{counted, excerpt};
 
-use super::Layout;
+use super::source::Layout;
 use crate::columns::{EXPORT_MARK, Target};
 use crate::error::{Error, Place};
+use crate::formula_guard::unguarded;
 use crate::mapper::Picks;
 use crate::record::{Body, Record};
-use crate::{MAX_COLUMNS, MAX_ROW_BYTES, export};
+use crate::{MAX_COLUMNS, MAX_ROW_BYTES};
 
 /// The header is among this many rows that are not blank.
 pub const TOP_ROWS: usize = 20;
@@ -53,7 +54,7 @@ impl Header {
         for cell in &row {
             let name = str::from_utf8(cell).map_err(|_| Error::not_utf8())?.trim();
             let is_export = names.first().is_some_and(|first| first == EXPORT_MARK);
-            names.push(export::unguarded(name).filter(|_| is_export).unwrap_or(name).to_owned());
+            names.push(unguarded(name).filter(|_| is_export).unwrap_or(name).to_owned());
         }
         while names.pop_if(|name| name.is_empty()).is_some() {}
         if names.len() > MAX_COLUMNS {

@@ -8,7 +8,7 @@ use csv::ByteRecord;
 use fs_err::File;
 
 use super::sheet::{self, Header, TOP_ROWS};
-use super::{Layout, Source};
+use super::source::{Layout, Source};
 use crate::MAX_COLUMNS;
 use crate::error::{Error, Place, listed};
 use crate::mapper::Picks;

@@ -4,7 +4,9 @@ use std::io::Read;
 
 use serde_json::Value;
 
-use super::{Source, Text, documents};
+use super::documents;
+use super::source::Source;
+use super::text::Text;
 use crate::error::{Error, Place};
 use crate::mapper::Picks;
 use crate::record::Record;

@@ -3,10 +3,10 @@
 use std::sync::PoisonError;
 use std::sync::atomic::Ordering::Relaxed;
 
-use scorebox_model::Row;
-use scorebox_model::text::{did_you_mean, excerpt, nearest};
+use scorebox_model::text::{did_you_mean, nearest};
 
 use super::Mapper;
+use super::notes::{mapping, unused};
 use super::picks::Pick;
 use super::rules::Rule;
 use crate::columns::{Part, Target, base_name};
@@ -107,28 +107,4 @@ impl Mapper {
         // A file of traces has no columns but what they give.
         if paths.is_empty() { self.filled.iter().map(Target::to_string).collect() } else { paths }
     }
-}
-
-/// The places that a row fills.
-pub fn places<'r>(row: &'r Row<'_>) -> impl Iterator<Item = Target> + 'r {
-    let whole = [(Part::Outputs, &row.outputs), (Part::Trace, &row.trace)];
-    let whole = whole.into_iter().filter(|(_, value)| value.is_some()).map(|(part, _)| Target::new(part, None));
-    let keyed = [(Part::Inputs, &row.inputs), (Part::Expectations, &row.expectations), (Part::Tags, &row.tags)];
-    let keyed =
-        keyed.into_iter().flat_map(|(part, fields)| fields.0.iter().map(move |(key, _)| Target::new(part, Some(key))));
-    keyed.chain(whole)
-}
-
-/// Nothing for a column that has its target's name.
-pub fn mapping(column: &str, target: &Target) -> Option<String> {
-    let (column, target) = (base_name(column), target.to_string());
-    (column != target).then(|| format!("Reading {} as {}", listed([column]), excerpt(&target, 80)))
-}
-
-pub fn unused<'a>(columns: impl IntoIterator<Item = &'a str>) -> String {
-    format!("Unused columns: {} (keep one with --map tags.NAME=COLUMN)", listed(columns))
-}
-
-pub fn displaced(column: &str) -> String {
-    format!("Unused in some rows, where another column has its place: {}", listed([base_name(column)]))
 }

@@ -10,14 +10,14 @@ use crate::record::Cell;
 use crate::{Error, MAX_DEPTH, raw};
 
 /// A cell on its way into a row.
-pub struct Entry<'a, 'c> {
+pub struct ColumnValue<'a, 'c> {
     pub column: &'c str,
     pub cell: Cell<'a>,
     /// Whether its text is to be read as JSON.
     pub is_json: bool,
 }
 
-impl<'a> Entry<'a, '_> {
+impl<'a> ColumnValue<'a, '_> {
     /// Returns false, and leaves the row alone, if the place is taken.
     pub fn put(self, row: &mut Row<'a>, part: Part, key: Option<Cow<'a, str>>) -> Result<bool, Error> {
         if part.is_object() && key.is_none() {

@@ -4,7 +4,9 @@ mod demands;
 mod explain;
 mod fill;
 mod from_trace;
+mod notes;
 mod picks;
+mod refusals;
 mod rules;
 
 use std::borrow::Cow;
@@ -17,7 +19,7 @@ use scorebox_model::{Json, Row};
 use serde_json::value::RawValue;
 
 use self::demands::Demand;
-use self::fill::Entry;
+use self::fill::ColumnValue;
 pub use self::from_trace::complete_from_trace;
 pub(crate) use self::picks::Picks;
 use self::rules::{Rule, Rules};
@@ -66,7 +68,9 @@ impl Mapper {
         layouts.insert(layout.header.clone());
         for record in head {
             let Split { cells, traced } = split(record, &layout, &picks).map_err(|error| error.at(record.place))?;
-            picks.0.iter().zip(&mut found).for_each(|(pick, found)| *found = *found || pick.find(&cells).is_some());
+            for (pick, found) in picks.0.iter().zip(&mut found) {
+                *found = *found || pick.find(&cells).is_some();
+            }
             let names = cells.into_iter().map(|(name, _)| name.into_owned());
             layouts.insert(names.filter(|name| traced.is_none() || !trace::is_own_key(name)).collect());
         }
@@ -86,7 +90,7 @@ impl Mapper {
         mapper.check_picks()?;
         let mut filled = IndexSet::new();
         for record in head {
-            filled.extend(explain::places(&mapper.map(record).map_err(|error| error.at(record.place))?));
+            filled.extend(notes::places(&mapper.map(record).map_err(|error| error.at(record.place))?));
         }
         mapper.filled = filled;
         Ok(mapper)
@@ -133,7 +137,7 @@ impl Mapper {
                 _ => continue,
             };
             if rank == 0 {
-                self.report(entry(&name, cell).put(&mut row, part, key)?, &name);
+                self.report(column_value(&name, cell).put(&mut row, part, key)?, &name);
             } else {
                 waiting.push((rank, name, cell, part, key));
             }
@@ -146,12 +150,15 @@ impl Mapper {
                     was_found.store(true, Relaxed);
                 }
                 let (part, key) = (pick.target.part, pick.target.key.as_deref().map(Cow::from));
-                self.report(Entry { column: &pick.source, cell, is_json }.put(&mut row, part, key)?, &pick.source);
+                self.report(
+                    ColumnValue { column: &pick.source, cell, is_json }.put(&mut row, part, key)?,
+                    &pick.source,
+                );
             }
         }
         waiting.sort_by_key(|(rank, ..)| *rank);
         for (_, name, cell, part, key) in waiting {
-            self.report(entry(&name, cell).put(&mut row, part, key)?, &name);
+            self.report(column_value(&name, cell).put(&mut row, part, key)?, &name);
         }
         fill::tidy(&mut row)?;
         if row.trace.is_some() {
@@ -165,8 +172,12 @@ impl Mapper {
     fn late_rule(&self, name: &str) -> Rule {
         let rule = self.rules.for_name(name, &self.picks);
         match &rule {
-            Rule::Fills(target, _) => explain::mapping(name, target).into_iter().for_each(|note| self.note(note)),
-            Rule::Unused => self.note(explain::unused([name])),
+            Rule::Fills(target, _) => {
+                if let Some(note) = notes::mapping(name, target) {
+                    self.note(note);
+                }
+            }
+            Rule::Unused => self.note(notes::unused([name])),
             Rule::Spent => {}
         }
         rule
@@ -175,7 +186,7 @@ impl Mapper {
     #[inline]
     fn report(&self, was_put: bool, column: &str) {
         if !was_put {
-            self.note(explain::displaced(column));
+            self.note(notes::displaced(column));
         }
     }
 
@@ -186,8 +197,8 @@ impl Mapper {
     }
 }
 
-fn entry<'a, 'c>(column: &'c str, cell: Cell<'a>) -> Entry<'a, 'c> {
-    Entry { column, cell, is_json: column.ends_with(JSON_SUFFIX) }
+fn column_value<'a, 'c>(column: &'c str, cell: Cell<'a>) -> ColumnValue<'a, 'c> {
+    ColumnValue { column, cell, is_json: column.ends_with(JSON_SUFFIX) }
 }
 
 fn split<'a>(record: &'a Record, layout: &'a Layout, picks: &Picks) -> Result<Split<'a>, Error> {

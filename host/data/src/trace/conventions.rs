@@ -4,7 +4,6 @@ use std::collections::BTreeMap;
 
 use scorebox_model::{Fields, Json, Span};
 
-use super::SESSION_KEY;
 use crate::raw::{self, Object};
 
 /// Where inputs and outputs are kept, best first. The `gcp` keys are those of Google's Agent Development Kit.
@@ -139,3 +138,6 @@ pub fn numbered<'a>(attributes: &'a Fields<'static>, prefix: &str, inner: &str) 
     }
     items.into_values().collect()
 }
+
+/// The key of MLflow's trace metadata that names the conversation.
+pub const SESSION_KEY: &str = "mlflow.trace.session";

@@ -4,7 +4,9 @@ use scorebox_model::{Event, Fields, Json, Span, Status, Trace};
 use serde::Deserialize;
 use serde_json::value::RawValue;
 
-use super::{assemble, conventions, malformed, wire};
+use super::assemble::assemble;
+use super::errors::malformed;
+use super::{conventions, wire};
 use crate::Error;
 use crate::raw::{self, Object};
 

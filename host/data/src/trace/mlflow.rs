@@ -8,8 +8,9 @@ use scorebox_model::{Fields, Json, Trace};
 use serde::Deserialize;
 use serde::de::IgnoredAny;
 
+use super::assemble::assemble;
+use super::errors::malformed;
 use super::wire::{Encoding, WireSpan};
-use super::{assemble, malformed};
 use crate::Error;
 
 #[derive(Deserialize)]

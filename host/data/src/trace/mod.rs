@@ -1,6 +1,8 @@
 //! Every trace format in one shape, and what scorers want to know about a trace.
 
+mod assemble;
 mod conventions;
+mod errors;
 pub mod extract;
 pub mod jaeger;
 mod mlflow;
@@ -9,16 +11,14 @@ mod tree;
 mod usage;
 mod wire;
 
-use scorebox_model::{Json, Row, Span, Status, Trace};
+pub use conventions::SESSION_KEY;
+use errors::{malformed, several};
+use scorebox_model::{Json, Row, Span, Trace};
+pub use usage::{TraceUsage, trace_usage};
 
-use self::tree::Tree;
-pub use self::usage::{TraceUsage, trace_usage};
 use crate::error::{Error, listed};
 use crate::raw::{self, Object};
 
-const NANOS_PER_MILLI: i64 = 1_000_000;
-/// The key of MLflow's trace metadata that names the conversation.
-pub const SESSION_KEY: &str = "mlflow.trace.session";
 /// The keys of our own shape.
 pub const OUR_KEYS: [&str; 10] =
     ["id", "state", "start_ms", "duration_ms", "session", "metadata", "tags", "assessments", "info", "spans"];
@@ -114,39 +114,4 @@ pub fn exchange(trace: &Trace) -> (Option<&Json<'static>>, Option<&Json<'static>
     let first = spans().filter(|span| span.inputs.is_some()).min_by_key(|span| span.start_ns);
     let last = spans().filter(|span| span.outputs.is_some() && trace.state != "ERROR").max_by_key(|span| span.end_ns);
     (first.and_then(|span| span.inputs.as_ref()), last.and_then(|span| span.outputs.as_ref()))
-}
-
-/// Completes a trace whose spans still have epoch times, working out what its format did not state.
-fn assemble(mut trace: Trace) -> Trace {
-    let tree = Tree::of(&trace.spans);
-    let roots = || tree.roots().map(|index| &trace.spans[index]);
-    let start_ns = roots().map(|span| span.start_ns).min().unwrap_or(0);
-    let end_ns = roots().map(|span| span.end_ns).collect::<Option<Vec<_>>>().and_then(|ends| ends.into_iter().max());
-    if trace.state.is_empty() {
-        let failed = roots().any(|span| span.status == Status::Error);
-        trace.state = (if failed { "ERROR" } else { "OK" }).to_owned();
-        let nanos = end_ns.filter(|_| start_ns > 0).map(|end_ns| end_ns.saturating_sub(start_ns));
-        trace.duration_ms = trace.duration_ms.or(nanos.filter(|nanos| *nanos >= 0).map(|nanos| nanos as f64 / 1e6));
-    }
-    if trace.start_ms == 0 {
-        trace.start_ms = start_ns / NANOS_PER_MILLI;
-    }
-    trace.session =
-        trace.metadata.get(SESSION_KEY).cloned().or_else(|| trace.spans.iter().find_map(conventions::session));
-    let origin = trace.start_ms.saturating_mul(NANOS_PER_MILLI);
-    for span in &mut trace.spans {
-        let times = [&mut span.start_ns].into_iter().chain(&mut span.end_ns);
-        times
-            .chain(span.events.iter_mut().map(|event| &mut event.time_ns))
-            .for_each(|time| *time = time.saturating_sub(origin));
-    }
-    trace
-}
-
-fn malformed(cause: impl std::fmt::Display) -> Error {
-    Error::new(format!("the trace cannot be read ({cause}); give it as MLflow, OTLP or Jaeger exports it"))
-}
-
-fn several(count: usize) -> Error {
-    Error::new(format!("a row needs one trace, and this export holds {count}; pass the export itself as the dataset"))
 }

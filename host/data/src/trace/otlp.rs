@@ -7,8 +7,10 @@ use scorebox_model::{Json, Trace};
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 
+use super::assemble::assemble;
+use super::errors::{malformed, several};
+use super::mlflow;
 use super::wire::{Attributes, Encoding, WireSpan, hex_id};
-use super::{assemble, malformed, mlflow, several};
 use crate::Error;
 use crate::raw::{self, Object};
 

@@ -53,7 +53,7 @@ impl<'a> View<'a> {
         collect(selector, |wanted, arguments| self.add(wanted, arguments))
     }
 
-    fn add<'s>(&'s self, wanted: &Wanted, arguments: &mut Arguments<'s>) -> Result<(), Lack<'s>> {
+    fn add<'s>(&'s self, wanted: &Wanted, arguments: &mut Arguments<'s>) -> Result<(), MissingField<'s>> {
         match wanted {
             Wanted::Inputs(key) => self.inputs.add(key.as_deref(), &mut arguments.inputs)?,
             Wanted::Expectations(key) => self.expectations.add(key.as_deref(), &mut arguments.expectations)?,
@@ -63,12 +63,12 @@ impl<'a> View<'a> {
         Ok(())
     }
 
-    fn outputs(&self) -> Result<Value<'_>, Lack<'_>> {
-        let outputs = self.row.outputs.as_ref().ok_or(Lack::Because("the row has no `outputs`"))?;
+    fn outputs(&self) -> Result<Value<'_>, MissingField<'_>> {
+        let outputs = self.row.outputs.as_ref().ok_or(MissingField::Because("the row has no `outputs`"))?;
         Ok(value(outputs, &self.outputs))
     }
 
-    fn get(&self, field: Derived) -> Result<Value<'_>, Lack<'_>> {
+    fn get(&self, field: Derived) -> Result<Value<'_>, MissingField<'_>> {
         // The commonest case shares the decoded string with those who ask for `outputs`.
         if matches!(field, Derived::Answer | Derived::OutputText)
             && let (Value::Text(text), None) = (self.outputs()?, self.answer_path)
@@ -76,7 +76,7 @@ impl<'a> View<'a> {
             return Ok(Value::Text(without_reasoning(text)));
         }
         let derived = self.derived[field as usize].get_or_init(|| self.derive(field));
-        let text = derived.as_deref().map_err(|cause| Lack::Because(cause))?;
+        let text = derived.as_deref().map_err(|cause| MissingField::Because(cause))?;
         let is_text = matches!(field, Derived::Answer | Derived::OutputText | Derived::InputText);
         Ok(if is_text { Value::Text(text) } else { Value::Json(text) })
     }
@@ -119,7 +119,7 @@ impl<'a> View<'a> {
 }
 
 /// Why a field is missing. It becomes a message only if the field was required.
-enum Lack<'a> {
+enum MissingField<'a> {
     Because(&'a str),
     /// The wanted key is not among these.
     NotIn(&'a Fields<'a>),
@@ -127,23 +127,23 @@ enum Lack<'a> {
 
 fn collect<'s>(
     selector: &Selector,
-    mut add: impl FnMut(&Wanted, &mut Arguments<'s>) -> Result<(), Lack<'s>>,
+    mut add: impl FnMut(&Wanted, &mut Arguments<'s>) -> Result<(), MissingField<'s>>,
 ) -> Result<Arguments<'s>, Failure> {
     let mut arguments = Arguments::default();
     for (wanted, required) in &selector.0 {
-        if let (Err(lack), true) = (add(wanted, &mut arguments), required) {
-            return Err(Failure::new(code::MISSING_FIELD, explain(&lack, wanted)));
+        if let (Err(missing), true) = (add(wanted, &mut arguments), required) {
+            return Err(Failure::new(code::MISSING_FIELD, explain(&missing, wanted)));
         }
     }
     Ok(arguments)
 }
 
-fn explain(lack: &Lack<'_>, wanted: &Wanted) -> String {
-    let (part, key, present) = match (wanted, lack) {
-        (_, Lack::Because(cause)) => return (*cause).to_owned(),
-        (Wanted::Inputs(key), Lack::NotIn(present)) => ("inputs", key.as_deref(), present),
-        (Wanted::Expectations(key), Lack::NotIn(present)) => ("expectations", key.as_deref(), present),
-        (_, Lack::NotIn(present)) => ("such field", None, present),
+fn explain(missing: &MissingField<'_>, wanted: &Wanted) -> String {
+    let (part, key, present) = match (wanted, missing) {
+        (_, MissingField::Because(cause)) => return (*cause).to_owned(),
+        (Wanted::Inputs(key), MissingField::NotIn(present)) => ("inputs", key.as_deref(), present),
+        (Wanted::Expectations(key), MissingField::NotIn(present)) => ("expectations", key.as_deref(), present),
+        (_, MissingField::NotIn(present)) => ("such field", None, present),
     };
     match key {
         None => format!("the row has no `{part}`"),
@@ -180,12 +180,12 @@ impl<'a> Decoded<'a> {
     }
 
     /// Adds the field named `key`, or all of them.
-    fn add<'s>(&'s self, key: Option<&str>, to: &mut Vec<Field<'s>>) -> Result<(), Lack<'s>> {
+    fn add<'s>(&'s self, key: Option<&str>, to: &mut Vec<Field<'s>>) -> Result<(), MissingField<'s>> {
         match key.map(|key| (key, self.fields.0.iter().rposition(|(name, _)| name == key))) {
             None if !self.fields.is_empty() => to.extend((0..self.fields.0.len()).map(|index| self.field(index))),
             Some((key, Some(_))) if to.iter().any(|field| field.name == key) => {}
             Some((_, Some(index))) => to.push(self.field(index)),
-            _ => return Err(Lack::NotIn(self.fields)),
+            _ => return Err(MissingField::NotIn(self.fields)),
         }
         Ok(())
     }

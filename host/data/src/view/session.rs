@@ -8,7 +8,7 @@ use scorebox_model::{Arguments, Failure, Field, Row, Value};
 use serde::Serialize;
 
 use super::selector::{Derived, Wanted};
-use super::{Derivation, Lack, Selector, View, collect, json};
+use super::{Derivation, MissingField, Selector, View, collect, json};
 use crate::raw;
 use crate::trace::extract::{self, ToolCall};
 use crate::trace::{SESSION_KEY, trace_of};
@@ -59,21 +59,21 @@ impl<'a> SessionView<'a> {
     /// `MISSING_FIELD`, if the conversation lacks a required one.
     pub fn arguments(&self, selector: &Selector) -> Result<Arguments<'_>, Failure> {
         collect(selector, |wanted, arguments| {
-            let last = self.turns.last().ok_or(Lack::Because("the session has no turns"))?;
+            let last = self.turns.last().ok_or(MissingField::Because("the session has no turns"))?;
             let (field, derived) = match wanted {
                 Wanted::Derived(field @ Derived::Session) => (field, self.traces_json.get_or_init(|| self.traces())),
                 Wanted::Derived(field @ Derived::Turns) => (field, self.turns_json.get_or_init(|| self.turns())),
                 Wanted::Expectations(key) => return self.add_expectations(key.as_deref(), &mut arguments.expectations),
                 _ => return last.add(wanted, arguments),
             };
-            let value = Value::Json(derived.as_deref().map_err(|cause| Lack::Because(cause))?);
+            let value = Value::Json(derived.as_deref().map_err(|cause| MissingField::Because(cause))?);
             arguments.context.push(Field { name: field.name(), value });
             Ok(())
         })
     }
 
     /// Those of all turns, the earliest winning.
-    fn add_expectations<'s>(&'s self, key: Option<&str>, to: &mut Vec<Field<'s>>) -> Result<(), Lack<'s>> {
+    fn add_expectations<'s>(&'s self, key: Option<&str>, to: &mut Vec<Field<'s>>) -> Result<(), MissingField<'s>> {
         let mut found = Vec::new();
         // A turn that lacks the key adds nothing, and only all of them lacking it matters.
         let outcomes = self.turns.iter().map(|turn| turn.expectations.add(key, &mut found));
@@ -92,7 +92,7 @@ impl<'a> SessionView<'a> {
         for view in &self.turns {
             let trace = trace_of(view.row)?;
             let assistant = match view.get(Derived::OutputText) {
-                Err(Lack::Because(cause)) if view.row.outputs.is_some() => return Err(cause.to_owned()),
+                Err(MissingField::Because(cause)) if view.row.outputs.is_some() => return Err(cause.to_owned()),
                 found => found.ok().map(Value::as_str),
             };
             turns.push(Turn {

@@ -12,7 +12,7 @@ use crate::backend::Runner;
 use crate::engine::Engine;
 
 pub fn broker(engine: &Engine, settings: &RunSettings, pace: Pace) -> Broker {
-    Broker::new(scorebox_broker::Settings {
+    Broker::new(scorebox_broker::BrokerSettings {
         environment: engine.setup.environment.clone(),
         cache_dir: (!settings.no_cache).then(|| engine.setup.cache_dir.clone()),
         concurrency: pace.concurrency,

@@ -4,30 +4,31 @@
 //! own state says what is missing or outdated, whatever was lost on the way.
 
 mod batch;
+mod options;
 mod outgoing;
 mod run;
 mod spans;
 mod state;
 
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::atomic::Ordering::Relaxed;
 use std::sync::mpsc::{self, Receiver, RecvTimeoutError, Sender};
 use std::thread::JoinHandle;
 use std::time::Duration;
 
+use batch::Batch;
+pub use options::{Progress, UploadOptions};
+use outgoing::Encoder;
+pub(crate) use outgoing::{has_failed, trace_id};
+use run::Target;
+pub use run::Uploaded;
+pub(crate) use run::{LINKED_PROMPTS, LOCAL_RUN, UPLOADED};
 use scorebox_model::RowChoice;
 use scorebox_model::text::counted;
 use scorebox_store::{Index, Run, Slot};
-use serde::Serialize;
+use state::State;
+pub use state::logged_run_id;
 
-use self::batch::Batch;
-use self::outgoing::Encoder;
-pub(crate) use self::outgoing::{has_failed, trace_id};
-use self::run::Target;
-pub(crate) use self::run::{LINKED_PROMPTS, LOCAL_RUN, UPLOADED};
-use self::state::State;
-pub use self::state::logged_run_id;
 use crate::Client;
 use crate::error::{Error, Result};
 
@@ -35,45 +36,6 @@ use crate::error::{Error, Result};
 const POLL: Duration = Duration::from_secs(1);
 /// How long an unavailable server is left alone while the scoring goes on.
 const OUTAGE_PAUSE: Duration = Duration::from_secs(30);
-
-/// How far an upload is, counting each repeat of each row, whether it was chosen or passed over.
-#[derive(Clone, Copy, Debug, Default)]
-pub struct Progress {
-    /// Those that are dealt with.
-    pub done: u64,
-    /// All of them.
-    pub total: u64,
-}
-
-/// The choices of an upload. The run folder remembers the first three for the next one.
-#[derive(Clone)]
-pub struct UploadOptions {
-    /// The experiment's name, in place of the one that the variables name.
-    pub experiment: Option<String>,
-    /// Which rows go up; all, unless an earlier upload chose otherwise.
-    pub rows: Option<RowChoice>,
-    /// Whether the caller, not we, ends the run that `MLFLOW_RUN_ID` names.
-    pub leave_open: bool,
-    /// Called from the upload's thread.
-    pub progress: Arc<dyn Fn(Progress) + Send + Sync>,
-    /// Ends the upload early when set.
-    pub stop: Arc<AtomicBool>,
-}
-
-impl Default for UploadOptions {
-    fn default() -> Self {
-        Self { experiment: None, rows: None, leave_open: false, progress: Arc::new(|_| ()), stop: Arc::default() }
-    }
-}
-
-/// Where a run now is.
-#[derive(Clone, Debug, Serialize)]
-pub struct Uploaded {
-    /// MLflow's id for it.
-    pub run_id: String,
-    /// Its page.
-    pub url: String,
-}
 
 /// An upload under way. Dropping it abandons the upload, which a later one continues.
 pub struct Upload {

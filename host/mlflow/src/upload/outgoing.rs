@@ -12,6 +12,7 @@ use super::run::{LINKED_PROMPTS, Target, linked_prompts};
 use super::spans::{self, span_id};
 use crate::assessment::{self, Assessment, Content};
 use crate::params::scorer_digest;
+use crate::rows::{mlflow_id, trace_of};
 use crate::text::{cut, preview, python_json, python_str};
 use crate::traces::{self, TraceInfo};
 
@@ -80,7 +81,7 @@ impl Encoder {
     pub fn encode(&self, slot: Slot, evaluation: &Evaluation<'_>) -> Outgoing {
         let row = &evaluation.row;
         let id = trace_id(&self.run_id, &self.manifest.id, slot);
-        let given = crate::download::trace_of(row);
+        let given = trace_of(row);
         let trace = match given {
             Some(trace) if !trace.spans.is_empty() => Cow::Borrowed(trace),
             _ => Cow::Owned(self.with_root_span(given, slot, evaluation, &id)),
@@ -91,7 +92,7 @@ impl Encoder {
         let size = [&row.trace, &row.outputs].into_iter().flatten().chain(row.inputs.iter().map(|(_, value)| value));
         Outgoing {
             slot,
-            given_id: given.filter(|_| evaluation.prediction.is_none()).map(crate::download::mlflow_id),
+            given_id: given.filter(|_| evaluation.prediction.is_none()).map(mlflow_id),
             id_prefix,
             spans: trace.spans.iter().map(|span| spans::encode(span, &info.trace_id, trace.start_ms)).collect(),
             info,

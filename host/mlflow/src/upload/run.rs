@@ -1,14 +1,14 @@
 //! The MLflow run itself: finding or creating it, and its tags, params, dataset, metrics and status.
 
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
 
 use indexmap::{IndexMap, IndexSet};
-use scorebox_model::{Comparator, Json, Threshold, digest};
-use scorebox_model::{MlflowAddress, RowChoice};
+use scorebox_model::{Comparator, Json, MlflowAddress, RowChoice, Threshold, digest};
 use scorebox_store::{Manifest, Status};
+use serde::Serialize;
 use serde_json::{Value, json};
 
-use super::Uploaded;
 use super::state::State;
 use crate::client::ApiRequest;
 use crate::error::Result;
@@ -274,4 +274,13 @@ fn dataset(manifest: &Manifest) -> Value {
         "source": json!({ "tags": { "mlflow.source.name": cut(&dataset.source, 8000) } }).to_string(),
         "profile": json!({ "num_rows": dataset.rows }).to_string(),
     })
+}
+
+/// Where a run now is.
+#[derive(Clone, Debug, Serialize)]
+pub struct Uploaded {
+    /// MLflow's id for it.
+    pub run_id: String,
+    /// Its page.
+    pub url: String,
 }

@@ -8,7 +8,7 @@ use scorebox_model::RowChoice;
 use scorebox_store::{Run, private};
 use serde::{Deserialize, Serialize};
 
-use super::UploadOptions;
+use super::options::UploadOptions;
 use crate::error::{Error, Result};
 
 const STATE: &str = "mlflow.json";

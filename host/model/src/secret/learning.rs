@@ -2,7 +2,8 @@
 
 use std::ops::Range;
 
-use super::{Context, REDACTED, Redactor, Secret, find_credentials};
+use super::value::{REDACTED, Secret};
+use super::{Context, Redactor, find_credentials};
 
 /// Learns what is plainly a key in `text`, such as the signature of an address.
 pub fn learn_keys_in(text: &str) {

@@ -6,57 +6,18 @@ mod names;
 mod redactor;
 mod search;
 mod shapes;
+mod value;
 
 use std::fmt;
 
 pub use learning::{learn_keys_in, learn_ranges};
 pub use redactor::{Redactor, replace_ranges};
 pub use search::{Context, find_credentials, find_in_argument, find_in_setting};
-
-/// What stands in the place of a secret.
-pub const REDACTED: &str = "[redacted]";
+pub use value::{REDACTED, Secret};
 
 /// `message` without the secrets that this process knows, for storing. What is shown goes through `text::printable`.
 pub fn redacted(message: impl fmt::Display) -> String {
     Redactor::global().redact(&message.to_string()).into_owned()
-}
-
-/// A key, token or password. It has no `Display` and no `Serialize`, so each use of its text is spelled out.
-#[derive(Clone, PartialEq, Eq)]
-pub struct Secret(String);
-
-impl Secret {
-    /// Takes `text` without the white space around it, which no credential has.
-    pub fn new(text: &str) -> Self {
-        Self(text.trim().to_owned())
-    }
-
-    /// The text, for the request that needs it.
-    pub fn expose(&self) -> &str {
-        &self.0
-    }
-
-    /// The secrets in the variable `name`: all of its value if it is named like a key, or else the parts that are
-    /// credentials, such as the password of a database's address.
-    pub(crate) fn in_variable(name: &str, value: &str) -> Vec<Self> {
-        let mut secrets = Vec::new();
-        for range in find_credentials(value, Context::Prose) {
-            secrets.push(Self::new(&value[range]));
-        }
-        if names::holds_credential(name, value) {
-            secrets.push(Self::new(value));
-            // `API_KEYS` may list several, of which an app shows one.
-            let listed = value.split([',', ';', ':', ' ', '\n']).filter(|part| shapes::could_be_key(part));
-            secrets.extend(listed.map(Self::new));
-        }
-        secrets
-    }
-}
-
-impl fmt::Debug for Secret {
-    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        formatter.write_str(REDACTED)
-    }
 }
 
 #[cfg(test)]

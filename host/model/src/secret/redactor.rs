@@ -8,7 +8,8 @@ use aho_corasick::AhoCorasick;
 use base64::prelude::{BASE64_STANDARD_NO_PAD, Engine};
 
 use super::escapes::Unescaped;
-use super::{Context, REDACTED, Secret, find_credentials, shapes};
+use super::value::{REDACTED, Secret};
+use super::{Context, find_credentials, shapes};
 use crate::{Failure, Feedback, Json, Outcome, Row};
 
 /// A span's attribute is JSON within JSON, and may quote an error that quotes an address.

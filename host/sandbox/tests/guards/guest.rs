@@ -4,7 +4,7 @@ use std::path::Path;
 use std::time::Duration;
 
 use scorebox_model::{Arguments, Failure, Feedback, Limits, Outcome, Value};
-use scorebox_sandbox::{LoadError, Options, Plugin, Sandbox, Settings};
+use scorebox_sandbox::{LoadError, Options, Plugin, Sandbox, SandboxSettings};
 use wit_component::{ComponentEncoder, StringEncoding, embed_component_metadata};
 
 pub const WIT: &str = include_str!("../../wit/scorebox.wit");
@@ -82,7 +82,8 @@ pub fn with_payload(component: &[u8], payload: &str) -> Vec<u8> {
 }
 
 pub fn sandbox(cache_dir: &Path, compiler: &[&str]) -> Sandbox {
-    Sandbox::new(Settings { cache_dir: cache_dir.into(), compiler: compiler.iter().map(Into::into).collect() }).unwrap()
+    Sandbox::new(SandboxSettings { cache_dir: cache_dir.into(), compiler: compiler.iter().map(Into::into).collect() })
+        .unwrap()
 }
 
 pub fn load(bytes: &[u8]) -> Result<Plugin, LoadError> {

@@ -4,9 +4,8 @@ mod read;
 mod worst;
 
 use indexmap::IndexSet;
-use scorebox_model::{Failure, Spending, Usage, code};
+use scorebox_model::{Direction, Failure, Outcome, Spending, Usage, code};
 
-use self::worst::Worst;
 use crate::{Call, CallResult, Slot};
 
 /// The values and call statuses of a run, without rationales. Slots are numbered by [`Slot::position`].
@@ -32,7 +31,7 @@ pub struct Column {
     /// The position of its scorer in the manifest.
     pub scorer: usize,
     /// Its values in slot order. A slot may have several, or none: then its scorer's status says why.
-    pub entries: Vec<Entry>,
+    pub entries: Vec<ScoreEntry>,
     /// The labels that [`EntryValue::Label`] refers to.
     pub labels: IndexSet<String>,
     /// What its errors count as, if they count as failures and it has a worst value.
@@ -41,7 +40,7 @@ pub struct Column {
 
 /// One feedback in a [`Column`].
 #[derive(Clone, Copy, Debug)]
-pub struct Entry {
+pub struct ScoreEntry {
     /// The slot that it is about.
     pub slot: u32,
     /// Whether it passed. A measurement neither passes nor fails.
@@ -63,7 +62,7 @@ enum Kind {
     Worst,
 }
 
-/// The value of an [`Entry`].
+/// The value of an [`ScoreEntry`].
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum EntryValue {
     /// A boolean, or `yes`, `no`, `pass` or `fail`.
@@ -86,7 +85,7 @@ impl Column {
     }
 }
 
-impl Entry {
+impl ScoreEntry {
     /// The value.
     #[inline]
     pub fn value(&self) -> EntryValue {
@@ -184,4 +183,13 @@ impl Scores {
     pub fn column(&self, name: &str) -> Option<&Column> {
         self.columns.iter().find(|column| column.name == name)
     }
+}
+
+/// What the errors of a feedback count as.
+#[derive(Clone, Debug)]
+pub struct Worst {
+    /// A verdict, or the bad end of the declared range.
+    pub value: Outcome,
+    /// The way that is good, which made it the worst.
+    pub direction: Direction,
 }

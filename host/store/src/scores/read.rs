@@ -5,10 +5,11 @@ use std::collections::BTreeMap;
 use indexmap::{IndexMap, IndexSet};
 use scorebox_model::{Failure, Feedback, Outcome, Spending, Step, Usage};
 
-use super::{CallStatus, Column, Entry, ErrorKind, Kind, Scores, StepResults};
+use super::{CallStatus, Column, ErrorKind, Kind, ScoreEntry, Scores, StepResults};
 use crate::log::Frames;
+use crate::positioned::Positioned;
 use crate::record::{self, Record, RecordKey};
-use crate::{Error, RESULTS, Run, Slot, Status};
+use crate::{Error, RESULTS, Run, Slot, Status, claims};
 
 /// A step's results while the log is being read.
 struct Tally {
@@ -74,7 +75,7 @@ impl Tally {
             (Outcome::Json(_), _) => (Kind::Json, 0.0),
             _ => (Kind::Error, 0.0),
         };
-        column.entries.push(Entry { slot: slot as u32, passed: feedback.passed, kind, version, number });
+        column.entries.push(ScoreEntry { slot: slot as u32, passed: feedback.passed, kind, version, number });
     }
 
     /// Puts the columns in an order that does not depend on the order of the records.
@@ -110,7 +111,7 @@ impl Tally {
             kinds.entry(code).or_insert((0, slot, offset)).0 += 1;
         }
         for (count, slot, offset) in kinds.into_values() {
-            let first = match crate::index::Positioned::open(&run.folder().join(RESULTS))?.record(offset)? {
+            let first = match Positioned::open(&run.folder().join(RESULTS))?.record(offset)? {
                 Record::Call { call, .. } => call.failure().cloned(),
                 Record::Prediction { prediction, .. } => prediction.answer.err(),
             };
@@ -157,7 +158,7 @@ fn fill(run: &Run, frames: Frames, first: usize, tallies: &mut [Tally]) -> Resul
 }
 
 impl Scores {
-    pub(crate) fn read(run: &Run) -> Result<Self, Error> {
+    fn read(run: &Run) -> Result<Self, Error> {
         let manifest = run.manifest();
         // Rows are written before their results, so this order sees every row that a result is about.
         let frames = Frames::open(&run.folder().join(RESULTS), 0)?;
@@ -204,5 +205,13 @@ impl Scores {
         };
         scores.count_errors_as_failures(&manifest.scorers);
         Ok(scores)
+    }
+}
+
+impl Run {
+    /// Its values and call statuses.
+    pub fn scores(&self) -> Result<Scores, Error> {
+        claims::check_calls(self)?;
+        Scores::read(self)
     }
 }

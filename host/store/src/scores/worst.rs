@@ -1,17 +1,9 @@
 //! `on_error = "fail"`. It is applied as results are read, so the folder keeps each error for `resume --errors`.
 
+use super::Worst;
 use scorebox_model::{Direction, OnError, Outcome, Step};
 
-use super::{Column, Entry, Kind, Scores, StepResults};
-
-/// What the errors of a feedback count as.
-#[derive(Clone, Debug)]
-pub struct Worst {
-    /// A verdict, or the bad end of the declared range.
-    pub value: Outcome,
-    /// The way that is good, which made it the worst.
-    pub direction: Direction,
-}
+use super::{Column, Kind, ScoreEntry, Scores, StepResults};
 
 impl Scores {
     pub(super) fn count_errors_as_failures(&mut self, steps: &[Step]) {
@@ -44,7 +36,7 @@ fn worst_of(column: &Column, step: &Step) -> Option<Worst> {
 fn fail_errors(column: &mut Column, calls: &StepResults) {
     for (slot, status) in (0..).zip(&calls.statuses) {
         if status.is_failure() {
-            column.entries.push(Entry { slot, passed: None, kind: Kind::Error, version: 0, number: 0.0 });
+            column.entries.push(ScoreEntry { slot, passed: None, kind: Kind::Error, version: 0, number: 0.0 });
         }
     }
     column.entries.sort_by_key(|entry| entry.slot);

@@ -4,7 +4,7 @@ use anyhow::{Context, Result};
 use scorebox_analysis::{Change, compare};
 use scorebox_model::text::did_you_mean;
 use scorebox_model::{Direction, mean};
-use scorebox_store::{Entry, Run};
+use scorebox_store::{Run, ScoreEntry};
 
 pub struct Metric {
     pub name: String,
@@ -38,6 +38,6 @@ impl Metric {
 
     pub fn mean(&self, run: &Run) -> Result<Option<f64>> {
         let scores = run.scores()?;
-        Ok(scores.column(&self.name).and_then(|column| mean(column.entries.iter().filter_map(Entry::number))))
+        Ok(scores.column(&self.name).and_then(|column| mean(column.entries.iter().filter_map(ScoreEntry::number))))
     }
 }

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use anyhow::{Context, Result, ensure};
 use scorebox_model::text::excerpt;
 use scorebox_model::{Direction, Json};
-use scorebox_store::{Entry, Run, Slot};
+use scorebox_store::{Run, ScoreEntry, Slot};
 use serde_json::{Value, json};
 
 use super::goal::Trial;
@@ -56,13 +56,13 @@ fn weak_cases(run: &Run, metric: &str, direction: Direction) -> Result<Vec<Value
     let scores = run.scores()?;
     let column = scores.column(metric).context("the metric has no values")?;
     let goodness =
-        |entry: &Entry| entry.number().unwrap_or(0.0) * if direction == Direction::Lower { -1.0 } else { 1.0 };
-    let mut weak: Vec<&Entry> = column.entries.iter().filter(|entry| entry.passed != Some(true)).collect();
+        |entry: &ScoreEntry| entry.number().unwrap_or(0.0) * if direction == Direction::Lower { -1.0 } else { 1.0 };
+    let mut weak: Vec<&ScoreEntry> = column.entries.iter().filter(|entry| entry.passed != Some(true)).collect();
     weak.sort_by(|left, right| goodness(left).total_cmp(&goodness(right)));
     let index = run.index()?;
     let mut reader = index.reader()?;
     let shown = |json: Json<'_>| excerpt(&json.to_text(), SHOWN_CHARS);
-    let describe = |entry: &&Entry| {
+    let describe = |entry: &&ScoreEntry| {
         let evaluation = reader.evaluation(Slot::at(entry.slot as usize, scores.repeat))?;
         let feedback = evaluation.calls[column.scorer].iter().flat_map(|call| call.feedback());
         let rationales: Vec<String> =

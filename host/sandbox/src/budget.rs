@@ -14,7 +14,7 @@ const SPARE_HOST_CALLS: u32 = 10_000;
 
 /// The limits of one call.
 #[derive(Clone, Copy, Default)]
-pub(crate) struct Allowance {
+pub(crate) struct CallBudget {
     pub fuel: u64,
     pub timeout_ms: u64,
     pub output_bytes: u64,
@@ -22,7 +22,7 @@ pub(crate) struct Allowance {
     pub host_calls: Option<u32>,
 }
 
-impl Allowance {
+impl CallBudget {
     /// For `score` and `predict`, on arguments of `bytes` bytes.
     #[inline]
     pub fn for_row(limits: &Limits, bytes: usize) -> Self {

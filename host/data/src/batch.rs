@@ -1,0 +1,26 @@
+use crate::error::Place;
+use crate::record::Record;
+
+/// Consecutive unparsed records, which a [`Mapper`] turns into rows.
+pub struct Batch(pub(crate) Vec<Record>);
+
+impl Batch {
+    /// The number of records.
+    #[expect(clippy::len_without_is_empty, reason = "a batch is never empty")]
+    pub fn len(&self) -> usize {
+        self.0.len()
+    }
+
+    /// The line, or in a table the row, that each record starts on, counted from 1.
+    pub fn places(&self) -> impl Iterator<Item = u64> {
+        self.0.iter().map(|record| {
+            let (Place::Line(number) | Place::Row(number)) = record.place;
+            number
+        })
+    }
+
+    /// The size of the records together.
+    pub fn bytes(&self) -> usize {
+        self.0.iter().map(Record::size).sum()
+    }
+}
