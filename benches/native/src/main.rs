@@ -73,7 +73,8 @@ fn score(mapper: &Mapper, batch: &Batch, first_row: u64) -> Result<(Chunk, Recor
     let plugin = checks::plugin();
     let scorers: Result<Vec<_>, _> = SCORERS.iter().map(|name| plugin.scorer(name, json!({}))).collect();
     let mut scorers = scorers.map_err(failed)?;
-    let selector = Selector::new(&FIELDS.map(|field| Need { field: field.into(), required: true }))?;
+    let selector =
+        Selector::new(&FIELDS.map(|field| Need { field: field.parse().expect("it is a field"), required: true }));
     let (mut chunk, mut records) = (Chunk::with_capacity(batch.bytes()), Records::default());
     for index in 0..batch.len() {
         let row = mapper.row(batch, index)?;

@@ -70,9 +70,12 @@ fn parse(target: &str, input: &[u8], sample: &Path, scratch: &Path) -> Result<()
 
 /// Reads a dataset, and derives from each row all that a scorer can ask for.
 fn read_rows(input: &[u8]) -> Result<()> {
-    let needs: Vec<Need> = DERIVED.split(' ').map(|field| Need { field: field.into(), required: false }).collect();
+    let needs: Vec<Need> = DERIVED
+        .split(' ')
+        .map(|field| Need { field: field.parse().expect("it is a field"), required: false })
+        .collect();
     let origin = Origin::Stream { name: "case".into(), reader: Box::new(Cursor::new(input.to_vec())) };
-    let ((mut reader, mapper), selector) = (scorebox_data::open(origin, &Options::default())?, Selector::new(&needs)?);
+    let ((mut reader, mapper), selector) = (scorebox_data::open(origin, &Options::default())?, Selector::new(&needs));
     while let Some(batch) = reader.next_batch(16, 1 << 20)? {
         for index in 0..batch.len() {
             let row = mapper.row(&batch, index)?;

@@ -99,7 +99,7 @@ impl Assessment {
             passed: self.metadata.get(PASSED).and_then(|passed| passed.parse().ok()).or(outcome.verdict()),
             outcome,
             rationale: self.rationale.clone(),
-            extra: Some(json!(extra).to_string()),
+            extra: Some(extra.encode()),
         })
     }
 }

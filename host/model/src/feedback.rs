@@ -88,8 +88,8 @@ pub struct Feedback {
     pub outcome: Outcome,
     /// The reason for the value.
     pub rationale: Option<String>,
-    /// An [`Extra`] as JSON.
-    pub extra: Option<String>,
+    /// Its metadata, source and counts.
+    pub extra: Option<EncodedExtra>,
     /// Whether the row passed, which the engine works out from the value and `pass_if`. A measurement has none.
     pub passed: Option<bool>,
 }
@@ -100,9 +100,34 @@ impl Feedback {
         Self { name: None, outcome, rationale: None, extra: None, passed: None }
     }
 
-    /// The parsed `extra`.
-    pub fn parse_extra(&self) -> serde_json::Result<Extra> {
-        self.extra.as_deref().map_or_else(|| Ok(Extra::default()), serde_json::from_str)
+    /// Its `extra`, which is empty if it has none.
+    pub fn decode_extra(&self) -> serde_json::Result<Extra> {
+        match &self.extra {
+            Some(encoded) => serde_json::from_str(&encoded.0),
+            None => Ok(Extra::default()),
+        }
+    }
+}
+
+/// An [`Extra`] as the JSON that plugins give and run folders store.
+///
+/// It is decoded only on demand, as statistics read every feedback of a run and need none of it. The text also keeps
+/// the digits and the unknown keys that a plugin wrote.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(transparent)]
+pub struct EncodedExtra(pub(crate) String);
+
+impl EncodedExtra {
+    /// What a plugin sent, which may turn out to be malformed when it is decoded.
+    #[inline]
+    pub fn unchecked(json: String) -> Self {
+        Self(json)
+    }
+
+    /// The text as it is stored.
+    #[inline]
+    pub fn json(&self) -> &str {
+        &self.0
     }
 }
 
@@ -125,6 +150,13 @@ pub struct Extra {
     /// The scorer's own verdict on its value.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub passed: Option<bool>,
+}
+
+impl Extra {
+    /// The form in which a [`Feedback`] holds it.
+    pub fn encode(&self) -> EncodedExtra {
+        EncodedExtra(serde_json::to_string(self).expect("it has a JSON form"))
+    }
 }
 
 /// Who gave a feedback, in MLflow's terms.

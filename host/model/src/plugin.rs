@@ -3,7 +3,7 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{Aggregation, Object};
+use crate::{Aggregation, Need, Object};
 
 /// The reply of `describe`.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -105,20 +105,6 @@ pub struct Plan {
     pub capabilities: Option<Capabilities>,
     /// What the user should know before the run.
     pub warnings: Vec<String>,
-}
-
-/// One field that an entry reads.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Need {
-    /// Such as `answer` or `expectations.expected_response`.
-    pub field: String,
-    /// Whether a row without it is an error.
-    #[serde(default = "required_by_default")]
-    pub required: bool,
-}
-
-fn required_by_default() -> bool {
-    true
 }
 
 /// What one call of a scorer covers.

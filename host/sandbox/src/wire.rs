@@ -135,6 +135,7 @@ impl Feedback {
             Outcome::Json(value) => model::Outcome::Json(value),
             Outcome::Failed(failure) => model::Outcome::Failed(Box::new(on_failure(failure))),
         };
-        model::Feedback { name: self.name, outcome, rationale: self.rationale, extra: self.extra, passed: None }
+        let extra = self.extra.map(model::EncodedExtra::unchecked);
+        model::Feedback { name: self.name, outcome, rationale: self.rationale, extra, passed: None }
     }
 }

@@ -1,7 +1,7 @@
 //! Which paired rows are held to other expectations than before.
 
 use rayon::prelude::*;
-use scorebox_model::{Fields, Step};
+use scorebox_model::{Fields, RowField, Step};
 use scorebox_store::{Run, StoredChunk};
 
 use super::Pairing;
@@ -33,11 +33,10 @@ pub fn read_by<'a>(scorers: &[Step], mut expectations: Fields<'a>) -> Fields<'a>
     expectations
 }
 
-fn reaches(field: &str, expectation: &str) -> bool {
-    if field == "expectations" {
-        return true;
-    }
-    let rest = field.strip_prefix("expectations.").and_then(|path| path.strip_prefix(expectation));
+fn reaches(field: &RowField, expectation: &str) -> bool {
+    let RowField::Expectations(key) = field else { return false };
+    let Some(path) = key else { return true };
+    let rest = path.strip_prefix(expectation);
     rest.is_some_and(|rest| rest.is_empty() || rest.starts_with(['.', '[']))
 }
 

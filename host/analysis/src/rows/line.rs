@@ -119,7 +119,7 @@ impl JsonLine<'_> {
         let passed =
             if failing.is_some() { Some(false) } else { all.iter().filter_map(|feedback| feedback.passed).min() };
         self.part(name, "passed", passed.filter(|_| all.len() > 1 || passed != first.outcome.verdict()));
-        self.part(name, "metadata", first.parse_extra().ok().and_then(|extra| extra.metadata));
+        self.part(name, "metadata", first.decode_extra().ok().and_then(|extra| extra.metadata));
         if all.len() > 1 {
             let values = all.iter().map(|feedback| feedback.outcome.to_json().or(worst.cloned()));
             self.part(name, "values", Some(Vec::from_iter(values)));

@@ -2,6 +2,8 @@
 
 use std::sync::atomic::Ordering::Relaxed;
 
+use scorebox_model::RowField;
+
 use super::Mapper;
 use super::demands::{Demand, Purpose};
 use super::rules::Rule;
@@ -15,7 +17,7 @@ impl Mapper {
     /// # Errors
     ///
     /// If it is already certain that no row has it. The same goes for the other demands.
-    pub fn demand_field(&mut self, step: &str, field: &str, among: &Condition) -> Result<(), Error> {
+    pub fn demand_field(&mut self, step: &str, field: &RowField, among: &Condition) -> Result<(), Error> {
         let Some(target) = source_of(field) else { return Ok(()) };
         self.demand(target, Purpose::Argument { step: step.to_owned() }, among.clone())
     }

@@ -9,16 +9,15 @@ mod text;
 use std::borrow::Cow;
 use std::cell::OnceCell;
 
-use scorebox_model::{Arguments, Failure, Field, Fields, Json, Row, Trace, Value, code};
+pub use owned::OwnedArguments;
+use reasoning::without_reasoning;
+use scorebox_model::{Arguments, DerivedField, Failure, Field, Fields, Json, Row, RowField, Trace, Value, code};
+pub use selector::Selector;
+pub(crate) use selector::source_of;
 use serde::Serialize;
+pub use session::{SessionView, session_of};
+pub use text::answer_text;
 
-pub use self::owned::OwnedArguments;
-use self::reasoning::without_reasoning;
-pub use self::selector::Selector;
-pub(crate) use self::selector::source_of;
-use self::selector::{DERIVED, Derived, Wanted};
-pub use self::session::{SessionView, session_of};
-pub use self::text::answer_text;
 use crate::error::listed;
 use crate::raw;
 use crate::trace::{extract, trace_of};
@@ -33,7 +32,7 @@ pub struct View<'a> {
     inputs: Decoded<'a>,
     outputs: OnceCell<Option<Cow<'a, str>>>,
     expectations: Decoded<'a>,
-    derived: [OnceCell<Derivation<'a>>; DERIVED.len()],
+    derived: [OnceCell<Derivation<'a>>; DerivedField::COUNT],
 }
 
 impl<'a> View<'a> {
@@ -53,12 +52,12 @@ impl<'a> View<'a> {
         collect(selector, |wanted, arguments| self.add(wanted, arguments))
     }
 
-    fn add<'s>(&'s self, wanted: &Wanted, arguments: &mut Arguments<'s>) -> Result<(), MissingField<'s>> {
+    fn add<'s>(&'s self, wanted: &RowField, arguments: &mut Arguments<'s>) -> Result<(), MissingField<'s>> {
         match wanted {
-            Wanted::Inputs(key) => self.inputs.add(key.as_deref(), &mut arguments.inputs)?,
-            Wanted::Expectations(key) => self.expectations.add(key.as_deref(), &mut arguments.expectations)?,
-            Wanted::Outputs => arguments.outputs = Some(self.outputs()?),
-            Wanted::Derived(field) => arguments.context.push(Field { name: field.name(), value: self.get(*field)? }),
+            RowField::Inputs(key) => self.inputs.add(key.as_deref(), &mut arguments.inputs)?,
+            RowField::Expectations(key) => self.expectations.add(key.as_deref(), &mut arguments.expectations)?,
+            RowField::Outputs => arguments.outputs = Some(self.outputs()?),
+            RowField::Derived(field) => arguments.context.push(Field { name: field.name(), value: self.get(*field)? }),
         }
         Ok(())
     }
@@ -68,41 +67,41 @@ impl<'a> View<'a> {
         Ok(value(outputs, &self.outputs))
     }
 
-    fn get(&self, field: Derived) -> Result<Value<'_>, MissingField<'_>> {
+    fn get(&self, field: DerivedField) -> Result<Value<'_>, MissingField<'_>> {
         // The commonest case shares the decoded string with those who ask for `outputs`.
-        if matches!(field, Derived::Answer | Derived::OutputText)
+        if matches!(field, DerivedField::Answer | DerivedField::OutputText)
             && let (Value::Text(text), None) = (self.outputs()?, self.answer_path)
         {
             return Ok(Value::Text(without_reasoning(text)));
         }
         let derived = self.derived[field as usize].get_or_init(|| self.derive(field));
         let text = derived.as_deref().map_err(|cause| MissingField::Because(cause))?;
-        let is_text = matches!(field, Derived::Answer | Derived::OutputText | Derived::InputText);
+        let is_text = matches!(field, DerivedField::Answer | DerivedField::OutputText | DerivedField::InputText);
         Ok(if is_text { Value::Text(text) } else { Value::Json(text) })
     }
 
-    fn derive(&self, field: Derived) -> Derivation<'a> {
+    fn derive(&self, field: DerivedField) -> Derivation<'a> {
         let (row, path) = (self.row, self.answer_path);
         let outputs = || row.outputs.as_ref().ok_or("the row has no `outputs`");
         match field {
-            Derived::Tags => json(&row.tags),
-            Derived::Answer => {
+            DerivedField::Tags => json(&row.tags),
+            DerivedField::Answer => {
                 let outputs = outputs()?;
                 answer_text(outputs, path).ok_or_else(|| text::no_answer(outputs, path))
             }
-            Derived::OutputText => {
-                match self.derived[Derived::Answer as usize].get_or_init(|| self.derive(Derived::Answer)) {
+            DerivedField::OutputText => {
+                match self.derived[DerivedField::Answer as usize].get_or_init(|| self.derive(DerivedField::Answer)) {
                     Err(_) if path.is_none() => Ok(raw::respaced(outputs()?.get()).into()),
                     answer => answer.clone(),
                 }
             }
-            Derived::InputText => Ok(text::question_text(&row.inputs).ok_or("the row has no `inputs`")?),
-            Derived::Trace => json(self.trace()?),
-            Derived::Retrievals => json(&extract::retrievals(self.trace_with_spans()?)?),
-            Derived::ToolCalls => json(&extract::tool_calls(self.trace_with_spans()?)),
-            Derived::Tools => json(&extract::tools(self.trace_with_spans()?)),
-            Derived::TraceSummary => json(&extract::summary(self.trace()?)),
-            Derived::Session | Derived::Turns => {
+            DerivedField::InputText => Ok(text::question_text(&row.inputs).ok_or("the row has no `inputs`")?),
+            DerivedField::Trace => json(self.trace()?),
+            DerivedField::Retrievals => json(&extract::retrievals(self.trace_with_spans()?)?),
+            DerivedField::ToolCalls => json(&extract::tool_calls(self.trace_with_spans()?)),
+            DerivedField::Tools => json(&extract::tools(self.trace_with_spans()?)),
+            DerivedField::TraceSummary => json(&extract::summary(self.trace()?)),
+            DerivedField::Session | DerivedField::Turns => {
                 Err(format!("`{}` is only for scorers of whole sessions", field.name()))
             }
         }
@@ -127,7 +126,7 @@ enum MissingField<'a> {
 
 fn collect<'s>(
     selector: &Selector,
-    mut add: impl FnMut(&Wanted, &mut Arguments<'s>) -> Result<(), MissingField<'s>>,
+    mut add: impl FnMut(&RowField, &mut Arguments<'s>) -> Result<(), MissingField<'s>>,
 ) -> Result<Arguments<'s>, Failure> {
     let mut arguments = Arguments::default();
     for (wanted, required) in &selector.0 {
@@ -138,11 +137,11 @@ fn collect<'s>(
     Ok(arguments)
 }
 
-fn explain(missing: &MissingField<'_>, wanted: &Wanted) -> String {
+fn explain(missing: &MissingField<'_>, wanted: &RowField) -> String {
     let (part, key, present) = match (wanted, missing) {
         (_, MissingField::Because(cause)) => return (*cause).to_owned(),
-        (Wanted::Inputs(key), MissingField::NotIn(present)) => ("inputs", key.as_deref(), present),
-        (Wanted::Expectations(key), MissingField::NotIn(present)) => ("expectations", key.as_deref(), present),
+        (RowField::Inputs(key), MissingField::NotIn(present)) => ("inputs", key.as_deref(), present),
+        (RowField::Expectations(key), MissingField::NotIn(present)) => ("expectations", key.as_deref(), present),
         (_, MissingField::NotIn(present)) => ("such field", None, present),
     };
     match key {

@@ -4,10 +4,9 @@ use std::borrow::Cow;
 use std::cell::OnceCell;
 use std::collections::HashSet;
 
-use scorebox_model::{Arguments, Failure, Field, Row, Value};
+use scorebox_model::{Arguments, DerivedField, Failure, Field, Row, RowField, Value};
 use serde::Serialize;
 
-use super::selector::{Derived, Wanted};
 use super::{Derivation, MissingField, Selector, View, collect, json};
 use crate::raw;
 use crate::trace::extract::{self, ToolCall};
@@ -61,9 +60,13 @@ impl<'a> SessionView<'a> {
         collect(selector, |wanted, arguments| {
             let last = self.turns.last().ok_or(MissingField::Because("the session has no turns"))?;
             let (field, derived) = match wanted {
-                Wanted::Derived(field @ Derived::Session) => (field, self.traces_json.get_or_init(|| self.traces())),
-                Wanted::Derived(field @ Derived::Turns) => (field, self.turns_json.get_or_init(|| self.turns())),
-                Wanted::Expectations(key) => return self.add_expectations(key.as_deref(), &mut arguments.expectations),
+                RowField::Derived(field @ DerivedField::Session) => {
+                    (field, self.traces_json.get_or_init(|| self.traces()))
+                }
+                RowField::Derived(field @ DerivedField::Turns) => (field, self.turns_json.get_or_init(|| self.turns())),
+                RowField::Expectations(key) => {
+                    return self.add_expectations(key.as_deref(), &mut arguments.expectations);
+                }
                 _ => return last.add(wanted, arguments),
             };
             let value = Value::Json(derived.as_deref().map_err(|cause| MissingField::Because(cause))?);
@@ -91,12 +94,12 @@ impl<'a> SessionView<'a> {
         let mut turns = Vec::new();
         for view in &self.turns {
             let trace = trace_of(view.row)?;
-            let assistant = match view.get(Derived::OutputText) {
+            let assistant = match view.get(DerivedField::OutputText) {
                 Err(MissingField::Because(cause)) if view.row.outputs.is_some() => return Err(cause.to_owned()),
                 found => found.ok().map(Value::as_str),
             };
             turns.push(Turn {
-                user: view.get(Derived::InputText).ok().map(Value::as_str),
+                user: view.get(DerivedField::InputText).ok().map(Value::as_str),
                 assistant,
                 tool_calls: trace.map(extract::tool_calls).unwrap_or_default(),
                 duration_ms: trace.and_then(|trace| trace.duration_ms),

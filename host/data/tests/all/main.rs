@@ -53,13 +53,13 @@ fn assert_refused(name: &str, content: impl AsRef<[u8]>, expected: &str) {
 }
 
 fn need(field: &str) -> Need {
-    Need { field: field.into(), required: true }
+    Need { field: field.parse().unwrap(), required: true }
 }
 
 /// One derived field of a row.
 fn context(row: &Row<'_>, field: &str) -> Result<Value, Failure> {
     let view = View::new(row, None);
-    Ok(match view.arguments(&Selector::new(&[need(field)]).unwrap())?.context[0].value {
+    Ok(match view.arguments(&Selector::new(&[need(field)]))?.context[0].value {
         scorebox_model::Value::Text(text) => text.into(),
         scorebox_model::Value::Json(json) => serde_json::from_str(json).unwrap(),
     })

@@ -5,7 +5,7 @@ use serde_json::json;
 use crate::{context, need};
 
 fn selector(fields: &[&str]) -> Selector {
-    Selector::new(&fields.iter().map(|field| need(field)).collect::<Vec<_>>()).unwrap()
+    Selector::new(&fields.iter().map(|field| need(field)).collect::<Vec<_>>())
 }
 
 #[test]
@@ -34,11 +34,10 @@ fn only_a_required_field_is_missed() {
     {
         let failure = view.arguments(&selector(&[field])).unwrap_err();
         assert!(failure.code == "MISSING_FIELD" && failure.message.contains(cause), "{failure}");
-        let optional = Selector::new(&[Need { field: field.into(), required: false }]).unwrap();
+        let optional = Selector::new(&[Need { field: field.parse().unwrap(), required: false }]);
         assert_eq!(view.arguments(&optional).unwrap().size(), 0);
     }
     assert_eq!(context(&row, "output_text").unwrap(), r#"{"city": "Zürich"}"#);
-    assert!(Selector::new(&[need("tool_call")]).unwrap_err().to_string().contains("did you mean `tool_calls`"));
 }
 
 #[test]

@@ -7,7 +7,7 @@ use std::time::Duration;
 use anyhow::{Result, bail};
 use async_trait::async_trait;
 use schemars::JsonSchema;
-use scorebox_model::{Entry, Failure, Kind, Need, Object, Plan, Scope};
+use scorebox_model::{DerivedField, Entry, Failure, Kind, Need, Object, Plan, RowField, Scope};
 use scorebox_suite::{Timeout, from_object};
 use serde::Deserialize;
 
@@ -29,11 +29,12 @@ struct Config {
     /// How long it may take to read its first request; by default as long as a call, and at least 5 seconds.
     startup_timeout: Option<Timeout>,
     /// The fields that it is sent; by default the whole row. `session` or `turns` make it a multi-turn scorer.
-    needs: Option<Vec<String>>,
+    #[schemars(with = "Option<Vec<String>>")]
+    needs: Option<Vec<RowField>>,
 }
 
 pub struct Command {
-    needs: Option<Vec<String>>,
+    needs: Option<Vec<RowField>>,
     pool: Pool,
 }
 
@@ -69,13 +70,22 @@ impl Program for Command {
     async fn entries(&self, kind: Kind, timeout: Duration) -> Result<Vec<(Entry, Plan)>, Failure> {
         // Starting it now refuses a misspelt program before the run.
         self.pool.start(timeout).await?;
-        let whole_row = ["inputs", "tags", "outputs", "expectations", "answer", "trace"];
+        let whole_row = [
+            RowField::Inputs(None),
+            RowField::Derived(DerivedField::Tags),
+            RowField::Outputs,
+            RowField::Expectations(None),
+            RowField::Derived(DerivedField::Answer),
+            RowField::Derived(DerivedField::Trace),
+        ];
         let whole_row = if kind == Kind::Adapter { &whole_row[..2] } else { &whole_row };
         let needs: Vec<Need> = match &self.needs {
             Some(fields) => fields.iter().map(|field| Need { field: field.clone(), required: true }).collect(),
-            None => whole_row.iter().map(|field| Need { field: (*field).into(), required: false }).collect(),
+            None => whole_row.iter().map(|field| Need { field: field.clone(), required: false }).collect(),
         };
-        let is_multi_turn = needs.iter().any(|need| need.field == "session" || need.field == "turns");
+        let is_multi_turn = needs
+            .iter()
+            .any(|need| matches!(need.field, RowField::Derived(DerivedField::Session | DerivedField::Turns)));
         let scope = if is_multi_turn { Scope::Session } else { Scope::Row };
         Ok(vec![(Self::entry(kind), Plan { needs, scope, dynamic: true, ..Plan::default() })])
     }

@@ -133,7 +133,7 @@ fn malformed(cause: impl std::fmt::Display) -> Failure {
 /// The arguments for `plan` from the `{"row", "session"}` in `request`, unless `condition` admits no row of it.
 pub fn select(request: &str, plan: &Plan, condition: &Condition) -> Result<Option<OwnedArguments>, Failure> {
     let Subject { row, session } = serde_json::from_str(request).map_err(malformed)?;
-    let selector = Selector::new(&plan.needs).map_err(malformed)?;
+    let selector = Selector::new(&plan.needs);
     let turn = |trace| Row { trace: Some(trace), expectations: row.expectations.clone(), ..Row::default() };
     let mut rows: Vec<Row<'_>> = match plan.scope {
         Scope::Session => session.into_iter().map(turn).collect(),
@@ -156,7 +156,7 @@ pub fn reply(builtin: &BuiltinUse, feedback: &[Feedback]) -> String {
             "value": feedback.outcome.to_json(),
             "rationale": feedback.rationale,
             "error": feedback.outcome.failure(),
-            "metadata": feedback.parse_extra().unwrap_or_default().metadata,
+            "metadata": feedback.decode_extra().unwrap_or_default().metadata,
         })
     };
     feedback.iter().map(describe).collect::<serde_json::Value>().to_string()

@@ -171,7 +171,7 @@ impl FeedbackReply {
                 )));
             }
         };
-        let extra = (self.extra != Extra::default()).then(|| Json::of(&self.extra).get().to_owned());
+        let extra = (self.extra != Extra::default()).then(|| self.extra.encode());
         Some(Ok(Feedback { name: self.name, outcome, rationale: self.rationale, extra, passed: None }))
     }
 }

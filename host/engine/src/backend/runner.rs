@@ -41,7 +41,7 @@ pub struct Attempt {
 impl Runner {
     pub fn new(step: Step, backend: Arc<dyn Backend>) -> Result<Self> {
         let config = serde_json::to_string(&step.config)?;
-        let selector = Selector::new(&step.plan.needs)?;
+        let selector = Selector::new(&step.plan.needs);
         let condition = Condition::new(&step.when)?;
         Ok(Self { selector, condition, config, step, backend, client: None })
     }
@@ -138,7 +138,7 @@ fn credit_model(call: &mut Call, log: &CallLog) {
         return;
     };
     for (position, feedback) in feedback.iter_mut().enumerate() {
-        let mut extra = feedback.parse_extra().unwrap_or_default();
+        let mut extra = feedback.decode_extra().unwrap_or_default();
         extra.source.get_or_insert_with(|| Source { kind: "LLM_JUDGE".into(), id: exchange.model.clone() });
         if position == 0 {
             let metadata = extra.metadata.get_or_insert_with(Object::new);
@@ -146,6 +146,6 @@ fn credit_model(call: &mut Call, log: &CallLog) {
             metadata.insert("mlflow.assessment.judgeOutputTokens".into(), log.usage.output_tokens.into());
             metadata.extend(log.usage.cost.map(|cost| ("mlflow.assessment.judgeCost".into(), cost.into())));
         }
-        feedback.extra = serde_json::to_string(&extra).ok();
+        feedback.extra = Some(extra.encode());
     }
 }

@@ -55,7 +55,7 @@ fn rename(step: &Step, name: &mut Option<String>) -> Result<(), String> {
 fn judge(step: &Step, feedback: &Feedback) -> Result<Option<bool>, String> {
     let mut own_verdict = None;
     if feedback.extra.is_some() {
-        let extra = feedback.parse_extra().map_err(|cause| format!("its `extra` is malformed: {cause}"))?;
+        let extra = feedback.decode_extra().map_err(|cause| format!("its `extra` is malformed: {cause}"))?;
         if extra.counts.len() > MAX_COUNTS {
             return Err(format!("it gave more than {MAX_COUNTS} counts"));
         }

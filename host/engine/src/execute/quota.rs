@@ -1,6 +1,6 @@
 //! What one plugin may store. The limit on a single result would let it fill a disk in minutes.
 
-use scorebox_model::{Failure, Feedback, Limits, Outcome, Runtime, Step, code};
+use scorebox_model::{EncodedExtra, Failure, Feedback, Limits, Outcome, Runtime, Step, code};
 use scorebox_store::{Call, Prediction};
 
 /// Each call may store this part of `limits.output`, and twice what it was given, which it may well quote.
@@ -80,8 +80,9 @@ fn feedback_bytes(feedback: &Feedback) -> usize {
         Outcome::Failed(failure) => failure_bytes(failure),
         _ => 0,
     };
-    let texts = [&feedback.name, &feedback.rationale, &feedback.extra];
-    size_of::<Outcome>() + value + texts.into_iter().flatten().map(String::len).sum::<usize>()
+    let texts =
+        [feedback.name.as_deref(), feedback.rationale.as_deref(), feedback.extra.as_ref().map(EncodedExtra::json)];
+    size_of::<Outcome>() + value + texts.into_iter().flatten().map(str::len).sum::<usize>()
 }
 
 fn failure_bytes(failure: &Failure) -> usize {

@@ -78,7 +78,7 @@ fn sum_counts(run: &Run, scorer: usize, name: &str, tags: &[TagColumn]) -> Resul
         let Some(call) = reader.call(slot, scorer)? else { continue };
         let named = call.feedback().iter().filter(|feedback| step.feedback_name(&feedback.name) == name);
         for feedback in named.filter(|feedback| feedback.outcome.failure().is_none()) {
-            let counts = feedback.parse_extra()?.counts;
+            let counts = feedback.decode_extra()?.counts;
             for group in groups_of(tags, slot.row) {
                 let sums = sums.entry(group).or_default();
                 sums.resize(sums.len().max(counts.len()), 0.0);

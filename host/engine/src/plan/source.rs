@@ -5,7 +5,7 @@ use std::sync::Mutex;
 
 use anyhow::{Result, anyhow, bail, ensure};
 use scorebox_data::{Batch, Condition, Mapper, Options, Origin, Reader};
-use scorebox_model::{Need, Row, Scope, Shard};
+use scorebox_model::{DerivedField, Row, RowField, Scope, Shard};
 use scorebox_store::{Dataset, Manifest, Run, Status, Writer};
 use scorebox_suite::{DataRef, RunRef, RunRequest};
 
@@ -127,10 +127,6 @@ impl Source {
             }
         }
         let predicts = manifest.predict.is_some();
-        let is_predicted = |need: &Need| {
-            let part = need.field.split('.').next();
-            predicts && !matches!(part, Some("inputs" | "expectations" | "tags" | "input_text"))
-        };
         let adapter = manifest.predict.iter().filter(|_| self.earlier.is_none());
         for step in adapter.chain(&manifest.scorers) {
             ensure!(
@@ -147,7 +143,10 @@ impl Source {
             if step.plan.scope == Scope::Session && !step.when.is_empty() {
                 continue;
             }
-            for need in step.plan.needs.iter().filter(|need| need.required && !is_predicted(need)) {
+            for need in step.plan.needs.iter().filter(|need| need.required) {
+                if predicts && comes_from_app(&need.field) {
+                    continue;
+                }
                 self.mapper.demand_field(&step.name, &need.field, &condition)?;
             }
         }
@@ -246,4 +245,14 @@ impl Source {
         }
         Ok(writer.end_rows()?)
     }
+}
+
+/// Whether a prediction supplies `field`, so that the dataset need not.
+fn comes_from_app(field: &RowField) -> bool {
+    !matches!(
+        field,
+        RowField::Inputs(_)
+            | RowField::Expectations(_)
+            | RowField::Derived(DerivedField::Tags | DerivedField::InputText)
+    )
 }

@@ -214,7 +214,7 @@ impl Encoder {
 }
 
 fn assess(step: &Step, feedback: &Feedback, trace: &Trace) -> Assessment {
-    let extra = feedback.parse_extra().unwrap_or_default();
+    let extra = feedback.decode_extra().unwrap_or_default();
     let name = step.feedback_name(&feedback.name);
     let stated = extra.source.filter(|source| ["CODE", "LLM_JUDGE", "HUMAN"].contains(&source.kind.as_str()));
     let mut assessment = match (stated, &step.access.model) {

@@ -131,7 +131,7 @@ impl Redactor {
             self.redact_string(text);
         }
         if let Some(extra) = &mut feedback.extra {
-            self.redact_json(extra);
+            self.redact_json(&mut extra.0);
         }
     }
 

@@ -2,7 +2,7 @@
 
 use anyhow::{Context, Result, bail, ensure};
 use scorebox_model::text::{did_you_mean, excerpt};
-use scorebox_model::{Entry, Kind, Runtime};
+use scorebox_model::{DerivedField, Entry, Kind, RowField, Runtime};
 use scorebox_registry::without_credentials;
 use scorebox_store::MAX_SCORERS;
 use scorebox_suite::Spec;
@@ -29,7 +29,8 @@ impl Resolver<'_> {
         let mut runners = self.steps(spec, &self.offer(spec, Kind::Adapter)?, Kind::Adapter)?;
         let runner = runners.remove(0);
         ensure!(runners.is_empty(), "{} has several adapters; pick one, as in {0}#{}", spec.source, runner.step.entry);
-        let is_allowed = |field: &str| field == "tags" || field.split('.').next() == Some("inputs");
+        let is_allowed =
+            |field: &RowField| matches!(field, RowField::Inputs(_) | RowField::Derived(DerivedField::Tags));
         if let Some(need) = runner.step.plan.needs.iter().find(|need| !is_allowed(&need.field)) {
             bail!("the adapter {} asks for `{}`, but an adapter sees only inputs and tags", spec.label(), need.field);
         }

@@ -94,7 +94,8 @@ fn describe(call: Option<Call>) -> String {
             .or(one.outcome.failure().map(|failure| failure.code.clone()));
         let verdict =
             one.passed.filter(|passed| one.outcome.verdict() != Some(*passed)).map(|passed| format!("passed={passed}"));
-        [one.name.clone(), value, verdict, one.rationale.clone(), one.extra.clone()]
+        let extra = one.extra.as_ref().map(|extra| extra.json().to_owned());
+        [one.name.clone(), value, verdict, one.rationale.clone(), extra]
             .into_iter()
             .flatten()
             .collect::<Vec<_>>()
