@@ -1,13 +1,13 @@
-//! What outlives a single run: the folders, the sandbox with its loaded plugins, and the runtime for calls.
+//! What outlives a single run: the folders, and the sandbox with its loaded plugins.
 
 use std::sync::{Arc, OnceLock};
 
 use scorebox_analysis::Summary;
-use scorebox_sandbox::Sandbox;
+use scorebox_sandbox::{Sandbox, SandboxSettings};
 use scorebox_store::{Run, Store};
 use scorebox_suite::RunRef;
 
-use crate::backend::{Plugins, STACK_BYTES};
+use crate::backend::Plugins;
 use crate::error::Result;
 use crate::monitor::Monitor;
 use crate::setup::{Setup, learn_variables};
@@ -21,7 +21,6 @@ pub struct Engine {
     /// Whoever watches the work, and can stop it.
     pub monitor: Arc<Monitor>,
     plugins: OnceLock<Arc<Plugins>>,
-    runtime: OnceLock<tokio::runtime::Runtime>,
 }
 
 impl Engine {
@@ -29,7 +28,7 @@ impl Engine {
     pub fn new(setup: Setup, monitor: Monitor) -> Self {
         learn_variables(&setup.environment);
         let store = Store::new(setup.store_dir.clone());
-        Self { setup, store, monitor: Arc::new(monitor), plugins: OnceLock::new(), runtime: OnceLock::new() }
+        Self { setup, store, monitor: Arc::new(monitor), plugins: OnceLock::new() }
     }
 
     /// Another engine on the same cache folder, which shares the sandbox and the plugins that are loaded in it.
@@ -61,33 +60,11 @@ impl Engine {
     }
 
     pub(crate) fn plugins(&self) -> anyhow::Result<&Arc<Plugins>> {
-        get_or_try(&self.plugins, || {
-            let Setup { cache_dir, compiler, .. } = self.setup.clone();
-            Ok(Arc::new(Plugins::new(Sandbox::new(scorebox_sandbox::SandboxSettings { cache_dir, compiler })?)))
-        })
-    }
-
-    /// Where calls to models, servers and programs run. A run of pure scorers never starts it.
-    pub(crate) fn runtime(&self) -> anyhow::Result<&tokio::runtime::Runtime> {
-        get_or_try(&self.runtime, || {
-            Ok(tokio::runtime::Builder::new_multi_thread().thread_stack_size(STACK_BYTES).enable_all().build()?)
-        })
-    }
-}
-
-impl Drop for Engine {
-    fn drop(&mut self) {
-        // After a stop, a call may still be running. Nobody is waiting for its result.
-        if let Some(runtime) = self.runtime.take() {
-            runtime.shutdown_background();
+        if let Some(plugins) = self.plugins.get() {
+            return Ok(plugins);
         }
+        let Setup { cache_dir, compiler, .. } = self.setup.clone();
+        let sandbox = Sandbox::new(SandboxSettings { cache_dir, compiler })?;
+        Ok(self.plugins.get_or_init(|| Arc::new(Plugins::new(sandbox))))
     }
-}
-
-fn get_or_try<T>(cell: &OnceLock<T>, make: impl FnOnce() -> anyhow::Result<T>) -> anyhow::Result<&T> {
-    if let Some(value) = cell.get() {
-        return Ok(value);
-    }
-    let value = make()?;
-    Ok(cell.get_or_init(|| value))
 }

@@ -28,4 +28,4 @@ pub use reuse::ReusedInstance;
 pub use runner::{Attempt, Runner};
 pub use subprocess::{Subprocess, portable_config, program_config, working_folder};
 pub use validate::check_name;
-pub use wasm::{STACK_BYTES, Sandboxed};
+pub use wasm::Sandboxed;

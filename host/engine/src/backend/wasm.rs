@@ -13,9 +13,6 @@ use super::interface::{Backend, Invocation, PureInstance};
 use super::plugins::{PluginFile, Plugins};
 use super::prediction::AppReply;
 
-/// The stack of every thread that calls a plugin. Overflowing it would end the process, not the call.
-pub const STACK_BYTES: usize = 8 << 20;
-
 pub struct Sandboxed {
     pub file: Arc<PluginFile>,
     /// Where the built-ins that it delegates to come from.

@@ -47,7 +47,7 @@ pub fn run<P: Pieces>(pieces: &P, inputs: impl Iterator<Item = Result<P::Input>>
             }
         }
     };
-    let workers = rayon::ThreadPoolBuilder::new().num_threads(jobs).stack_size(crate::backend::STACK_BYTES).build()?;
+    let workers = rayon::ThreadPoolBuilder::new().num_threads(jobs).stack_size(scorebox_http::STACK_BYTES).build()?;
     workers.broadcast(|_| {
         // Otherwise the others would wait for this worker's piece for ever.
         if catch_unwind(AssertUnwindSafe(work)).is_err() {

@@ -44,7 +44,7 @@ pub fn stage(scoring: &Arc<Scoring>, engine: &Engine, scorers: &[usize]) -> Resu
     }
     if !remote.is_empty() && !scoring.monitor.is_stopped() {
         start_meter();
-        engine.runtime()?.block_on(call(scoring, &conversations, &remote))?;
+        scorebox_http::runtime()?.block_on(call(scoring, &conversations, &remote))?;
     }
     Ok(())
 }

@@ -62,7 +62,7 @@ fn call_and_score(
 ) -> Result<()> {
     let activity = if scoring.runners.adapter.is_some() { "Predicting" } else { "Scoring" };
     scoring.monitor.scoring.set(activity, 0, scoring.slots(&stored));
-    let runtime = engine.runtime()?;
+    let runtime = scorebox_http::runtime()?;
     stored.arrivals.begin_calls();
     std::thread::scope(|scope| {
         let scored =
@@ -90,6 +90,6 @@ fn stored(scoring: &Scoring) -> Result<Stored> {
 /// The metrics that the plugins compute.
 pub fn compute_totals(scoring: &Scoring, engine: &Engine) -> Result<Vec<Total>> {
     let has_program = scoring.runners.scorers.iter().any(|runner| runner.backend.plugin().is_none());
-    let _runtime = has_program.then(|| engine.runtime()).transpose()?.map(tokio::runtime::Runtime::enter);
+    let _runtime = has_program.then(scorebox_http::runtime).transpose()?.map(tokio::runtime::Runtime::enter);
     totals::compute(&scoring.run, &scoring.runners.scorers, scoring.attempt(false))
 }

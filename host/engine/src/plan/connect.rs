@@ -36,7 +36,7 @@ fn sign_in(engine: &Engine, broker: &Broker, runner: &mut Runner) -> Result<Resu
         return Ok(Ok(()));
     }
     let signing_in = async { runner.client.insert(broker.connect(&runner.step.access)?).sign_in().await };
-    Ok(engine.runtime()?.block_on(signing_in))
+    Ok(scorebox_http::runtime()?.block_on(signing_in))
 }
 
 /// Connects the scorers of `manifest`. If it `may_leave_out` any, those without a model to reach are given apart.
@@ -55,7 +55,7 @@ pub fn connect_scorers(
             && outcome.is_ok()
             && let Some(client) = &runner.client
         {
-            outcome = engine.runtime()?.block_on(client.probe());
+            outcome = scorebox_http::runtime()?.block_on(client.probe());
         }
         let name = runner.step.name.clone();
         match outcome {

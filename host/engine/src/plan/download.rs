@@ -15,7 +15,7 @@ pub fn remote(engine: &Engine, offline: bool) -> Remote {
 pub fn download(engine: &Engine, address: &str, pinned: Option<&str>, offline: bool) -> Result<Vec<u8>> {
     learn_keys_in(address);
     let remote = remote(engine, offline);
-    let fetched = engine.runtime()?.block_on(engine.monitor.unless_stopped(remote.fetch(address, pinned)));
+    let fetched = scorebox_http::runtime()?.block_on(engine.monitor.unless_stopped(remote.fetch(address, pinned)));
     let fetched = fetched.ok_or_else(|| Error::stopped("during a download"))?;
     fetched.with_context(|| format!("cannot get {}", without_credentials(address)))
 }

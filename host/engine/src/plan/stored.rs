@@ -47,7 +47,7 @@ pub fn check_programs(engine: &Engine, manifest: &Manifest, caller: &Caller) -> 
     let id = &manifest.id;
     for (source, program) in &caller.programs {
         let loading = program.entries(Kind::Scorer, Limits::default().timeout());
-        let offered = engine.runtime()?.block_on(loading).map_err(refusal)?;
+        let offered = scorebox_http::runtime()?.block_on(loading).map_err(refusal)?;
         let scorers = manifest.scorers.iter().map(|step| (step, Kind::Scorer));
         let steps = scorers.chain(manifest.predict.iter().map(|step| (step, Kind::Adapter)));
         let own_steps: Vec<(&Step, Kind)> = steps.filter(|(step, _)| step.source == *source).collect();

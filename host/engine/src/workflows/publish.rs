@@ -47,8 +47,11 @@ pub fn push(engine: &Engine, spec: &Spec, address: &str) -> Result<String> {
     ];
     let annotations =
         notes.into_iter().filter_map(|(key, text)| Some((format!("org.opencontainers.image.{key}"), text?)));
-    let pushed =
-        engine.runtime()?.block_on(remote(engine, false).push(address, file.parts().concat(), annotations.collect()));
+    let pushed = scorebox_http::runtime()?.block_on(remote(engine, false).push(
+        address,
+        file.parts().concat(),
+        annotations.collect(),
+    ));
     pushed.with_context(|| format!("cannot push to {}", without_credentials(address)))?;
     Ok(file.digest.clone())
 }

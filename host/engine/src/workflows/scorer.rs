@@ -68,7 +68,7 @@ impl Scorer {
             }
             call
         } else {
-            let runtime = self.engine.runtime();
+            let runtime = scorebox_http::runtime();
             let runtime =
                 runtime.map_err(|cause| Failure::new(scorebox_model::code::SCORER_ERROR, cause.to_string()))?;
             runtime.block_on(self.runner.score(arguments, self.attempt, slot, &self.turns))

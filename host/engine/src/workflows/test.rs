@@ -206,7 +206,7 @@ impl Trial<'_> {
         }
         let arguments = select(&runner, rows).map_err(refusal)?;
         let turn = tokio::sync::Semaphore::new(1);
-        Ok(self.engine.runtime()?.block_on(runner.score(arguments, Attempt::default(), Slot::at(0, 1), &turn)))
+        Ok(scorebox_http::runtime()?.block_on(runner.score(arguments, Attempt::default(), Slot::at(0, 1), &turn)))
     }
 
     fn score(&mut self, runner: &Runner, instance: &mut Option<Box<dyn PureInstance>>, rows: &[Row<'_>]) -> Call {

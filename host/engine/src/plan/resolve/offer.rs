@@ -34,7 +34,7 @@ impl Resolver<'_> {
             let limits = self.program_limits(spec);
             let loading = self.engine.monitor.unless_stopped(program.entries(kind, limits.timeout()));
             let stopped = || Error::stopped(format!("while `{}` was loading its code", spec.label()));
-            let entries = self.engine.runtime()?.block_on(loading).ok_or_else(stopped)?.map_err(refusal);
+            let entries = scorebox_http::runtime()?.block_on(loading).ok_or_else(stopped)?.map_err(refusal);
             let entries = entries.with_context(|| spec.label())?.into_iter().map(|(entry, plan)| (entry, Some(plan)));
             return Ok(Offer {
                 backend: Arc::new(Unsandboxed(program)),

@@ -208,7 +208,7 @@ impl Search<'_> {
     fn ask_writer(&mut self, request: &str, trial: u32, reserve: Spending) -> Result<Option<String>> {
         let (broker, writer) = connect_writer(self.engine, &self.request, self.goal, self.budget.caps(reserve))?;
         let call = writer.begin(CallContext { scope: "optimize".into(), repeat: trial, max_calls: 1, fresh: false });
-        let reply = self.engine.runtime()?.block_on(call.chat(request));
+        let reply = scorebox_http::runtime()?.block_on(call.chat(request));
         self.budget.spent += broker.spent();
         match reply {
             Err(failure) if failure.code == code::BUDGET_EXHAUSTED => {
