@@ -29,7 +29,7 @@ def test_a_second_run_makes_no_call_and_says_so(scorebox, model):
 
 def test_each_repeat_has_its_own_cached_reply(scorebox, model):
     model.script("A", "B", "C")
-    flags = [answers(scorebox, 1), "--predict", 'chat(model="openai:/m")', "-s", "non_empty", "--repeat", 3]
+    flags = [answers(scorebox, 1), "--predict", 'chat(model="openai:/m", cache=true)', "-s", "non_empty", "--repeat", 3]
     runs = []
     for _ in range(2):
         scorebox("run", *flags)
