@@ -30,4 +30,5 @@ pub use error::{Error, ErrorKind, Result};
 pub use execute::Finished;
 pub use monitor::{Meter, Monitor, Reading};
 pub use plan::{Caller, Resumption};
+pub use scorebox_http::STACK_BYTES;
 pub use setup::Setup;

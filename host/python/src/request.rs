@@ -125,7 +125,7 @@ impl Request {
 
     fn scorers(&self, py: Python<'_>) -> PyResult<Vec<Scorer>> {
         let session = Session::open(py, MlflowUse { logs: false, reads: false }, None)?;
-        let scorers = session.watch(py, |_| workflows::scorers(session.engine.clone(), &self.request))?;
+        let scorers = session.watch(py, |_| workflows::scorers(&session.engine, &self.request))?;
         Ok(scorers.into_iter().map(Scorer).collect())
     }
 }

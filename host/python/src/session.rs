@@ -10,7 +10,7 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Context, ensure};
 use pyo3::prelude::*;
-use scorebox_engine::{Engine, Finished, Monitor, Reading, Result, Setup};
+use scorebox_engine::{Engine, Finished, Monitor, Reading, Result, STACK_BYTES, Setup};
 use scorebox_model::text::printable;
 use scorebox_store::Status;
 
@@ -18,8 +18,6 @@ use crate::errors::exception;
 
 const POLL_EVERY: Duration = Duration::from_millis(50);
 const PROGRESS_EVERY: Duration = Duration::from_secs(10);
-/// Plugins run on the engine's thread too.
-const STACK_BYTES: usize = 8 << 20;
 
 /// What a session wants of MLflow. Without either, no server is started on the user's database.
 #[derive(Clone, Copy)]

@@ -107,7 +107,7 @@ impl Execution<'_> {
             return Ok(None);
         }
         let upload = self.tracker.as_ref().map(|tracker| self.start_upload(tracker));
-        self.noting_findings(source, || stages::score(scoring, engine, source))?;
+        self.noting_findings(source, || stages::score(scoring, source))?;
         if engine.monitor.is_stopped() {
             return Ok(None);
         }
@@ -130,7 +130,7 @@ impl Execution<'_> {
 
     /// Marks the run finished, and records its metrics.
     fn conclude(&self) -> Result<(Run, Summary)> {
-        let totals = stages::compute_totals(&self.scoring, self.engine)?;
+        let totals = stages::compute_totals(&self.scoring)?;
         self.scoring.with_writer(|writer| {
             let finished = writer.run().with_manifest(|manifest| {
                 manifest.status = Status::Finished;

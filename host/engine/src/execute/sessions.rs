@@ -15,12 +15,11 @@ use super::recorder::{Recorder, Subject};
 use super::scoring::Scoring;
 use super::sequencer::{self, Pieces, Turn};
 use super::tasks::Tasks;
-use crate::engine::Engine;
 use crate::monitor::lock;
 use crate::plan::chunk_rows;
 use crate::trust::SealedAnswers;
 
-pub fn stage(scoring: &Arc<Scoring>, engine: &Engine, scorers: &[usize]) -> Result<()> {
+pub fn stage(scoring: &Arc<Scoring>, scorers: &[usize]) -> Result<()> {
     let conversations = Conversations::group(scoring.run.index()?)?;
     let repeats = scoring.run.manifest().repeat;
     for repeat in 0..repeats {

@@ -9,7 +9,6 @@ use scorebox_store::{Predictions, Total};
 use super::arrivals::Arrivals;
 use super::scoring::{Scoring, Stored};
 use super::{calls, chunks, sessions, totals};
-use crate::engine::Engine;
 use crate::plan::Source;
 
 /// Stores the rows of `source` without scoring them.
@@ -21,7 +20,7 @@ pub fn store_rows(scoring: &Scoring, source: &Source) -> Result<()> {
 }
 
 /// Scores what is not yet scored, storing the rows of `source` on the way. It returns early when stopped.
-pub fn score(scoring: &Arc<Scoring>, engine: &Engine, mut source: Option<&Source>) -> Result<()> {
+pub fn score(scoring: &Arc<Scoring>, mut source: Option<&Source>) -> Result<()> {
     let manifest = scoring.run.manifest();
     let pure = scoring.scorers_where(|step| step.plan.scope == Scope::Row && step.is_pure());
     let remote = scoring.scorers_where(|step| step.plan.scope == Scope::Row && !step.is_pure());
@@ -39,7 +38,7 @@ pub fn score(scoring: &Arc<Scoring>, engine: &Engine, mut source: Option<&Source
     }
     let stored = stored(scoring)?;
     if has_calls {
-        call_and_score(scoring, engine, Arc::new(stored), &pure, remote)?;
+        call_and_score(scoring, Arc::new(stored), &pure, remote)?;
     } else {
         scoring.monitor.scoring.set("Scoring", 0, scoring.slots(&stored));
         chunks::stage(scoring, &stored, &pure, source)?;
@@ -47,19 +46,13 @@ pub fn score(scoring: &Arc<Scoring>, engine: &Engine, mut source: Option<&Source
 
     let multi_turn = scoring.scorers_where(|step| step.plan.scope == Scope::Session);
     if !multi_turn.is_empty() && !scoring.monitor.is_stopped() {
-        sessions::stage(scoring, engine, &multi_turn)?;
+        sessions::stage(scoring, &multi_turn)?;
     }
     Ok(())
 }
 
 /// Runs the calls, and beside them the `pure` scorers. If either side fails, the other stops.
-fn call_and_score(
-    scoring: &Arc<Scoring>,
-    engine: &Engine,
-    stored: Arc<Stored>,
-    pure: &[usize],
-    remote: Vec<usize>,
-) -> Result<()> {
+fn call_and_score(scoring: &Arc<Scoring>, stored: Arc<Stored>, pure: &[usize], remote: Vec<usize>) -> Result<()> {
     let activity = if scoring.runners.adapter.is_some() { "Predicting" } else { "Scoring" };
     scoring.monitor.scoring.set(activity, 0, scoring.slots(&stored));
     let runtime = scorebox_http::runtime()?;
@@ -88,7 +81,7 @@ fn stored(scoring: &Scoring) -> Result<Stored> {
 }
 
 /// The metrics that the plugins compute.
-pub fn compute_totals(scoring: &Scoring, engine: &Engine) -> Result<Vec<Total>> {
+pub fn compute_totals(scoring: &Scoring) -> Result<Vec<Total>> {
     let has_program = scoring.runners.scorers.iter().any(|runner| runner.backend.plugin().is_none());
     let _runtime = has_program.then(scorebox_http::runtime).transpose()?.map(tokio::runtime::Runtime::enter);
     totals::compute(&scoring.run, &scoring.runners.scorers, scoring.attempt(false))

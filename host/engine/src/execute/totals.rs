@@ -13,7 +13,7 @@ use crate::backend::{Attempt, Runner};
 /// The whole run, or the positions of a tag and of one of its labels.
 type Group = Option<(usize, u32)>;
 
-/// Must be called within the engine's runtime if any scorer is a program.
+/// Must be called within the async runtime if any scorer is a program.
 pub fn compute(run: &Run, runners: &[Arc<Runner>], attempt: Attempt) -> Result<Vec<Total>> {
     let has_corpus = |runner: &Arc<Runner>| runner.step.plan.feedback.iter().any(|declared| declared.corpus);
     let has_custom = |runner: &Arc<Runner>| !runner.step.plan.custom_aggregations.is_empty();

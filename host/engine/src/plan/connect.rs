@@ -25,13 +25,13 @@ pub fn broker(engine: &Engine, settings: &RunSettings, pace: Pace) -> Broker {
 }
 
 /// `runner` with its access to `broker`, if it calls out.
-pub fn connect(engine: &Engine, broker: &Broker, mut runner: Runner) -> Result<Runner> {
-    sign_in(engine, broker, &mut runner)?.with_context(|| format!("cannot run `{}`", runner.step.name))?;
+pub fn connect(broker: &Broker, mut runner: Runner) -> Result<Runner> {
+    sign_in(broker, &mut runner)?.with_context(|| format!("cannot run `{}`", runner.step.name))?;
     Ok(runner)
 }
 
 /// The inner error is about the step's settings or credentials.
-fn sign_in(engine: &Engine, broker: &Broker, runner: &mut Runner) -> Result<Result<(), SetupError>> {
+fn sign_in(broker: &Broker, runner: &mut Runner) -> Result<Result<(), SetupError>> {
     if !runner.step.access.calls_out() {
         return Ok(Ok(()));
     }
@@ -41,7 +41,6 @@ fn sign_in(engine: &Engine, broker: &Broker, runner: &mut Runner) -> Result<Resu
 
 /// Connects the scorers of `manifest`. If it `may_leave_out` any, those without a model to reach are given apart.
 pub fn connect_scorers(
-    engine: &Engine,
     broker: &Broker,
     scorers: Vec<Runner>,
     manifest: &Manifest,
@@ -50,7 +49,7 @@ pub fn connect_scorers(
     let mut connected = Vec::new();
     let mut left_out = Vec::new();
     for mut runner in scorers {
-        let mut outcome = sign_in(engine, broker, &mut runner)?;
+        let mut outcome = sign_in(broker, &mut runner)?;
         if may_leave_out
             && outcome.is_ok()
             && let Some(client) = &runner.client

@@ -68,9 +68,9 @@ pub fn from_folder(engine: &Engine, run: &Run, resumption: &Resumption, caller: 
     trust::learn_keys_of_steps(&manifest, &engine.setup.environment);
     let pace = Pace { retry_errors: resumption.retry_errors, ..Pace::new(resumption.jobs, &manifest.settings)? };
 
-    check_programs(engine, &manifest, caller)?;
+    check_programs(&manifest, caller)?;
     let broker = broker(engine, &manifest.settings, pace);
-    let ready = |step: &Step| connect(engine, &broker, resumed_runner(engine, run, step, caller)?);
+    let ready = |step: &Step| connect(&broker, resumed_runner(engine, run, step, caller)?);
     let adapter = match &manifest.predict {
         Some(step) if !manifest.settings.has_copied_predictions => Some(ready(step)?),
         _ => None,

@@ -64,8 +64,8 @@ pub fn from_request(engine: &Engine, request: &RunRequest, caller: Caller) -> Re
     source.demand(&manifest)?;
 
     let broker = broker(engine, &manifest.settings, pace);
-    let adapter = adapter.map(|adapter| connect(engine, &broker, adapter)).transpose()?;
-    let (scorers, left_out) = connect_scorers(engine, &broker, scorers, &manifest, request.skip_unavailable)?;
+    let adapter = adapter.map(|adapter| connect(&broker, adapter)).transpose()?;
+    let (scorers, left_out) = connect_scorers(&broker, scorers, &manifest, request.skip_unavailable)?;
     let manifest = Manifest { scorers: steps(&scorers), left_out, ..manifest };
     Ok(RunPlan {
         tracker: tracker(engine, &manifest)?,

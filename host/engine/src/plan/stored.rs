@@ -43,7 +43,7 @@ pub fn resumed_runner(engine: &Engine, run: &Run, step: &Step, caller: &Caller) 
 
 /// Refuses programs of the `caller` that are not those that the run of `manifest` began with. Their code cannot be
 /// compared, so this goes by their names and by what they read.
-pub fn check_programs(engine: &Engine, manifest: &Manifest, caller: &Caller) -> Result<()> {
+pub fn check_programs(manifest: &Manifest, caller: &Caller) -> Result<()> {
     let id = &manifest.id;
     for (source, program) in &caller.programs {
         let loading = program.entries(Kind::Scorer, Limits::default().timeout());

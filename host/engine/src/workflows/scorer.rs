@@ -1,7 +1,7 @@
 //! Scoring row by row, with no run folder.
 
+use std::sync::Mutex;
 use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
-use std::sync::{Arc, Mutex};
 
 use scorebox_model::{BuiltinUse, Failure, Step};
 use scorebox_store::{Call, Slot};
@@ -19,7 +19,6 @@ const CALLS_PER_INSTANCE: u32 = 1024;
 
 /// A scorer that is called row by row, outside any run.
 pub struct Scorer {
-    engine: Arc<Engine>,
     runner: Runner,
     attempt: Attempt,
     turns: Semaphore,
@@ -29,16 +28,15 @@ pub struct Scorer {
 }
 
 /// The scorers of `request`, with its grants, limits and budgets.
-pub fn scorers(engine: Arc<Engine>, request: &RunRequest) -> Result<Vec<Scorer>> {
+pub fn scorers(engine: &Engine, request: &RunRequest) -> Result<Vec<Scorer>> {
     let pace = Pace::new(request.jobs, &request.settings)?;
-    let broker = plan::broker(&engine, &request.settings, pace);
+    let broker = plan::broker(engine, &request.settings, pace);
     let start_ms = chrono::Utc::now().timestamp_millis();
     let attempt = Attempt { seed: request.seed, start_ms, ..Attempt::default() };
     let mut scorers = Vec::new();
-    for runner in Resolver::new(&engine, request).scorers()? {
+    for runner in Resolver::new(engine, request).scorers()? {
         scorers.push(Scorer {
-            engine: engine.clone(),
-            runner: plan::connect(&engine, &broker, runner)?,
+            runner: plan::connect(&broker, runner)?,
             attempt,
             turns: Semaphore::new(pace.concurrency),
             calls: AtomicU32::new(0),

@@ -105,9 +105,9 @@ pub fn test_plugin(engine: &Engine, spec: &Spec, cases: Option<&Path>, request: 
             let runner = resolver
                 .steps(&Spec { entry: Some(entry.name.clone()), config, ..spec.clone() }, &offer, Kind::Scorer)?
                 .remove(0);
-            plan::connect(engine, &broker, runner)
+            plan::connect(&broker, runner)
         };
-        let mut trial = Trial { engine, report: &mut report, scorer: &entry.name };
+        let mut trial = Trial { report: &mut report, scorer: &entry.name };
         let own_cases: Vec<&Case<'_>> =
             cases.iter().filter(|case| case.expected.scorer.as_ref().is_none_or(|name| *name == entry.name)).collect();
         for case in &own_cases {
@@ -189,7 +189,6 @@ fn is_close(expected: &Value, given: &Value) -> bool {
 
 /// The checks of one scorer.
 struct Trial<'a> {
-    engine: &'a Engine,
     report: &'a mut TestReport,
     scorer: &'a str,
 }

@@ -43,7 +43,7 @@ pub fn verify(engine: &Engine, run: &Run, jobs: Option<usize>, is_vouched_for: b
     };
     let scoring = replay.whole()?;
     let again = scoring.with_writer(|writer| writer.run().clone());
-    let totals = with_totals_of_programs(execute::compute_totals(&scoring, engine)?, &again)?;
+    let totals = with_totals_of_programs(execute::compute_totals(&scoring)?, &again)?;
 
     let mut found = Verification::default();
     found.compare_calls(&stored, &again, &repeatable)?;

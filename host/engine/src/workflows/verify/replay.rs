@@ -53,7 +53,7 @@ impl Replay<'_> {
     fn score(&self, writer: Writer) -> Result<Arc<Scoring>> {
         let runners = Runners { adapter: None, scorers: self.scorers.clone() };
         let scoring = Scoring::new(self.engine, writer, runners, self.pace)?;
-        execute::score(&scoring, self.engine, None)?;
+        execute::score(&scoring, None)?;
         ensure!(!self.engine.monitor.is_stopped(), Error::stopped("before every row was verified"));
         Ok(scoring)
     }
