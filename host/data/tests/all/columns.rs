@@ -110,7 +110,7 @@ fn parts_that_must_be_objects_say_so() {
 fn a_missing_column_is_refused_as_soon_as_that_is_certain() {
     let check = |name: &str, content: String, field: &str| {
         let (_, mut mapper, _) = opened(name, content, &Options::default()).unwrap();
-        mapper.demand_field("scorer", field, &Default::default()).map_err(|error| error.to_string())
+        mapper.demand_field("scorer", &need(field).field, &Default::default()).map_err(|error| error.to_string())
     };
     let refusal = check("d.csv", "question,answer\n".to_owned() + &"q,a\n".repeat(2_000), "answer").unwrap_err();
     assert!(refusal.contains("`question`, `answer`") && refusal.contains("--map outputs=answer"), "{refusal}");
