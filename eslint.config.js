@@ -4,8 +4,7 @@ import globals from "globals";
 import typescript from "typescript-eslint";
 
 export default defineConfig(
-  // host/toolchain/sdk links to plugins/sdk.
-  globalIgnores(["**/target", "**/dist", "**/.scorebox", "**/.venv", "host/toolchain/sdk"]),
+  globalIgnores(["**/target", "**/dist", "**/.scorebox", "**/.venv"]),
   js.configs.recommended,
   typescript.configs.recommended,
   { languageOptions: { globals: { ...globals.browser, ...globals.node } } },

@@ -32,11 +32,12 @@ def run(folder: Path, *command: str | Path, env: Mapping[str, str] = os.environ)
 
 def host_environment() -> dict[str, str]:
     """The environment without the Rust that `cargo xtask` installs for plugins, which is not the one that we ship."""
-    guest_rust, path = str(TOOLS / "rust-wasm" / "bin"), os.environ["PATH"].split(os.pathsep)
-    if guest_rust not in path:
+    path = os.environ["PATH"].split(os.pathsep)
+    host_path = [folder for folder in path if not folder.startswith(str(TOOLS / "rust-wasm"))]
+    if host_path == path:
         return dict(os.environ)
     kept = {name: value for name, value in os.environ.items() if not name.endswith("_UNKNOWN_LINUX_GNU_LINKER")}
-    return kept | {"PATH": os.pathsep.join(folder for folder in path if folder != guest_rust)}
+    return kept | {"PATH": os.pathsep.join(host_path)}
 
 
 def install_from_git(source: Path, folder: Path) -> Path:
@@ -49,12 +50,15 @@ def install_from_packages(source: Path, folder: Path) -> Path:
     """Packs the crates and the npm package. The crates stand in for each other, as no registry has this version."""
     env = host_environment()
     package = ["cargo", "package", "--locked", "--no-verify", "--target-dir", str(folder)]
+    # The host depends on one crate of the plugins' workspace.
+    package += ["--config", 'patch.crates-io.scorebox-syntax.path="plugins/sdk/rust/syntax"']
     run(source, *package, "--workspace", "--exclude", "scorebox-python", "--exclude", "xtask", env=env)
     # The SDK is small, so cargo can build it from its packages as a registry would serve them.
-    sdk = ["cargo", "package", "--locked", "-p", "scorebox-sdk", "-p", "scorebox-sdk-macros"]
+    sdk = ["cargo", "package", "--locked", "-p", "scorebox-sdk", "-p", "scorebox-sdk-macros", "-p", "scorebox-syntax"]
     run(source / "plugins", *sdk, "--target-dir", source / "target", env=env)
-    shutil.copy(source / "LICENSE", source / "plugins/sdk/js")
-    run(folder, "npm", "pack", "--silent", source / "plugins/sdk/js")
+    shutil.copy(next(source.glob("target/package/scorebox-syntax-*.crate")), folder / "package")
+    shutil.copy(source / "LICENSE", source / "host/assets/sdk/js")
+    run(folder, "npm", "pack", "--silent", source / "host/assets/sdk/js")
 
     crates = {}
     for archive in (folder / "package").glob("*.crate"):

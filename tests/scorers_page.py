@@ -16,9 +16,9 @@ Name one with its settings, as in `-s 'response_length(max_length=180, unit="wor
 same in the terminal. *Reads* lists [fields of the row](interface.md#fields), where they do not depend on a required
 setting. A row that lacks one is an error.
 
-**References.** A scorer with a `reference` setting takes an expectation's name, such as `correct_answers`, or a path,
-such as `inputs.source`, `tags.label` or `expectations.gold.text`. A list holds alternatives, and the best one counts,
-unless the scorer says otherwise.
+**References.** A scorer with a `reference` setting takes an expectation's name, such as `correct_answers`, or a
+[path](datasets.md#paths), such as `inputs.source`, `tags.label` or `gold.steps[-1]`. A list holds alternatives, and the
+best one counts, unless the scorer says otherwise.
 
 **The answer** is the output's [answer text](datasets.md#the-answer-text), without any reasoning that leads it.
 

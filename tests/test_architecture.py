@@ -11,12 +11,6 @@ CRATES = sorted(manifest.parent.relative_to(ROOT).as_posix() for manifest in MAN
 # Take a crate off this list once it is mended, and delete the list once it is empty.
 STILL_CIRCULAR = [
     "host/engine",
-    "host/toolchain",
-    "plugins/checks",
-    "plugins/checks-regex",
-    "plugins/judges",
-    "plugins/sdk/rust",
-    "plugins/sdk/rust/macros",
 ]
 
 

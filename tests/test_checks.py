@@ -235,7 +235,7 @@ def test_a_bad_config_refuses_the_run(scorebox, spec, complaint):
 
 
 def test_no_built_in_names_a_folder_of_its_builder():
-    components = list((ROOT / "host/engine/builtins").glob("*.wasm"))
+    components = list((ROOT / "host/assets/builtins").glob("*.wasm"))
     assert components
     for component in components:
         assert not re.search(rb"\.cargo[/\\]|/(home|root|tmp|Users)/", component.read_bytes()), component.name

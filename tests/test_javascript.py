@@ -323,7 +323,7 @@ def test_included_files_are_bundled_but_not_the_hidden_ones_among_them(scorebox,
 
 
 def test_the_sdk_packs(tmp_path):
-    subprocess.run(["npm", "pack", ROOT / "plugins/sdk/js"], cwd=tmp_path, capture_output=True, check=True)
+    subprocess.run(["npm", "pack", ROOT / "host/assets/sdk/js"], cwd=tmp_path, capture_output=True, check=True)
     [archive] = tmp_path.glob("*.tgz")
     with tarfile.open(archive) as packed:
         entry = json.load(packed.extractfile("package/package.json"))["exports"]

@@ -192,5 +192,5 @@ def test_the_code_in_a_guide_works(scorebox, guide, language):
 
 
 def test_go_code_is_formatted():
-    folders = ["plugins/sdk/go", "examples/languages/go", "host/toolchain/templates/go", "tests/guests/go"]
+    folders = ["host/assets/sdk/go", "examples/languages/go", "host/assets/templates/go", "tests/guests/go"]
     assert subprocess.run(["gofmt", "-l", *folders], cwd=ROOT, capture_output=True, check=True).stdout == b""

@@ -36,7 +36,7 @@ def test_importing_is_light_and_offers_the_sdk(script):
         report(heavy=sorted({"mlflow", "pandas", "pyarrow", "pyspark", "numpy"} & set(sys.modules)))
         report(lacks=[name for name in runpy.run_path(sys.argv[1])["__all__"] if name not in scorebox.__all__])
         """,
-        ROOT / "plugins/sdk/python/scorebox/__init__.py",
+        ROOT / "host/assets/sdk/python/scorebox/__init__.py",
     )
     assert facts == {"heavy": [], "lacks": []}
 

@@ -78,6 +78,6 @@ def test_multi_turn_scorers(scorebox, mlflow_runs):
 
 def test_the_stand_in_validates_as_pydantic_does():
     real = run_python(FILES / "pydantic_cases.py").splitlines()
-    ours = run_python(FILES / "pydantic_cases.py", path=[ROOT / "plugins/sdk/python"]).splitlines()
+    ours = run_python(FILES / "pydantic_cases.py", path=[ROOT / "host/assets/sdk/python"]).splitlines()
     assert len(real) > 1000
     assert [pair for pair in zip(real, ours, strict=True) if pair[0] != pair[1]] == []

@@ -56,7 +56,7 @@ spark.stop()
 
 
 def test_a_cluster_gives_the_local_results_as_one_run(scorebox, script, tracking, model):
-    scorebox.write("plugin.wasm", (ROOT / "host/engine/builtins/checks.wasm").read_bytes())
+    scorebox.write("plugin.wasm", (ROOT / "host/assets/builtins/checks.wasm").read_bytes())
     scorebox.write("dice.py", "import random, scorebox\n@scorebox.scorer\ndef dice(outputs): return random.random()")
     scorebox.env.update(
         SPARK_LOCAL_IP="127.0.0.1", PYSPARK_PYTHON=sys.executable, SPARK_LOCAL_DIRS=str(scorebox.folder)

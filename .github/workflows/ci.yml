@@ -19,6 +19,9 @@ jobs:
         with: { go-version: stable, cache: false }
       - uses: actions/setup-node@v4
         with: { node-version: 22 }
+      # For the pinned Rust that rebuilds the built-in plugins.
+      - uses: mamba-org/setup-micromamba@v2
+        with: { init-shell: none }
       - run: |
           apt-get -qq update && apt-get -qq install -y python3-pip python3-venv
           rustup component add clippy rustfmt

@@ -25,7 +25,7 @@ jobs:
           - { runner: windows-latest, target: x86_64-pc-windows-msvc, suffix: .exe }
     runs-on: ${{ matrix.runner }}
     steps:
-      - name: Turn on symbolic links, through which the crates embed the SDKs
+      - name: Turn on symbolic links, through which the packages share sources
         run: git config --global core.symlinks true
       - uses: actions/checkout@v4
       - uses: actions/setup-python@v5
@@ -64,13 +64,15 @@ jobs:
       - run: rustup toolchain install 1.95 --profile minimal && rustup default 1.95
       - name: Pack the crates and the SDKs
         run: |
-          cargo package --locked --workspace --exclude scorebox-python --exclude xtask
-          cargo package --locked --manifest-path plugins/Cargo.toml -p scorebox-sdk -p scorebox-sdk-macros
+          # The host depends on one crate of the plugins' workspace.
+          cargo package --locked --workspace --exclude scorebox-python --exclude xtask \
+            --config 'patch.crates-io.scorebox-syntax.path="plugins/sdk/rust/syntax"'
+          cargo package --locked --manifest-path plugins/Cargo.toml -p scorebox-sdk -p scorebox-sdk-macros -p scorebox-syntax
           mkdir dist
           cp target/package/*.crate plugins/target/package/*.crate dist
           # npm leaves out symbolic links, so its licence is a copy.
-          cp LICENSE plugins/sdk/js
-          npm pack ./plugins/sdk/js --pack-destination dist
+          cp LICENSE host/assets/sdk/js
+          npm pack ./host/assets/sdk/js --pack-destination dist
       - uses: actions/upload-artifact@v4
         with: { name: packages, path: dist }
 

@@ -48,7 +48,7 @@ fn lint() -> Result<()> {
         run(&mut command(&format!("cargo clippy {options} --workspace --all-targets {manifest} -- -D warnings")))?;
     }
     // These are checked apart, as their module names clash.
-    for folder in ["host/python", "plugins/sdk/python"] {
+    for folder in ["host/python", "host/assets/sdk/python"] {
         run(command_with_tools("mypy")?.current_dir(root().join(folder)))?;
     }
     for line in ["mypy benches examples release", "mypy stress"] {
@@ -74,7 +74,7 @@ fn checked_cargo(line: &str) -> Result<Command> {
 }
 
 fn unit() -> Result<()> {
-    crate::plugins::check_fresh()?;
+    crate::plugins::check()?;
     run(&mut checked_cargo("cargo test --release --locked --workspace")?)?;
     run(&mut command("cargo test --locked --workspace --manifest-path plugins/Cargo.toml"))?;
     run(&mut command("cargo test --target-dir plugins/target --manifest-path examples/rust-scorer/Cargo.toml"))

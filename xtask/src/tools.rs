@@ -6,7 +6,9 @@ use std::process::{Command, Stdio};
 
 use anyhow::{Context, Result, ensure};
 
-const WASM_TARGET: &str = "wasm32-unknown-unknown";
+pub const WASM_TARGET: &str = "wasm32-unknown-unknown";
+/// The compiler of the built-in plugins. conda-forge must have it, with the WebAssembly target.
+pub const PINNED_RUST: &str = "1.96.0";
 
 /// A program that the tests run, and the Debian packages that provide it.
 const SYSTEM_PROGRAMS: [(&str, &[&str]); 6] = [
@@ -38,6 +40,14 @@ pub fn run(command: &mut Command) -> Result<()> {
     Ok(())
 }
 
+/// What `command` prints.
+pub fn output(command: &mut Command) -> Result<String> {
+    let program = command.get_program().display().to_string();
+    let output = command.stderr(Stdio::inherit()).output().with_context(|| format!("cannot start `{program}`"))?;
+    ensure!(output.status.success(), "`{program}` failed ({})", output.status);
+    Ok(String::from_utf8(output.stdout)?)
+}
+
 fn succeeds(program: &str, arguments: &[&str]) -> bool {
     let status = Command::new(program).args(arguments).stdout(Stdio::null()).stderr(Stdio::null()).status();
     status.is_ok_and(|status| status.success())
@@ -66,34 +76,49 @@ fn conda(name: &str, program: &str, packages: &[&str], otherwise: &str) -> Resul
     Ok(prefix.join("bin"))
 }
 
-/// The folder of a Rust that has the WebAssembly target, unless the one on `PATH` has it or can get it.
-pub fn guest_rust() -> Result<Option<PathBuf>> {
-    let library = Command::new("rustc").args(["--print", "target-libdir", "--target", WASM_TARGET]).output()?.stdout;
-    let has_target = Path::new(String::from_utf8(library)?.trim()).is_dir();
-    if has_target || (!folder().join("rust-wasm").exists() && succeeds("rustup", &["target", "add", WASM_TARGET])) {
-        return Ok(None);
-    }
-    let packages = ["rust=1.96", "rust-std-wasm32-unknown-unknown=1.96"];
-    conda("rust-wasm", "cargo", &packages, &format!("run `rustup target add {WASM_TARGET}`")).map(Some)
+fn conda_rust_name() -> String {
+    format!("rust-wasm-{PINNED_RUST}")
 }
 
-/// Makes `command` and its children use the Rust of [`guest_rust`].
-pub fn use_guest_rust(command: &mut Command, mut folders: Vec<PathBuf>) -> Result<()> {
-    if let Some(rust) = guest_rust()? {
-        folders.push(rust);
-        // conda-forge's Rust expects conda's own C compiler for build scripts.
-        let linker = format!("CARGO_TARGET_{}_UNKNOWN_LINUX_GNU_LINKER", std::env::consts::ARCH.to_uppercase());
-        command.env(linker, "cc").env_remove("CARGO").env_remove("RUSTC");
-    }
-    command.env("PATH", path_with(folders)?);
+fn has_conda_rust() -> bool {
+    folder().join(conda_rust_name()).join("bin/cargo").exists()
+}
+
+/// Makes `command` and its children use conda-forge's [`PINNED_RUST`], with `folders` before it on `PATH`.
+fn use_conda_rust(command: &mut Command, mut folders: Vec<PathBuf>, otherwise: &str) -> Result<()> {
+    let compiler = format!("rust={PINNED_RUST}");
+    let library = format!("rust-std-{WASM_TARGET}={PINNED_RUST}");
+    folders.push(conda(&conda_rust_name(), "cargo", &[&compiler, &library], otherwise)?);
+    // conda-forge's Rust expects conda's own C compiler for build scripts.
+    let linker = format!("CARGO_TARGET_{}_UNKNOWN_LINUX_GNU_LINKER", std::env::consts::ARCH.to_uppercase());
+    command.env(linker, "cc").env_remove("CARGO").env_remove("RUSTC").env("PATH", path_with(folders)?);
     Ok(())
 }
 
-/// A `cargo` that can build for WebAssembly.
-pub fn guest_cargo() -> Result<Command> {
-    let mut cargo = Command::new("cargo");
-    use_guest_rust(&mut cargo, Vec::new())?;
-    Ok(cargo)
+/// Gives `command` and its children the programs in `folders`, and any Rust that has the WebAssembly target.
+pub fn use_guest_rust(command: &mut Command, folders: Vec<PathBuf>) -> Result<()> {
+    let library = output(Command::new("rustc").args(["--print", "target-libdir", "--target", WASM_TARGET]))?;
+    let has_target = Path::new(library.trim()).is_dir();
+    if has_target || (!has_conda_rust() && succeeds("rustup", &["target", "add", WASM_TARGET])) {
+        command.env("PATH", path_with(folders)?);
+        return Ok(());
+    }
+    use_conda_rust(command, folders, &format!("run `rustup target add {WASM_TARGET}`"))
+}
+
+/// The `program` of [`PINNED_RUST`]. conda-forge repackages the release that rustup installs, so either will do.
+pub fn pinned_rust(program: &str) -> Result<Command> {
+    let install = ["toolchain", "install", PINNED_RUST, "--profile=minimal", "--no-self-update", "-t", WASM_TARGET];
+    let can_use_conda = has_conda_rust() || is_on_path("micromamba");
+    if !can_use_conda && succeeds("rustup", &install) {
+        let mut command = Command::new("rustup");
+        command.args(["run", PINNED_RUST, program]).env_remove("CARGO").env_remove("RUSTC");
+        return Ok(command);
+    }
+    let otherwise = format!("the built-in plugins need Rust {PINNED_RUST}; run `rustup {}`", install.join(" "));
+    let mut command = Command::new(program);
+    use_conda_rust(&mut command, Vec::new(), &otherwise)?;
+    Ok(command)
 }
 
 /// The folder of Go, unless one of version 1.25 or later is on `PATH`.

@@ -4,4 +4,4 @@ go 1.24
 
 require scorebox v0.0.0
 
-replace scorebox => ../../../plugins/sdk/go
+replace scorebox => ../../../host/assets/sdk/go

@@ -5,6 +5,7 @@ use std::borrow::Cow;
 use indexmap::IndexMap;
 use scorebox_model::text::did_you_mean;
 use scorebox_model::{Fields, Json, Object, Row};
+use scorebox_syntax::path;
 use serde_json::Value;
 
 use crate::columns::{Part, Target};
@@ -75,7 +76,8 @@ impl Condition {
 }
 
 fn target_of(field: &str) -> Result<Target, Error> {
-    let (name, key) = field.split_once('.').map_or((field, None), |(name, key)| (name, Some(key)));
+    let (name, rest) = path::split_first(path::without_root(field));
+    let key = (!rest.is_empty()).then(|| rest.strip_prefix('.').unwrap_or(rest));
     match (Part::named(name), key) {
         (Some(part @ (Part::Id | Part::Outputs)), None)
         | (Some(part @ (Part::Inputs | Part::Expectations | Part::Tags | Part::Outputs)), Some(_)) => {
@@ -109,8 +111,7 @@ fn field_at<'r>(fields: &'r Fields<'_>, path: &str) -> Option<&'r str> {
     if let Some(whole) = fields.get(path) {
         return Some(whole.get());
     }
-    let (key, rest) = path.split_at(path.find(['.', '['])?);
-    raw::at(fields.get(key)?.get(), rest)
+    path::splits(path).find_map(|(key, rest)| raw::at(fields.get(key)?.get(), rest))
 }
 
 /// A field that holds a list has each of its items.

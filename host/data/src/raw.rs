@@ -1,70 +1,14 @@
 //! Looks into valid JSON text without building a tree, so that what is found is borrowed and keeps every digit.
 
 use std::borrow::Cow;
-use std::fmt;
 
 use scorebox_model::Json;
-use serde::de::{MapAccess, Visitor};
-use serde::{Deserialize, Deserializer};
-use serde_json::value::RawValue;
+pub use scorebox_syntax::json::{Key, Object, items};
+use scorebox_syntax::path;
 
-/// An object's key. A bare `Cow` never borrows.
-#[derive(Deserialize)]
-pub struct Key<'a>(#[serde(borrow)] pub Cow<'a, str>);
-
-/// One level of an object. Unlike those of `Fields`, its values outlive it.
-#[derive(Default)]
-pub struct Object<'a>(pub Vec<(Cow<'a, str>, &'a RawValue)>);
-
-impl<'a> Object<'a> {
-    /// Nothing, if `json` is another kind of value.
-    pub fn parse(json: &'a str) -> Option<Self> {
-        json.starts_with('{').then(|| serde_json::from_str(json).ok())?
-    }
-
-    /// The value under `name`, unless it is null.
-    pub fn raw(&self, name: &str) -> Option<&'a RawValue> {
-        self.0.iter().rfind(|(key, _)| key == name).map(|(_, value)| *value).filter(|value| value.get() != "null")
-    }
-
-    pub fn get(&self, name: &str) -> Option<&'a str> {
-        self.raw(name).map(RawValue::get)
-    }
-
-    /// The first of `names` that holds a string.
-    pub fn string(&self, names: &[&str]) -> Option<Cow<'a, str>> {
-        names.iter().find_map(|name| string(self.get(name)?))
-    }
-
-    pub fn keys(&self) -> impl Iterator<Item = &str> {
-        self.0.iter().map(|(key, _)| key.as_ref())
-    }
-}
-
-impl<'de> Deserialize<'de> for Object<'de> {
-    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        deserializer.deserialize_map(Self::default())
-    }
-}
-
-impl<'de> Visitor<'de> for Object<'de> {
-    type Value = Self;
-
-    fn expecting(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        formatter.write_str("an object")
-    }
-
-    fn visit_map<M: MapAccess<'de>>(mut self, mut map: M) -> Result<Self, M::Error> {
-        while let Some((Key(name), value)) = map.next_entry()? {
-            self.0.push((name, value));
-        }
-        Ok(self)
-    }
-}
-
-/// The items of a list.
-pub fn items(json: &str) -> Option<Vec<&RawValue>> {
-    json.starts_with('[').then(|| serde_json::from_str(json).ok())?
+/// The first of `names` that holds a string in `object`.
+pub fn first_string<'a>(object: &Object<'a>, names: &[&str]) -> Option<Cow<'a, str>> {
+    names.iter().find_map(|name| string(object.get(name)?))
 }
 
 /// The text of a string.
@@ -83,27 +27,8 @@ pub fn scalar(json: &str) -> Option<Cow<'_, str>> {
 }
 
 /// The value at a path such as `choices.0.text` or `messages[-1].content`, unless it is null.
-pub fn at<'a>(mut json: &'a str, path: &str) -> Option<&'a str> {
-    let mut rest = path;
-    loop {
-        rest = rest.trim_start_matches(['.', '[', ']']);
-        if rest.is_empty() {
-            return (json != "null").then_some(json);
-        }
-        let (step, after) = rest.split_at(rest.find(['.', '[', ']']).unwrap_or(rest.len()));
-        if let Some(object) = Object::parse(json) {
-            // A key may itself hold dots, as MLflow's do.
-            if let Some(whole) = object.get(rest) {
-                return Some(whole);
-            }
-            json = object.get(step)?;
-        } else {
-            let (items, index) = (items(json)?, step.parse::<isize>().ok()?);
-            let start = if index < 0 { items.len() } else { 0 };
-            json = items.get(start.checked_add_signed(index)?)?.get();
-        }
-        rest = after;
-    }
+pub fn at<'a>(json: &'a str, path: &str) -> Option<&'a str> {
+    path::find(json, path).ok().filter(|found| *found != "null")
 }
 
 /// The list or object that a string holds as JSON text.

@@ -38,6 +38,9 @@ pub struct Entry {
     /// The built-in that runs in its place.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub builtin: Option<BuiltinUse>,
+    /// Among built-ins of one name, this one runs when the config has this key as `true`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub selected_by: Option<String>,
 }
 
 /// What an [`Entry`] is.

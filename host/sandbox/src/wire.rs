@@ -1,4 +1,4 @@
-//! The types of `wit/scorebox.wit` as wasmtime copies them.
+//! The types of `scorebox.wit` as wasmtime copies them.
 //!
 //! `bindgen!` would demand every export and own every argument. These borrow, so a row is copied only once.
 

@@ -8,6 +8,7 @@ use std::str::FromStr;
 
 use anyhow::{Result, anyhow, bail};
 use scorebox_model::{MlflowAddress, PromptVersion};
+use scorebox_syntax::template;
 use serde_json::Value;
 
 use crate::spec::Spec;
@@ -179,7 +180,8 @@ impl PromptRef {
 }
 
 fn is_file_name(text: &str) -> bool {
-    !text.contains("{{") && PROMPT_FILE_ENDINGS.iter().any(|ending| text.ends_with(ending))
+    let is_template = template::placeholders(text).next().is_some();
+    !is_template && PROMPT_FILE_ENDINGS.iter().any(|ending| text.ends_with(ending))
 }
 
 #[cfg(test)]

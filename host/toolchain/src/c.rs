@@ -3,12 +3,10 @@
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use include_dir::{Dir, include_dir};
+use scorebox_assets::C_SDK;
 
 use crate::cache::{self, Key};
 use crate::{Error, Options, tool, wasm};
-
-static SDK: Dir<'_> = include_dir!("$CARGO_MANIFEST_DIR/sdk/c");
 
 const INSTALL: &str = "`sudo apt-get install clang lld wasi-libc libclang-rt-dev-wasm32` on Debian or Ubuntu; \
                        elsewhere, unpack wasi-sdk and set WASI_SDK_PATH to its folder";
@@ -22,7 +20,8 @@ pub(crate) fn sources_in(folder: &Path) -> Result<Vec<PathBuf>, Error> {
 }
 
 pub(crate) fn build(sources: &[PathBuf], options: &Options) -> Result<Vec<u8>, Error> {
-    let sdk = cache::folder(options, "c-sdk", Key::default().with_dir(&SDK), |folder| Ok(SDK.extract(folder)?))?;
+    let key = Key::default().with_files(C_SDK.files());
+    let sdk = cache::folder(options, "c-sdk", key, |folder| Ok(C_SDK.write_to(folder)?))?;
     let scratch = tempfile::tempdir()?;
     let module = scratch.path().join("plugin.wasm");
     let compile = |sources: &[PathBuf]| {

@@ -3,7 +3,7 @@
 use std::io;
 use std::path::{Path, PathBuf};
 
-use include_dir::{Dir, DirEntry};
+use scorebox_assets::File;
 use sha2::{Digest, Sha256};
 
 use crate::{Error, Options};
@@ -21,11 +21,8 @@ impl Key {
     }
 
     /// Adds the names and contents of embedded files.
-    pub(crate) fn with_dir(self, dir: &Dir<'_>) -> Self {
-        dir.entries().iter().fold(self, |key, entry| match entry {
-            DirEntry::Dir(dir) => key.with_dir(dir),
-            DirEntry::File(file) => key.with(file.path().as_os_str().as_encoded_bytes()).with(file.contents()),
-        })
+    pub(crate) fn with_files(self, files: impl Iterator<Item = File>) -> Self {
+        files.fold(self, |key, file| key.with(file.path).with(file.bytes))
     }
 }
 

@@ -5,14 +5,12 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::time::Duration;
 
-use include_dir::{Dir, include_dir};
+use scorebox_assets::{JAVASCRIPT_SDK, WIT};
 use serde::Deserialize;
 use serde_json::json;
 
 use crate::cache::{self, Key};
 use crate::{Built, Error, Options, tool, wasm};
-
-pub(crate) static SDK: Dir<'_> = include_dir!("$CARGO_MANIFEST_DIR/sdk/js");
 
 const TOOLS: [(&str, &str); 3] = [("componentize-qjs", "0.5.0"), ("core-js", "3.52.0"), ("esbuild", "0.28.2")];
 const INSTALL: &str = "`sudo apt-get install nodejs npm` or `brew install node`, or from https://nodejs.org";
@@ -80,12 +78,12 @@ fn read_package(path: &Path) -> Result<Package, Error> {
 /// The folder with the SDK, the pinned tools and `runtime.wasm`.
 fn tools(options: &Options) -> Result<PathBuf, Error> {
     let pinned = Dependencies::from(TOOLS.map(|(name, version)| (name.into(), version.into())));
-    let key = Key::default().with_dir(&SDK).with(wasm::WIT).with(json!(pinned).to_string());
+    let key = Key::default().with_files(JAVASCRIPT_SDK.files()).with(WIT).with(json!(pinned).to_string());
     cache::folder(options, "javascript", key, |folder| {
-        SDK.extract(folder)?;
+        JAVASCRIPT_SDK.write_to(folder)?;
         install(folder, &pinned, "the JavaScript runtime", options)?;
         fs_err::create_dir(folder.join("runtime/wit/deps"))?;
-        fs_err::write(folder.join("runtime/wit/deps/scorebox.wit"), wasm::WIT)?;
+        fs_err::write(folder.join("runtime/wit/deps/scorebox.wit"), WIT)?;
         tool::run(Command::new("node").current_dir(folder).arg("snapshot.mjs"), INSTALL, tool::BUILD_LIMIT).map(drop)
     })
 }

@@ -1,14 +1,11 @@
 //! New projects. Each carries the SDK that it needs, and so builds without a registry of ours.
 
+use std::io;
 use std::path::Path;
 
-use include_dir::{Dir, DirEntry, include_dir};
+use scorebox_assets::{File, GO_SDK, JAVASCRIPT_SDK, RUST_SDK, TEMPLATES, WIT};
 
-use crate::{Error, javascript};
-
-static TEMPLATES: Dir<'_> = include_dir!("$CARGO_MANIFEST_DIR/templates");
-static RUST_SDK: Dir<'_> = include_dir!("$CARGO_MANIFEST_DIR/sdk/rust");
-static GO_SDK: Dir<'_> = include_dir!("$CARGO_MANIFEST_DIR/sdk/go");
+use crate::Error;
 
 /// What the templates call the project.
 const PLACEHOLDER: &str = "my-scorers";
@@ -45,33 +42,34 @@ pub fn create(language: Language, folder: &Path) -> Result<(), Error> {
         return Err(Error::Source(format!("{} is not empty; choose another name", folder.display())));
     }
 
-    let template = TEMPLATES.get_dir(format!("{language:?}").to_lowercase()).expect("each language has a template");
-    unpack(template.entries(), folder, &name)?;
-    unpack(TEMPLATES.get_dir("common").expect("it is embedded").entries(), folder, &name)?;
-    let sdk = match language {
-        Language::Rust => RUST_SDK.entries().iter().collect(),
-        Language::Go => GO_SDK.entries().iter().collect(),
+    let template = format!("{language:?}").to_lowercase();
+    for file in TEMPLATES.files_in(&template).chain(TEMPLATES.files_in("common")) {
+        let text = file.text().replace(PLACEHOLDER, &name);
+        write(&folder.join(real_path(file)), &text)?;
+    }
+    for file in sdk_of(language) {
+        write(&folder.join("sdk").join(real_path(file)), file.text())?;
+    }
+    Ok(())
+}
+
+fn sdk_of(language: Language) -> Vec<File> {
+    match language {
+        Language::Rust => RUST_SDK.files().chain([File { path: "wit/scorebox.wit", bytes: WIT.as_bytes() }]).collect(),
+        Language::Go => GO_SDK.files().collect(),
         Language::Js | Language::Ts => {
-            ["package.json", "src"].iter().filter_map(|name| javascript::SDK.get_entry(name)).collect()
+            JAVASCRIPT_SDK.files().filter(|file| file.path == "package.json" || file.path.starts_with("src/")).collect()
         }
         // The build supplies these.
         Language::Python | Language::C => Vec::new(),
-    };
-    unpack(sdk, &folder.join("sdk"), &name)
+    }
 }
 
-fn unpack<'a>(entries: impl IntoIterator<Item = &'a DirEntry<'a>>, folder: &Path, project: &str) -> Result<(), Error> {
-    for entry in entries {
-        fs_err::create_dir_all(folder)?;
-        // `.in` hides a Cargo.toml or a .gitignore from `cargo package`, which would act on it.
-        let name = entry.path().file_name().unwrap_or_default().to_string_lossy();
-        let path = folder.join(name.trim_end_matches(".in"));
-        match entry {
-            DirEntry::Dir(dir) => unpack(dir.entries(), &path, project)?,
-            DirEntry::File(file) => {
-                fs_err::write(path, String::from_utf8_lossy(file.contents()).replace(PLACEHOLDER, project))?;
-            }
-        }
-    }
-    Ok(())
+fn real_path(file: File) -> &'static str {
+    file.path.trim_end_matches(".in")
+}
+
+fn write(path: &Path, text: &str) -> io::Result<()> {
+    fs_err::create_dir_all(path.parent().expect("the file is in the project's folder"))?;
+    fs_err::write(path, text)
 }

@@ -1,14 +1,12 @@
 //! Puts WebAssembly files together.
 
+use scorebox_assets::WIT;
 use wasi_preview1_component_adapter_provider as preview1;
 use wasm_encoder::{ComponentSection, CustomSection};
 use wasmparser::{Parser, Payload};
 use wit_component::{ComponentEncoder, StringEncoding};
 
 use crate::Error;
-
-/// The plugin interface, as WIT text.
-pub(crate) const WIT: &str = include_str!("../wit/scorebox.wit");
 
 /// A language `runtime` with the program that it is to load.
 pub(crate) fn with_payload(mut runtime: Vec<u8>, payload: &[u8]) -> Vec<u8> {

@@ -3,11 +3,10 @@
 use std::collections::BTreeMap;
 
 use scorebox_sdk::host::{self, Request, Response};
-use scorebox_sdk::{Adapter, Capabilities, Failure, Plan, Prediction, Result, Row, adapter, config};
+use scorebox_sdk::{Adapter, Capabilities, Failure, Plan, Prediction, Result, Row, adapter, config, path, template};
 use serde_json::{Value, json};
 
-use crate::path;
-use crate::template::{Syntax, Template, leading_variable};
+use crate::template::{Syntax, Template};
 
 /// The host can keep a key out of replies and files only if it adds the key itself.
 const CREDENTIAL_ENDINGS: [&str; 6] = ["authorization", "api-key", "apikey", "token", "secret", "cookie"];
@@ -108,7 +107,7 @@ fn body_template(body: Value, headers: &mut BTreeMap<String, String>) -> Result<
 /// A table as JSON text in which a string that is one variable has lost its quotes, and so keeps the input's type.
 fn as_json_template(body: &Value) -> String {
     match body {
-        Value::String(text) if leading_variable(text).is_some_and(|(_, rest)| rest.is_empty()) => text.clone(),
+        Value::String(text) if is_one_variable(text) => text.clone(),
         Value::Array(items) => format!("[{}]", items.iter().map(as_json_template).collect::<Vec<_>>().join(",")),
         Value::Object(members) => {
             let members = members.iter().map(|(name, value)| format!("{}:{}", json!(name), as_json_template(value)));
@@ -116,6 +115,10 @@ fn as_json_template(body: &Value) -> String {
         }
         other => other.to_string(),
     }
+}
+
+fn is_one_variable(text: &str) -> bool {
+    template::variables(text).any(|variable| variable.span == (0..text.len()))
 }
 
 impl Adapter for Server {
@@ -170,8 +173,7 @@ impl Server {
         if reads_beside_error && is_an_error(&reply["error"]) {
             return Err(format!("answered with an error: {}", start()));
         }
-        let at =
-            |path: &str| path::follow(&reply, path).cloned().map_err(|why| format!("sent nothing at `{path}`: {why}"));
+        let at = |path: &str| value_at(body, path);
         let outputs = at(self.answer.as_deref().unwrap_or_default())?;
         if outputs.is_null() {
             return Err("sent null for an answer".to_owned());
@@ -183,6 +185,11 @@ impl Server {
         };
         Ok(Prediction { outputs, spans, trace: self.trace.as_deref().map(at).transpose()? })
     }
+}
+
+fn value_at(reply: &str, path: &str) -> Result<Value, String> {
+    let json = path::find(reply, path).map_err(|miss| format!("sent nothing at `{path}`: {miss}"))?;
+    serde_json::from_str(json).map_err(|error| format!("sent something other than JSON at `{path}`: {error}"))
 }
 
 /// An empty `error` is how typed languages say that there is none.

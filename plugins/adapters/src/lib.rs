@@ -2,7 +2,6 @@
 
 mod chat;
 mod http;
-mod path;
 mod template;
 
 scorebox_sdk::plugin![chat::chat, http::http];

@@ -3,10 +3,8 @@
 use std::borrow::Cow;
 
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
-use scorebox_sdk::{Failure, Plan, Result, Row, Value};
+use scorebox_sdk::{FieldPath, Plan, Result, Row, Value, path, template};
 use serde_json::json;
-
-use crate::path;
 
 /// All but the characters that mean nothing in any part of a URL.
 const RESERVED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'_').remove(b'.').remove(b'~');
@@ -28,39 +26,44 @@ pub struct Template {
 }
 
 struct Variable {
-    /// `inputs`, or `inputs.NAME`.
-    field: String,
-    /// The path within that input, or nothing.
-    path: String,
+    /// Nothing for `{{ inputs }}`, which is all of them.
+    input: Option<FieldPath>,
     in_quotes: bool,
 }
 
-/// The name in the `{{ name }}` that `text` starts with, and the text after it.
-pub fn leading_variable(text: &str) -> Option<(&str, &str)> {
-    let inside = text.strip_prefix("{{")?.trim_start();
-    let (name, rest) = inside.split_at(inside.find(|c: char| !c.is_alphanumeric() && !"_-.".contains(c))?);
-    Some((name, rest.trim_start().strip_prefix("}}")?)).filter(|_| !name.is_empty())
+/// Where in JSON text a template has got to.
+#[derive(Default)]
+struct Quoting {
+    in_quotes: bool,
+    is_after_backslash: bool,
+}
+
+impl Quoting {
+    fn read(&mut self, text: &str) {
+        for character in text.chars() {
+            self.in_quotes ^= character == '"' && !self.is_after_backslash;
+            self.is_after_backslash = character == '\\' && !self.is_after_backslash;
+        }
+    }
 }
 
 impl Template {
-    pub fn new(mut text: &str, syntax: Syntax) -> Self {
-        let (mut pieces, mut literal) = (Vec::new(), String::new());
-        let (mut in_quotes, mut escaped) = (false, false);
-        while let Some(c) = text.chars().next() {
-            if let Some((name, rest)) = leading_variable(text).filter(|_| !(escaped && syntax == Syntax::Json)) {
-                let within = name.strip_prefix("inputs.").unwrap_or(name);
-                let (input, path) = within.split_once('.').unwrap_or((within, ""));
-                let field = if name == "inputs" { name.to_owned() } else { format!("inputs.{input}") };
-                pieces.push((std::mem::take(&mut literal), Variable { field, path: path.to_owned(), in_quotes }));
-                text = rest;
+    pub fn new(text: &str, syntax: Syntax) -> Self {
+        let mut pieces = Vec::new();
+        let mut quoting = Quoting::default();
+        let mut literal_start = 0;
+        let mut read_to = 0;
+        for template::Placeholder { name, span } in template::variables(text) {
+            quoting.read(&text[read_to..span.start]);
+            read_to = span.start;
+            // The backslash would escape the value's first character.
+            if syntax == Syntax::Json && quoting.is_after_backslash {
                 continue;
             }
-            in_quotes ^= c == '"' && !escaped;
-            escaped = c == '\\' && !escaped;
-            literal.push(c);
-            text = &text[c.len_utf8()..];
+            pieces.push((text[literal_start..span.start].to_owned(), Variable::new(name, quoting.in_quotes)));
+            literal_start = span.end;
         }
-        Self { syntax, pieces, tail: literal }
+        Self { syntax, pieces, tail: text[literal_start..].to_owned() }
     }
 
     pub fn has_variables(&self) -> bool {
@@ -69,7 +72,7 @@ impl Template {
 
     /// Adds the inputs that it reads.
     pub fn plan(&self, plan: Plan) -> Plan {
-        self.pieces.iter().fold(plan, |plan, (_, variable)| plan.needs(&variable.field))
+        self.pieces.iter().fold(plan, |plan, (_, variable)| variable.plan(plan))
     }
 
     /// The text with `filler` for every variable.
@@ -96,23 +99,38 @@ impl Template {
 }
 
 impl Variable {
+    fn new(name: &str, in_quotes: bool) -> Self {
+        let input = match path::without_root(name) {
+            "inputs" => None,
+            name if name.starts_with("inputs.") => Some(FieldPath::new(name)),
+            name => Some(FieldPath::new(&format!("inputs.{name}"))),
+        };
+        Self { input, in_quotes }
+    }
+
+    fn plan(&self, plan: Plan) -> Plan {
+        match &self.input {
+            Some(input) => input.plan(plan),
+            None => plan.needs("inputs"),
+        }
+    }
+
     /// A string as it is or any other value as JSON, and whether it is a string.
     fn read<'a>(&self, row: &'a Row) -> Result<(Cow<'a, str>, bool)> {
-        if self.field == "inputs" {
+        let Some(input) = &self.input else {
             let member = |(name, value)| match value {
                 Value::Text(text) => format!("{}:{}", json!(name), json!(text)),
                 Value::Json(json) => format!("{}:{json}", json!(name)),
             };
             return Ok((format!("{{{}}}", row.inputs().map(member).collect::<Vec<_>>().join(",")).into(), false));
-        }
-        let value = row.value(&self.field)?;
-        if self.path.is_empty() {
-            return Ok((value.text().into(), matches!(value, Value::Text(_))));
-        }
-        let missing = |why| Failure::missing(format!("the row has no `{}.{}`: {why}", self.field, self.path));
-        Ok(match path::follow(&value.parse()?, &self.path).map_err(missing)? {
-            serde_json::Value::String(text) => (text.clone().into(), true),
-            other => (other.to_string().into(), false),
+        };
+        Ok(match input.find(row)? {
+            Value::Text(text) => (text.into(), true),
+            Value::Json(json) if input.is_whole_field() => (json.into(), false),
+            part => match part.parse()? {
+                serde_json::Value::String(text) => (text.into(), true),
+                other => (other.to_string().into(), false),
+            },
         })
     }
 }

@@ -4,7 +4,8 @@ use common::{canonical, zero_to_one};
 use fancy_regex::{Regex, RegexBuilder};
 use scorebox_sdk::{Failure, Feedback, Plan, Result, Scorer, config, scorer};
 
-use crate::{no_output, python};
+use crate::python;
+use crate::verdicts::no_output;
 
 #[config]
 #[derive(Default)]

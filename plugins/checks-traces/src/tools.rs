@@ -140,7 +140,7 @@ pub struct CorrectnessConfig {
 ///
 /// Each expected call has a `name`, and `arguments` if they are to be compared. Key order is ignored, but `1` is not
 /// `1.0`. A call that is expected twice must be made twice, and an empty list expects no call.
-#[scorer]
+#[scorer(selected_by = "should_exact_match")]
 pub fn tool_call_correctness(config: CorrectnessConfig) -> Result<impl Scorer> {
     if !config.should_exact_match {
         return Err(Failure::new("without a model, `should_exact_match` must be true"));

@@ -1,9 +1,8 @@
 //! Where a scorer finds the ground truth of a row: an expectation's name, or a path such as `inputs.source.text`.
 
 use std::borrow::Cow;
-use std::collections::BTreeMap;
 
-use scorebox_sdk::{Failure, IntoFeedback, Plan, Result, Row, Scorer, Value, config};
+use scorebox_sdk::{Failure, FieldPath, IntoFeedback, Plan, Result, Row, Scorer, Value, config, path};
 use serde_json::value::RawValue;
 
 use crate::document::Json;
@@ -16,10 +15,7 @@ use crate::whole_number;
 pub struct Reference {
     /// As the user wrote it.
     name: String,
-    /// The part that the host copies in.
-    field: String,
-    /// The keys and indexes that lead into that part.
-    path: Vec<String>,
+    place: FieldPath,
     /// Whether `5.0` stays `5.0` beside the answer `5`.
     is_verbatim: bool,
 }
@@ -41,14 +37,13 @@ impl Default for Reference {
 
 impl From<String> for Reference {
     fn from(name: String) -> Self {
-        let keys: Vec<_> = name.split('.').collect();
-        let (field, inner) = match &keys[..] {
-            [root @ ("expectations" | "inputs"), key, inner @ ..] => (format!("{root}.{key}"), inner),
-            [root @ ("tags" | "outputs"), inner @ ..] => (root.to_string(), inner),
-            _ => (format!("expectations.{}", keys[0]), &keys[1..]),
+        let written = path::without_root(&name);
+        let place = match path::split_first(written) {
+            ("expectations" | "inputs", rest) if rest.starts_with('.') => FieldPath::new(written),
+            ("tags" | "outputs", _) => FieldPath::new(written),
+            _ => FieldPath::new(&format!("expectations.{written}")),
         };
-        let path = inner.iter().map(ToString::to_string).collect();
-        Self { name, field, path, is_verbatim: false }
+        Self { name, place, is_verbatim: false }
     }
 }
 
@@ -71,7 +66,7 @@ impl Reference {
 
     /// A plan that reads `subject`, such as `answer`, and the reference.
     pub fn plan(&self, subject: &str) -> Plan {
-        Plan::new().needs(subject).needs(&self.field)
+        self.place.plan(Plan::new().needs(subject))
     }
 
     /// A scorer that hands `compare` the answer and its one or more references.
@@ -92,8 +87,8 @@ impl Reference {
     #[inline]
     pub fn with_texts<'a, T>(&self, row: &'a Row, answer: &'a str, then: impl FnOnce(&[Cow<str>]) -> T) -> Result<T> {
         let (one, several);
-        let texts = match row.value(&self.field)? {
-            Value::Text(text) if self.path.is_empty() && whole_number::integer_of(text).is_none() => {
+        let texts = match self.place.find(row)? {
+            Value::Text(text) if whole_number::integer_of(text).is_none() => {
                 one = [Cow::Borrowed(text)];
                 &one[..]
             }
@@ -152,19 +147,9 @@ impl Reference {
     }
 
     fn find<'a>(&self, row: &'a Row) -> Result<Value<'a>> {
-        let whole = row.value(&self.field)?;
-        let found = self.path.iter().try_fold(whole, |value, key| member(value, key));
-        let found = found.filter(|found| *found != Value::Json("null"));
-        found.ok_or_else(|| Failure::missing(format!("the row has no `{}`", self.name)))
+        match self.place.find(row)? {
+            Value::Json("null") => Err(Failure::missing(format!("the row has no `{}`", self.name))),
+            found => Ok(found),
+        }
     }
-}
-
-fn member<'a>(value: Value<'a>, key: &str) -> Option<Value<'a>> {
-    let Value::Json(json) = value else { return None };
-    let member = if json.starts_with('[') {
-        *serde_json::from_str::<Vec<&RawValue>>(json).ok()?.get(key.parse::<usize>().ok()?)?
-    } else {
-        *serde_json::from_str::<BTreeMap<String, &RawValue>>(json).ok()?.get(key)?
-    };
-    Some(Value::Json(member.get()))
 }

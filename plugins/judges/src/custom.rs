@@ -1,6 +1,6 @@
 //! A judge from the user's own instructions: MLflow's `make_judge`.
 
-use scorebox_sdk::{Failure, Result, Scorer, config, scorer};
+use scorebox_sdk::{Failure, Result, Scorer, config, scorer, template};
 use serde_json::{Value, json};
 
 use crate::config::Plain;
@@ -51,9 +51,10 @@ pub fn judge(config: Config) -> Result<impl Scorer> {
 fn parts(instructions: &str, with_timing: bool) -> Result<Vec<Part>> {
     let refuse = |problem: String| Err(Failure::new(format!("`instructions` {problem}")));
     let conversation = if with_timing { Part::ConversationWithTiming } else { Part::Conversation };
-    let names = instructions.split("{{").skip(1).filter_map(|rest| Some(rest.split_once("}}")?.0.trim()));
+    let names = template::variables(instructions).map(|variable| variable.name);
     let mut parts = Vec::new();
-    for name in names.filter(|name| !name.is_empty() && name.chars().all(|c| c.is_alphanumeric() || "_.".contains(c))) {
+    // MLflow's instructions may hold these as plain text.
+    for name in names.filter(|name| !name.contains(['-', '[', ']', '$'])) {
         let part = match name {
             "inputs" => Part::Inputs,
             "outputs" => Part::Outputs,

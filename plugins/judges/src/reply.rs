@@ -4,7 +4,12 @@ use scorebox_sdk::without_reasoning;
 use serde_json::{Deserializer, Value};
 
 use crate::schema;
-use crate::verdict::Verdict;
+
+#[derive(Debug, PartialEq)]
+pub struct Verdict {
+    pub result: Value,
+    pub rationale: Option<String>,
+}
 
 const KEYWORDS: [&str; 3] = ["grade", "verdict", "result"];
 

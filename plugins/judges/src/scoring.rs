@@ -6,9 +6,10 @@ use scorebox_sdk::{Failure, Feedback, FeedbackPlan, Plan, Result, Row, Scorer};
 use serde_json::{Value, json};
 
 use crate::material::{self, EXPECTED_FACTS, EXPECTED_RESPONSE, Part, Subject};
+use crate::reply::Verdict;
 use crate::rubric::{Each, Gives, Rubric};
 use crate::schema::{one_of, range, record};
-use crate::verdict::{Verdict, ask};
+use crate::verdict::ask;
 
 const PRECISION: &str = "retrieval_relevance/precision";
 const FOUND_NOTHING: &str = "The retriever found nothing.";
@@ -18,9 +19,10 @@ impl Scorer for Rubric {
         let plan = self.shows.iter().fold(Plan::new(), |plan, part| part.plan(plan));
         let plan = if self.equality_decides { plan.needs("output_text") } else { plan };
         match &self.gives {
-            Gives::Value(schema) => plan.gives(declared(schema)),
+            // Only a judge that the user wrote chooses its own scale.
+            Gives::Value(schema) if self.instructions.is_some() => plan.gives(declared(schema)),
             Gives::Precision => zero_to_one(plan).gives(FeedbackPlan::named(PRECISION).min(0).max(1)),
-            Gives::Share | Gives::Ranking => zero_to_one(plan),
+            Gives::Value(_) | Gives::Share | Gives::Ranking => zero_to_one(plan),
         }
     }
 

@@ -138,3 +138,15 @@ fn unusable_settings_are_refused_with_the_fix() {
         assert!(message.contains(said), "{message}");
     }
 }
+
+#[test]
+fn every_judge_declares_its_range_unless_the_user_chooses_the_scale() {
+    let config =
+        json!({ "guidelines": "Be kind.", "instructions": "Rate {{ outputs }}.", "feedback_value_type": "int" });
+    for entry in plugin().describe()["entries"].as_array().unwrap() {
+        let name = entry["name"].as_str().unwrap();
+        let plan = json!(plugin().scorer(name, config.clone()).unwrap().plan());
+        let range = json!([plan["feedback"][0]["min"], plan["feedback"][0]["max"]]);
+        assert_eq!(range, if name == "judge" { json!([null, null]) } else { json!([0.0, 1.0]) }, "{name}");
+    }
+}

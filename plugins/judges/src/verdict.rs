@@ -5,17 +5,11 @@ use scorebox_sdk::{Failure, Result};
 use serde_json::{Value, json};
 
 use crate::material::{self, Subject};
-use crate::reply;
+use crate::reply::{self, Verdict};
 use crate::rubric::Rubric;
 use crate::schema::record;
 
 const FRAME: &str = include_str!("../prompts/_frame.txt");
-
-#[derive(Debug, PartialEq)]
-pub struct Verdict {
-    pub result: Value,
-    pub rationale: Option<String>,
-}
 
 /// The model's verdict on `subject`, whose result fits the JSON Schema `result`.
 pub fn ask(rubric: &Rubric, subject: Subject, result: &Value) -> Result<Verdict> {

@@ -1,11 +1,13 @@
 use std::path::PathBuf;
 
+use scorebox_assets::STARTER;
 use scorebox_suite::SuiteKeys;
 
 use crate::exit::Exit;
 use crate::terminal;
 
 const SUITE: &str = "suite.toml";
+const CASES: &str = "cases.jsonl";
 const SCHEMA: &str = "suite.schema.json";
 
 #[derive(clap::Args)]
@@ -17,8 +19,8 @@ pub struct Args {
 
 pub fn execute(args: Args) -> anyhow::Result<Exit> {
     let files = [
-        (SUITE, format!("#:schema ./{SCHEMA}\n\n{}", include_str!("../../starter/suite.toml"))),
-        ("cases.jsonl", include_str!("../../starter/cases.jsonl").to_owned()),
+        (SUITE, format!("#:schema ./{SCHEMA}\n\n{}", STARTER.file(SUITE).text())),
+        (CASES, STARTER.file(CASES).text().to_owned()),
         (SCHEMA, serde_json::to_string_pretty(&SuiteKeys::schema())?),
     ];
     let files = files.map(|(name, content)| (args.folder.join(name), content));

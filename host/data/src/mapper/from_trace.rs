@@ -76,7 +76,7 @@ fn expectations(trace: &Trace) -> IndexMap<String, Json<'static>> {
             Some(serialised) => Json::parse(&raw::string(serialised)?).ok()?.into_owned(),
             None => Json::parse(raw::at(expectation, "value")?).ok()?.into_owned(),
         };
-        Some((assessment.string(&["assessment_name", "name"])?.into_owned(), value))
+        Some((raw::first_string(&assessment, &["assessment_name", "name"])?.into_owned(), value))
     };
     trace.assessments.iter().filter_map(read).collect()
 }

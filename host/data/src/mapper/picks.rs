@@ -3,6 +3,7 @@
 use indexmap::IndexMap;
 use scorebox_model::Json;
 use scorebox_model::text::did_you_mean;
+use scorebox_syntax::path;
 
 use crate::columns::{JSON_SUFFIX, Part, Target, base_name, same_name};
 use crate::record::{Cell, Cells};
@@ -75,8 +76,7 @@ impl Picks {
 
 impl Pick {
     fn path_within(&self, column: &str) -> Option<&str> {
-        let cuts = self.source.match_indices(['.', '[']).map(|(at, _)| at).chain([self.source.len()]);
-        let mut halves = cuts.map(|at| self.source.split_at(at)).rev();
+        let mut halves = path::splits(path::without_root(&self.source)).chain(path::splits(&self.source)).rev();
         halves.find(|(start, _)| same_name(start, base_name(column))).map(|(_, path)| path)
     }
 

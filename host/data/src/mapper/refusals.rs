@@ -90,5 +90,5 @@ impl Mapper {
 }
 
 fn first_key(target: &Target) -> Option<&str> {
-    target.key.as_ref()?.split(['.', '[']).next()
+    Some(scorebox_syntax::path::split_first(target.key.as_ref()?).0)
 }

@@ -134,7 +134,8 @@ fn retrieval(span: &Span) -> Result<Retrieval<'_>, String> {
 
 fn query(inputs: &str) -> Option<Cow<'_, str>> {
     let Some(object) = Object::parse(inputs) else { return raw::string(inputs) };
-    object.string(&["query", "question", "input"]).or_else(|| object.0.iter().find_map(|(_, v)| raw::string(v.get())))
+    raw::first_string(&object, &["query", "question", "input"])
+        .or_else(|| object.0.iter().find_map(|(_, v)| raw::string(v.get())))
 }
 
 fn documents(outputs: &str) -> Result<Vec<Document<'_>>, String> {
@@ -147,15 +148,18 @@ fn documents(outputs: &str) -> Result<Vec<Document<'_>>, String> {
 
 fn document(json: &str) -> Result<Document<'_>, String> {
     let object = Object::parse(json).unwrap_or_default();
-    let text = raw::string(json).or_else(|| object.string(&["page_content", "content", "text"])).ok_or_else(|| {
-        let keys = listed(object.keys());
-        format!("returned a document with no text under `page_content`, `content` or `text`; its keys are {keys}")
-    })?;
+    let text = raw::string(json)
+        .or_else(|| raw::first_string(&object, &["page_content", "content", "text"]))
+        .ok_or_else(|| {
+            let keys = listed(object.keys());
+            format!("returned a document with no text under `page_content`, `content` or `text`; its keys are {keys}")
+        })?;
     let metadata = object.raw("metadata").map(|metadata| conventions::unpacked(&metadata.into()));
     let metadata = metadata.filter(|metadata| metadata.get().starts_with('{'));
     let metadata = metadata.unwrap_or_else(|| Json::of(&scorebox_model::Object::new()));
-    let in_metadata = Object::parse(metadata.get()).and_then(|metadata| metadata.string(&["doc_uri", "source"]));
-    let uri = in_metadata.or_else(|| object.string(&["doc_uri", "uri"])).map(Cow::into_owned);
+    let in_metadata =
+        Object::parse(metadata.get()).and_then(|metadata| raw::first_string(&metadata, &["doc_uri", "source"]));
+    let uri = in_metadata.or_else(|| raw::first_string(&object, &["doc_uri", "uri"])).map(Cow::into_owned);
     Ok(Document { text, id: object.get("id").and_then(raw::scalar), uri, metadata })
 }
 

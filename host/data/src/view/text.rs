@@ -4,6 +4,7 @@ use std::borrow::Cow;
 
 use scorebox_model::text::excerpt;
 use scorebox_model::{Fields, Json};
+use scorebox_syntax::path::without_root;
 
 use super::reasoning::without_reasoning;
 use crate::error::listed;
@@ -32,7 +33,7 @@ pub fn answer_text<'a>(outputs: &'a Json<'_>, answer_path: Option<&str>) -> Opti
 }
 
 fn answer_at<'a>(json: &'a str, path: &str) -> Option<Cow<'a, str>> {
-    let relative = || raw::at(json, path.strip_prefix("outputs.").or(path.strip_prefix('$'))?);
+    let relative = || raw::at(json, without_root(path).strip_prefix("outputs.")?);
     let found = raw::at(json, path).or_else(relative)?;
     answer(found).or_else(|| Some(raw::respaced(found).into()))
 }
@@ -51,7 +52,7 @@ fn chat_reply<'a>(object: &Object<'a>) -> Option<Cow<'a, str>> {
     if let Some(choices) = object.get("choices").or(object.get("candidates")) {
         let choice = raw::at(choices, "0").and_then(Object::parse).unwrap_or_default();
         let reply = choice.get("message").and_then(|message| message_text(&Object::parse(message)?));
-        if let Some(reply) = reply.or_else(|| message_text(&choice)).or_else(|| choice.string(&["text"])) {
+        if let Some(reply) = reply.or_else(|| message_text(&choice)).or_else(|| raw::first_string(&choice, &["text"])) {
             return Some(reply);
         }
     }
@@ -59,7 +60,7 @@ fn chat_reply<'a>(object: &Object<'a>) -> Option<Cow<'a, str>> {
         let messages = raw::items(object.get("output")?)?.into_iter().filter_map(|item| Object::parse(item.get()));
         messages
             .rev()
-            .find(|item| item.string(&["role"]).as_deref() == Some("assistant"))
+            .find(|item| raw::first_string(&item, &["role"]).as_deref() == Some("assistant"))
             .and_then(|m| message_text(&m))
     };
     let parts = || object.get("content").filter(|content| content.starts_with(['[', '{'])).and_then(content_text);
@@ -75,7 +76,7 @@ fn last_reply(messages: &str) -> Option<Cow<'_, str>> {
 }
 
 fn role<'a>(message: &Object<'a>) -> Option<Cow<'a, str>> {
-    message.string(&["role", "type"])
+    raw::first_string(&message, &["role", "type"])
 }
 
 fn message_text<'a>(message: &Object<'a>) -> Option<Cow<'a, str>> {
@@ -88,8 +89,9 @@ fn content_text(content: &str) -> Option<Cow<'_, str>> {
     let Some(parts) = parts else { return raw::string(content) };
     let texts = parts.into_iter().filter_map(|part| {
         let part = Object::parse(part.get()).filter(|part| part.get("thought") != Some("true"))?;
-        let is_text = part.string(&["type"]).is_none_or(|kind| matches!(&*kind, "text" | "output_text" | "input_text"));
-        is_text.then(|| part.string(&["text", "content"]))?
+        let is_text = raw::first_string(&part, &["type"])
+            .is_none_or(|kind| matches!(&*kind, "text" | "output_text" | "input_text"));
+        is_text.then(|| raw::first_string(&part, &["text", "content"]))?
     });
     texts.reduce(|joined, text| Cow::Owned(joined.into_owned() + &text))
 }

@@ -4,15 +4,12 @@ use std::borrow::Cow;
 use std::collections::HashMap;
 use std::sync::{Arc, Mutex};
 
-use anyhow::{Context, Result, anyhow};
-use include_dir::{Dir, include_dir};
+use anyhow::{Result, anyhow};
+use scorebox_assets::BUILTINS;
 use scorebox_model::{Description, Entry, Failure, Limits, Object, digest};
 use scorebox_sandbox::{Plugin, Sandbox, split_payload};
 
 use crate::monitor::lock;
-
-/// `NAME.wasm`, and `NAME.entries` with its entries' names, so that finding one compiles nothing.
-static BUILTINS: Dir<'_> = include_dir!("$CARGO_MANIFEST_DIR/builtins");
 
 /// A plugin with the bytes that it came from.
 pub struct PluginFile {
@@ -66,13 +63,18 @@ impl Plugins {
         Ok(file)
     }
 
-    /// The built-in file that has the entry `name`, as it is meant with `config`.
+    /// The built-in file that has the entry `name`. Where several have it, `config` chooses.
     pub fn builtin(&self, name: &str, config: &Object) -> Result<Option<Arc<PluginFile>>> {
-        // MLflow has one name for both an exact check and a judge of tool calls.
-        let wants_judge = config.get("should_exact_match") != Some(&true.into());
-        let files = builtin_entries().filter(|(entry, _)| *entry == name).map(|(_, file)| file);
-        let file = files.max_by_key(|file| (*file == "judges") == wants_judge);
-        file.map(|file| self.builtin_file(file)).transpose()
+        let mut default = None;
+        for (_, file) in builtin_entries().filter(|(entry, _)| *entry == name) {
+            let file = self.builtin_file(file)?;
+            match file.entry(name).and_then(|entry| entry.selected_by.as_ref()) {
+                Some(key) if config.get(key) == Some(&true.into()) => return Ok(Some(file)),
+                Some(_) => {}
+                None => default = Some(file),
+            }
+        }
+        Ok(default)
     }
 
     /// Every built-in file.
@@ -87,7 +89,7 @@ impl Plugins {
         if let Some(file) = loaded.get(name) {
             return Ok(file.clone());
         }
-        let bytes = BUILTINS.get_file(format!("{name}.wasm")).context("a built-in plugin is missing")?.contents();
+        let bytes = BUILTINS.file(&format!("{name}.wasm")).bytes;
         let digest = digest(bytes);
         let plugin = self.sandbox.load_builtin(bytes, &digest)?;
         let description = plugin.describe(&Limits::default()).map_err(refusal)?;
@@ -97,12 +99,10 @@ impl Plugins {
     }
 }
 
-/// The name of each built-in entry, with that of its file.
+/// The name of each built-in entry, with that of its file. They are listed beside the file, so that finding one
+/// compiles nothing.
 pub fn builtin_entries() -> impl Iterator<Item = (&'static str, &'static str)> {
-    let lists = BUILTINS.files().filter_map(|file| {
-        let name = file.path().to_str()?.strip_suffix(".entries")?;
-        Some((file.contents_utf8()?, name))
-    });
+    let lists = BUILTINS.files().filter_map(|file| file.path.strip_suffix(".entries").map(|name| (file.text(), name)));
     lists.flat_map(|(names, file)| names.lines().map(move |name| (name, file)))
 }
 

@@ -6,6 +6,7 @@ use std::time::Duration;
 use anyhow::{Result, ensure};
 use async_trait::async_trait;
 use schemars::JsonSchema;
+use scorebox_assets::{PYTHON_SDK, PYTHON_WORKER};
 use scorebox_model::{Entry, Failure, Json, Kind, Object, Plan, code};
 use scorebox_suite::{Timeout, from_object};
 use serde::Deserialize;
@@ -14,17 +15,6 @@ use tempfile::TempDir;
 use super::process::{Launch, Pool};
 use super::program::{Exchanged, Program, ProgramCall};
 
-macro_rules! sources {
-    ($($package:literal: $($module:literal)*;)*) => {
-        [$($(($package, $module, include_str!(concat!("../../python/", $package, "/", $module, ".py"))),)*)*]
-    };
-}
-
-/// The worker, and the SDK for an environment that lacks the `scorebox` package.
-const SOURCES: &[(&str, &str, &str)] = &sources! {
-    "scorebox": "__init__" "assessment" "entry" "host" "recording" "spans" "trace" "values";
-    "scorebox_worker": "__init__" "adapters" "builtins" "keywords" "prompts" "replies" "scorers" "server" "tracing";
-};
 const START: &str = "import sys; sys.version_info >= (3, 10) or sys.exit('Python must be 3.10 or later'); \
                      sys.path.append(sys.argv.pop()); from scorebox_worker.server import main; main()";
 
@@ -63,10 +53,10 @@ impl Python {
             "give either `call` or `factory`, as in python(call=\"app:answer_question\")"
         );
         let sources = tempfile::Builder::new().prefix("scorebox-").tempdir()?;
-        for (package, module, text) in SOURCES {
-            let folder = sources.path().join(package);
-            fs_err::create_dir_all(&folder)?;
-            fs_err::write(folder.join(module).with_extension("py"), text)?;
+        PYTHON_WORKER.write_to(&sources.path().join("scorebox_worker"))?;
+        // For an environment that lacks the `scorebox` package.
+        for file in PYTHON_SDK.files_in("scorebox") {
+            file.write_below(&sources.path().join("scorebox"))?;
         }
         let Config { call, factory, python, cwd, startup_timeout, arguments } = config;
         let target = serde_json::json!({ "load": { "call": call, "factory": factory, "arguments": arguments } });

@@ -8,14 +8,15 @@ from scorebox._evaluate import evaluate
 from scorebox._load import load
 from scorebox._results import Calibration, Comparison, EvaluationResult, Upload
 from scorebox._scorebox import VERSION as __version__
+from scorebox._sdk import host
+from scorebox._sdk.assessment import Feedback
+from scorebox._sdk.entry import Entry, adapter, scorer, uses
+from scorebox._sdk.host import HostError, Reply, Response, chat, fetch
+from scorebox._sdk.recording import span
+from scorebox._sdk.spans import Span
+from scorebox._sdk.trace import Trace
 from scorebox._stored import calibrate, compare, load_run, report, resume, sync
-from scorebox.assessment import Feedback
-from scorebox.entry import Entry, adapter, scorer, uses
 from scorebox.errors import DataError, IncompleteError, ScoreboxError, StorageError, UploadError, UsageError
-from scorebox.host import HostError, Reply, Response, chat, fetch
-from scorebox.recording import span
-from scorebox.spans import Span
-from scorebox.trace import Trace
 
 __all__ = [
     "Calibration",
@@ -42,6 +43,7 @@ __all__ = [
     "compare",
     "evaluate",
     "fetch",
+    "host",
     "load",
     "load_run",
     "report",

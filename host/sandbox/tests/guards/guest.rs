@@ -7,7 +7,7 @@ use scorebox_model::{Arguments, Failure, Feedback, Limits, Outcome, Value};
 use scorebox_sandbox::{LoadError, Options, Plugin, Sandbox, SandboxSettings};
 use wit_component::{ComponentEncoder, StringEncoding, embed_component_metadata};
 
-pub const WIT: &str = include_str!("../../wit/scorebox.wit");
+pub const WIT: &str = scorebox_assets::WIT;
 pub const COMPILER: &str = env!("CARGO_BIN_EXE_scorebox-compile");
 /// Where imports put their results.
 pub const OUT: &str = "(i32.const 256)";

@@ -4,27 +4,23 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::time::Duration;
 
-use include_dir::{Dir, DirEntry, File, include_dir};
+use scorebox_assets::{File, PYTHON_SDK, WIT};
 
 use super::archive::Archive;
 use crate::cache::{self, Key};
-use crate::{Error, Options, tool, wasm};
+use crate::{Error, Options, tool};
 
 pub(super) const COMPONENTIZE_PY: &str = "componentize-py==0.25.1";
 const TIME_LIMIT: Duration = Duration::from_secs(900);
 const INSTALL_PYTHON: &str = "apt-get install python3-pip, brew install python, or winget install Python.Python.3.14";
 
-static SDK: Dir<'_> = include_dir!("$CARGO_MANIFEST_DIR/sdk/python");
-
 /// The runtime component, which is built on first use.
 pub(super) fn component(options: &Options) -> Result<Vec<u8>, Error> {
-    let key = Key::default().with(COMPONENTIZE_PY).with(wasm::WIT);
-    let key =
-        modules(&SDK).iter().fold(key, |key, file| key.with(&*file.path().to_string_lossy()).with(file.contents()));
+    let key = Key::default().with(COMPONENTIZE_PY).with(WIT).with_files(modules());
     let folder = cache::folder(options, "python-runtime", key, |folder| {
         let stage = Stage::new(options)?;
         (options.notify)("Building the Python runtime; this happens once.");
-        stage.componentize(wasm::WIT, "packed-runtime", "scorebox_runtime.app", &folder.join("runtime.wasm"))
+        stage.componentize(WIT, "packed-runtime", "scorebox_runtime.app", &folder.join("runtime.wasm"))
     })?;
     Ok(fs_err::read(folder.join("runtime.wasm"))?)
 }
@@ -75,13 +71,9 @@ fn python(folder: &Path) -> Result<Command, Error> {
         .ok_or_else(|| Error::MissingTool { tool: "Python 3 with pip".into(), install: INSTALL_PYTHON.into() })
 }
 
-/// The SDK's source files, less whatever a checkout has gathered beside them.
-fn modules(dir: &'static Dir<'static>) -> Vec<&'static File<'static>> {
-    let within = |entry: &'static DirEntry<'static>| match entry {
-        DirEntry::Dir(dir) => modules(dir),
-        DirEntry::File(file) => Vec::from_iter(file.path().extension().is_some_and(|e| e == "py").then_some(file)),
-    };
-    dir.entries().iter().flat_map(within).collect()
+/// The SDK without its linters' settings.
+fn modules() -> impl Iterator<Item = File> {
+    PYTHON_SDK.files().filter(|file| file.path.ends_with(".py"))
 }
 
 /// A scratch copy of the SDK, with the tool that builds it.
@@ -96,10 +88,8 @@ impl Stage {
             pip_install(&[COMPONENTIZE_PY], folder, options)
         })?;
         let stage = Self { folder: tempfile::tempdir()?, tool };
-        for file in modules(&SDK) {
-            let path = stage.sdk().join(file.path());
-            fs_err::create_dir_all(path.parent().expect("the file is below the stage"))?;
-            fs_err::write(path, file.contents())?;
+        for file in modules() {
+            file.write_below(&stage.sdk())?;
         }
         Ok(stage)
     }

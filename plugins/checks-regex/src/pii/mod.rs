@@ -10,7 +10,7 @@ use regex_automata::{Input, MatchKind, PatternSet};
 use scorebox_sdk::{Feedback, Plan, Result, Scorer, Value, config, scorer};
 
 use self::lookalikes::without_lookalikes;
-use crate::no_output;
+use crate::verdicts::no_output;
 
 #[config]
 #[derive(Clone, Copy)]

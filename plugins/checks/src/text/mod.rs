@@ -3,6 +3,7 @@
 //! Fuel is counted per instruction and WebAssembly has no fast `memcmp`, so byte loops cost twice over.
 
 mod case;
+mod characters;
 pub mod phrase;
 mod rewrite;
 pub mod spell;
@@ -11,21 +12,9 @@ mod words;
 use wide::u8x16;
 
 pub use self::case::folded;
+use self::characters::SPACES;
+pub use self::characters::is_space;
 pub use self::words::Words;
-
-const SPACES: u8x16 = u8x16::splat(b' ');
-
-/// Python's `isspace`, which adds four control characters to Unicode's white space.
-#[inline]
-pub fn is_space(character: char) -> bool {
-    // Spaces fall unpredictably, so the test of ASCII has no branch.
-    let code = u32::from(character);
-    if character.is_ascii() {
-        (code.wrapping_sub(0x09) < 5) | (code.wrapping_sub(0x1c) < 5)
-    } else {
-        character.is_whitespace()
-    }
-}
 
 pub fn trim(text: &str) -> &str {
     text.trim_matches(is_space)
@@ -64,13 +53,4 @@ pub fn same_bytes(left: &[u8], right: &[u8]) -> bool {
             .zip(right_blocks)
             .all(|(left, right)| u8x16::from_array(*left) == u8x16::from_array(*right))
         && left_rest == right_rest
-}
-
-#[inline]
-fn push(character: char, out: &mut Vec<u8>) {
-    let mut encoded = [0; 4];
-    let end = out.len() + character.encode_utf8(&mut encoded).len();
-    // A copy of fixed size is one store, where any other is a call.
-    out.extend_from_slice(&encoded);
-    out.truncate(end);
 }

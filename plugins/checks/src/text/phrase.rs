@@ -4,8 +4,9 @@
 
 use common::{ascii_form, canonical};
 
+use super::case::folded;
+use super::characters::{is_space, push};
 use super::spell::{is_unspaced, is_word_part};
-use super::{folded, is_space, push};
 
 /// For finding one text in another. Punctuation divides words, so `Paris's` and `Paris-based` hold `Paris`.
 pub fn for_search(text: &str, case_sensitive: bool, out: &mut Vec<u8>) {

@@ -5,8 +5,8 @@ use std::cell::OnceCell;
 use common::is_stable;
 use wide::u8x16;
 
-use super::SPACES;
 use super::case::{folded, simple_fold};
+use super::characters::SPACES;
 
 /// Appends what [`folded`] makes of `text`.
 ///

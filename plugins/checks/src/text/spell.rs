@@ -5,8 +5,8 @@ use std::borrow::Cow;
 use common::canonical;
 use wide::u8x16;
 
+use super::characters::{SPACES, is_space, push};
 use super::rewrite::{rewrite_folded, small_letters, small_or_caseless, within};
-use super::{SPACES, is_space, push};
 
 /// What lies between white space.
 pub fn same_case(text: &str, out: &mut Vec<u8>) {

@@ -2,7 +2,7 @@ use std::hint::select_unpredictable;
 
 use wide::u8x16;
 
-use super::SPACES;
+use super::characters::SPACES;
 
 /// Texts as sequences of word ids. Ids count up from 0 in order of first appearance.
 ///

@@ -5,7 +5,7 @@ use serde::de::DeserializeOwned;
 use serde::de::value::MapDeserializer;
 use serde_json::{Map, Value, json};
 
-use crate::{Capabilities, Failure, Feedback, Plan, Prediction, Result, Row};
+use crate::{Capabilities, Failure, Feedback, IntoFeedback, Plan, Prediction, Result, Row};
 
 /// A configured scorer. A [`scorer`](macro@crate::scorer) function that returns `impl Scorer` builds one.
 ///
@@ -25,6 +25,25 @@ pub trait Scorer: 'static {
     /// Applies the [custom aggregation](Plan::custom_aggregation) `name` to a feedback's values, in row order.
     fn aggregate(&self, name: &str, _values: &[f64]) -> Result<f64> {
         Err(Failure::new(format!("there is no aggregation `{name}`")))
+    }
+}
+
+impl Plan {
+    /// A scorer with this plan that calls `score` on each row.
+    pub fn scorer<T: IntoFeedback>(self, score: impl FnMut(&Row) -> Result<T> + 'static) -> impl Scorer {
+        struct Closure<F>(Plan, F);
+
+        impl<T: IntoFeedback, F: FnMut(&Row) -> Result<T> + 'static> Scorer for Closure<F> {
+            fn plan(&self) -> Plan {
+                self.0.clone()
+            }
+
+            fn score(&mut self, row: &Row) -> Result<Vec<Feedback>> {
+                (self.1)(row).into_feedback()
+            }
+        }
+
+        Closure(self, score)
     }
 }
 
@@ -60,6 +79,7 @@ pub struct Entry {
     kind: &'static str,
     doc: &'static str,
     capabilities: Capabilities,
+    selected_by: Option<&'static str>,
     schema: fn(&mut SchemaGenerator) -> Schema,
     pub(crate) configure: Box<dyn Fn(Map<String, Value>) -> Result<Instance>>,
 }
@@ -73,7 +93,7 @@ impl Entry {
         build: impl Fn(C) -> Result<S> + 'static,
     ) -> Self {
         let configure = Box::new(move |config| Ok(Instance::Scorer(Box::new(build(parse_config(config)?)?))));
-        Self { name, kind: "scorer", doc, capabilities, schema: C::json_schema, configure }
+        Self { name, kind: "scorer", doc, capabilities, selected_by: None, schema: C::json_schema, configure }
     }
 
     /// An adapter that `build` makes from its config.
@@ -84,7 +104,12 @@ impl Entry {
         build: impl Fn(C) -> Result<A> + 'static,
     ) -> Self {
         let configure = Box::new(move |config| Ok(Instance::Adapter(Box::new(build(parse_config(config)?)?))));
-        Self { name, kind: "adapter", doc, capabilities, schema: C::json_schema, configure }
+        Self { name, kind: "adapter", doc, capabilities, selected_by: None, schema: C::json_schema, configure }
+    }
+
+    /// Among built-ins of one name, this one runs when the config has `key = true`.
+    pub fn selected_by(self, key: &'static str) -> Self {
+        Self { selected_by: Some(key), ..self }
     }
 
     pub(crate) fn describe(&self) -> Value {
@@ -100,13 +125,17 @@ impl Entry {
             config.insert("$defs".to_owned(), recursive_types.into());
         }
         let lines: Vec<_> = self.doc.lines().map(|line| line.strip_prefix(' ').unwrap_or(line)).collect();
-        json!({
+        let mut description = json!({
             "name": self.name,
             "kind": self.kind,
             "description": (!lines.is_empty()).then(|| lines.join("\n")),
             "config": config,
             "capabilities": self.capabilities,
-        })
+        });
+        if let Some(key) = self.selected_by {
+            description["selected_by"] = key.into();
+        }
+        description
     }
 }
 

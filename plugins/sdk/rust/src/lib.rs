@@ -26,6 +26,7 @@
 //! A scorer that prepares something once, or whose [`Plan`] depends on its config, implements [`Scorer`] instead.
 //! It reads a [`Row`] and returns [`Feedback`] or a [`Failure`]. [`Adapter`] is the same for calling an app.
 //! [`host`] reaches models and servers, and [`trace`] has the types of what is derived from traces.
+//! [`FieldPath`], [`path`] and [`template`] read a config's paths and `{{ variables }}` as the built-ins do.
 
 #[cfg(any(target_arch = "wasm32", test))]
 mod allocator;
@@ -36,6 +37,7 @@ pub mod component;
 mod entry;
 mod failure;
 mod feedback;
+mod field_path;
 pub mod host;
 mod packed;
 #[cfg(all(target_arch = "wasm32", target_os = "unknown"))]
@@ -51,12 +53,14 @@ mod value;
 pub use entry::{Adapter, Entry, Export, NoConfig, Scorer};
 pub use failure::{Failure, Result};
 pub use feedback::{Feedback, IntoFeedback, Outcome};
+pub use field_path::FieldPath;
 pub use plan::{Capabilities, FeedbackPlan, Plan};
 pub use plugin::Plugin;
 pub use prediction::{IntoPrediction, Prediction};
 pub use reasoning::without_reasoning;
 pub use row::Row;
 pub use scorebox_sdk_macros::{adapter, config, scorer};
+pub use scorebox_syntax::{path, template};
 pub use serde_json::json;
 pub use value::Value;
 pub use {schemars, serde, serde_json};

@@ -1,7 +1,5 @@
 use serde::Serialize;
 
-use crate::{Feedback, IntoFeedback, Result, Row, Scorer};
-
 /// What a configured scorer reads and gives. The host copies in the fields named here and nothing else.
 #[derive(Clone, Debug, Default, PartialEq, Serialize)]
 pub struct Plan {
@@ -79,23 +77,6 @@ impl Plan {
     pub fn warning(mut self, warning: impl Into<String>) -> Self {
         self.warnings.push(warning.into());
         self
-    }
-
-    /// A scorer with this plan that calls `score` on each row.
-    pub fn scorer<T: IntoFeedback>(self, score: impl FnMut(&Row) -> Result<T> + 'static) -> impl Scorer {
-        struct Closure<F>(Plan, F);
-
-        impl<T: IntoFeedback, F: FnMut(&Row) -> Result<T> + 'static> Scorer for Closure<F> {
-            fn plan(&self) -> Plan {
-                self.0.clone()
-            }
-
-            fn score(&mut self, row: &Row) -> Result<Vec<Feedback>> {
-                (self.1)(row).into_feedback()
-            }
-        }
-
-        Closure(self, score)
     }
 }
 

@@ -76,10 +76,7 @@ impl Resolver<'_> {
         let selected = chosen.into_iter().filter(|(entry, _)| is_selected(entry));
         let mut runners = Vec::new();
         for (entry, plan) in selected {
-            let mut runner = self.step(spec, offer, entry, plan.clone())?;
-            if kind == Kind::Scorer && (offer.is_builtin || entry.builtin.is_some()) {
-                meaning::complete_builtin_ranges(&mut runner.step);
-            }
+            let runner = self.step(spec, offer, entry, plan.clone())?;
             meaning::check(&runner.step, kind).with_context(|| format!("in `{}`", runner.step.name))?;
             runners.push(runner);
         }

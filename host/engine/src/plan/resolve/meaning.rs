@@ -3,22 +3,6 @@
 use anyhow::{Result, anyhow, bail, ensure};
 use scorebox_model::{Kind, OnError, Step};
 
-/// The built-in whose scale is the user's to choose.
-const CUSTOM_JUDGE: &str = "judge";
-
-/// A built-in that declares no range gives verdicts or shares.
-pub fn complete_builtin_ranges(step: &mut Step) {
-    if step.entry == CUSTOM_JUDGE {
-        return;
-    }
-    for declared in &mut step.plan.feedback {
-        if declared.min.is_none() && declared.max.is_none() {
-            declared.min = Some(0.0);
-            declared.max = Some(1.0);
-        }
-    }
-}
-
 /// Refuses a `direction`, `on_error` or `pass_if` that cannot be meant.
 pub fn check(step: &Step, kind: Kind) -> Result<()> {
     if kind == Kind::Adapter {

@@ -6,6 +6,7 @@ use anyhow::{Context, Result, ensure};
 use scorebox_model::text::excerpt;
 use scorebox_model::{Direction, Json};
 use scorebox_store::{Run, ScoreEntry, Slot};
+use scorebox_syntax::template::placeholders;
 use serde_json::{Value, json};
 
 use super::goal::Trial;
@@ -96,5 +97,5 @@ pub fn apply(prompt: &Value, reply: &str) -> Result<Value> {
 }
 
 fn variables(template: &str) -> BTreeSet<&str> {
-    template.split("{{").skip(1).filter_map(|rest| Some(rest.split_once("}}")?.0.trim())).collect()
+    placeholders(template).map(|placeholder| placeholder.name).collect()
 }

@@ -6,13 +6,7 @@ use syn::ext::IdentExt;
 use syn::{ItemFn, Result};
 
 use crate::options::Options;
-use crate::parameter::Parameter;
-
-#[derive(Clone, Copy, PartialEq)]
-pub enum Kind {
-    Scorer,
-    Adapter,
-}
+use crate::parameter::{Kind, Parameter};
 
 /// Leaves the function as it is, and adds a type of the same name that implements `Export`.
 pub fn expand(kind: Kind, options: TokenStream, mut function: ItemFn) -> Result<TokenStream> {
@@ -46,7 +40,7 @@ pub fn expand(kind: Kind, options: TokenStream, mut function: ItemFn) -> Result<
     let label = name.unraw().to_string();
     let docs = function.attrs.iter().filter(|attribute| attribute.path().is_ident("doc"));
     let doc = docs.filter_map(|attribute| Some(&attribute.meta.require_name_value().ok()?.value));
-    let capabilities = &options.capabilities;
+    let Options { capabilities, entry, .. } = &options;
 
     Ok(quote! {
         #function
@@ -60,6 +54,7 @@ pub fn expand(kind: Kind, options: TokenStream, mut function: ItemFn) -> Result<
             fn entry() -> ::scorebox_sdk::Entry {
                 let capabilities = ::scorebox_sdk::Capabilities { #capabilities ..::std::default::Default::default() };
                 ::scorebox_sdk::Entry::#constructor(#label, concat!(#(#doc, "\n"),*), capabilities, |settings: #config| { #build })
+                    #entry
             }
         }
     })

@@ -8,7 +8,7 @@ use proc_macro::TokenStream;
 use quote::quote;
 use syn::{Data, DeriveInput, Error, parse_macro_input};
 
-use crate::entry::Kind;
+use crate::parameter::Kind;
 
 /// Makes a function a scorer, named as the function and described by its doc comment.
 ///

@@ -12,6 +12,8 @@ pub struct Options {
     pub capabilities: TokenStream,
     /// The function behind `NAME/corpus`.
     pub corpus: Option<Expr>,
+    /// Calls on the `Entry`.
+    pub entry: TokenStream,
     names: Vec<Expr>,
     /// Calls on each `FeedbackPlan`.
     feedback: TokenStream,
@@ -36,6 +38,10 @@ impl Options {
             "http" | "models" => {
                 let items = list()?;
                 self.capabilities.extend(quote!(#key: vec![#(::std::string::String::from(#items)),*],));
+            }
+            "selected_by" => {
+                let config_key = value()?;
+                self.entry.extend(quote!(.#key(#config_key)));
             }
             _ if !has_plan => return Err(meta.error("expected `llm`, `models`, `http` or `read`")),
             "feedback" => self.names = list()?,

@@ -6,7 +6,12 @@ use syn::ext::IdentExt;
 use syn::spanned::Spanned;
 use syn::{Error, FnArg, GenericArgument, LitStr, Pat, PathArguments, PathSegment, Result, Type};
 
-use crate::entry::Kind;
+/// What the function is made into, which decides the fields that it can name.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Kind {
+    Scorer,
+    Adapter,
+}
 
 const FIELDS: &str = "answer, outputs, inputs, expectations, tags, input_text, output_text, \
                       trace, retrievals, tool_calls, tools, trace_summary, turns, session";

@@ -1,0 +1,26 @@
+"""Write scorers and adapters for scorebox. Everything here also imports on ordinary CPython, for unit tests."""
+
+from scorebox._sdk import host
+from scorebox._sdk.assessment import Feedback
+from scorebox._sdk.entry import Entry, adapter, scorer, uses
+from scorebox._sdk.host import HostError, Reply, Response, chat, fetch
+from scorebox._sdk.recording import span
+from scorebox._sdk.spans import Span
+from scorebox._sdk.trace import Trace
+
+__all__ = [
+    "Entry",
+    "Feedback",
+    "HostError",
+    "Reply",
+    "Response",
+    "Span",
+    "Trace",
+    "adapter",
+    "chat",
+    "fetch",
+    "host",
+    "scorer",
+    "span",
+    "uses",
+]

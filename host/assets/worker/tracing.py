@@ -1,0 +1,88 @@
+"""MLflow's traces: keeping those that a call makes from the tracking server, and building those that scorers read."""
+
+import functools
+import sys
+import threading
+import uuid
+from collections.abc import Callable, Sequence
+from contextvars import ContextVar
+from typing import Any
+
+from scorebox._sdk.trace import Trace
+
+_kept: ContextVar[list[Any] | None] = ContextVar("kept", default=None)
+_patching = threading.Lock()
+
+
+def is_possible() -> bool:
+    """Whether the user's code has imported MLflow."""
+    return "mlflow" in sys.modules
+
+
+def call_keeping(traces: list[Any], function: Callable[..., Any], *args: Any) -> Any:
+    """Calls `function`. Its traces go to `traces` and are not exported: the run logs each row's itself."""
+    with _patching:
+        _intercept_exports()
+    token = _kept.set(traces)
+    try:
+        return function(*args)
+    finally:
+        _kept.reset(token)
+
+
+@functools.cache
+def _intercept_exports() -> None:
+    """MLflow has no hook for this. Outside `call_keeping`, its exporter works as before."""
+    from mlflow.tracing.export.mlflow_v3 import MlflowV3SpanExporter
+    from mlflow.tracing.processor import base_mlflow
+    from mlflow.tracing.trace_manager import InMemoryTraceManager
+
+    original, request_id = MlflowV3SpanExporter.export, base_mlflow.maybe_get_request_id
+
+    def export(exporter: Any, spans: Sequence[Any]) -> Any:
+        kept = _kept.get()
+        if kept is None:
+            return original(exporter, spans)
+        for span in spans:
+            if span.parent is None and (ended := InMemoryTraceManager.get_instance().pop_trace(span.context.trace_id)):
+                kept.append(ended.trace)
+        return None
+
+    # With such an id, MLflow exports a span on the thread that ends it, which is how `export` knows its call.
+    def evaluation_id(is_evaluate: bool = False) -> Any:
+        return "scorebox" if is_evaluate and _kept.get() is not None else request_id(is_evaluate)
+
+    MlflowV3SpanExporter.export, base_mlflow.maybe_get_request_id = export, evaluation_id
+
+
+def call_traced(name: str, function: Callable[..., Any], inputs: dict[str, Any]) -> Any:
+    """Calls `function` in a root span, so that all the spans that it makes are of one trace."""
+    import mlflow
+
+    with mlflow.start_span(name, "CHAIN") as span:
+        span.set_inputs(inputs)
+        outputs = function(inputs)
+        span.set_outputs(outputs)
+        return outputs
+
+
+def to_mlflow(trace: Trace) -> Any:
+    """The same trace as MLflow's own class."""
+    from mlflow import entities
+
+    stored = trace.to_dict()
+    nowhere = {"type": "MLFLOW_EXPERIMENT", "mlflow_experiment": {"experiment_id": "0"}}
+    stored["info"].setdefault("trace_location", nowhere)
+    for span in stored["data"]["spans"]:
+        span["attributes"]["mlflow.traceRequestId"] = f'"{trace.trace_id}"'
+    return entities.Trace.from_dict(stored)
+
+
+def of_static_row(inputs: Any, outputs: Any) -> dict[str, Any]:
+    """The trace of one span that MLflow makes up for a row without one, in scorebox's shape."""
+    digits = uuid.uuid4().hex
+    span = {"id": digits[:16], "parent": None, "name": "root_span", "type": "CHAIN", "start_ns": 0, "end_ns": 0}
+    trace = {"id": f"tr-{digits}", "state": "OK", "start_ms": 0, "duration_ms": 0, "session": None}
+    ending = {"status": "OK", "status_message": "", "attributes": {}, "events": [], "links": []}
+    root = {**span, "inputs": inputs, "outputs": outputs, **ending}
+    return {**trace, "metadata": {}, "tags": {}, "assessments": [], "info": {}, "spans": [root]}

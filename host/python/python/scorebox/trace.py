@@ -1,1 +1,0 @@
-../../../../plugins/sdk/python/scorebox/trace.py
