@@ -93,7 +93,7 @@ def test_a_field_that_only_the_last_row_has_is_no_refusal(scorebox):
 MIXED = """question,response,expected,tags.kind,tags.level
 a,yes,yes,exact,1
 b,anything,,free,2
-c,no,yes,exact,2
+c,no,yes,Exact ,2
 d,yes,yes,quiz,3
 """
 
