@@ -1,4 +1,7 @@
-"""No modules of a crate import each other in a circle."""
+"""The code has the shape that docs/architecture.md gives it."""
+
+import re
+import tomllib
 
 import pytest
 from conftest import ROOT
@@ -8,16 +11,37 @@ FOLDERS = ["host/*", "plugins/*", "plugins/sdk/rust", "plugins/sdk/rust/*"]
 MANIFESTS = [manifest for folder in FOLDERS for manifest in ROOT.glob(f"{folder}/Cargo.toml")]
 CRATES = sorted(manifest.parent.relative_to(ROOT).as_posix() for manifest in MANIFESTS)
 
-# Take a crate off this list once it is mended, and delete the list once it is empty.
-STILL_CIRCULAR = [
-    "host/engine",
-]
 
-
-@pytest.mark.parametrize("crate", [crate for crate in CRATES if crate not in STILL_CIRCULAR])
+@pytest.mark.parametrize("crate", CRATES)
 def test_a_crate_has_no_import_circle(crate):
     found = circles(ROOT / crate)
     assert not found, "\n\n".join(found)
+
+
+PAGE = (ROOT / "docs" / "architecture.md").read_text()
+
+
+def test_the_map_names_only_what_exists():
+    paths = re.findall(r"`((?:host|plugins)/[^`]*)`", PAGE)
+    assert len(paths) > 30 and [path for path in paths if not (ROOT / path).exists()] == []
+
+
+def test_each_crate_depends_only_on_those_above_it():
+    folders = re.findall(r"^\| `(host/\w+)` \|", PAGE, re.MULTILINE)
+    assert sorted(folders) == [crate for crate in CRATES if crate.startswith("host/")]
+    manifests = [tomllib.loads((ROOT / folder / "Cargo.toml").read_text()) for folder in folders]
+    names = [manifest["package"]["name"] for manifest in manifests]
+    for place, manifest in enumerate(manifests):
+        assert not manifest.get("dependencies", {}).keys() & names[place:], names[place]
+
+
+def test_each_room_of_the_engine_uses_only_those_above_it():
+    rooms = re.findall(r"^\| `host/engine/src/(\w+)` \|", PAGE, re.MULTILINE)
+    assert len(rooms) == 5
+    for place, room in enumerate(rooms):
+        for file in (ROOT / "host/engine/src" / room).rglob("*.rs"):
+            paths = " ".join(re.findall(r"crate::(\w+|\{[^;]*)", file.read_text()))
+            assert file.name == "tests.rs" or not set(re.findall(r"\w+", paths)) & set(rooms[place + 1 :]), file
 
 
 def circles_of(folder, files):

@@ -124,12 +124,12 @@ fn has_any(row: &Row<'_>, target: &Target, values: &[Value]) -> bool {
     }
 }
 
-/// A sheet's cells are all text, so `2` and `true` are found there as they are in JSON.
+/// People type a label in any case. A sheet's cells are all text, so `2` and `true` are found there as they are in JSON.
 fn is_same(wanted: &Value, json: &str) -> bool {
     let text = raw::string(json).unwrap_or(Cow::Borrowed(json));
     let text = text.trim();
     match wanted {
-        Value::String(wanted) => text == wanted.trim(),
+        Value::String(wanted) => text.to_lowercase() == wanted.trim().to_lowercase(),
         Value::Bool(wanted) => text.eq_ignore_ascii_case(if *wanted { "true" } else { "false" }),
         Value::Number(wanted) => match (wanted.as_i64(), text.parse::<i64>()) {
             (Some(wanted), Ok(found)) => wanted == found,
