@@ -52,7 +52,8 @@ def install_from_packages(source: Path, folder: Path) -> Path:
     package = ["cargo", "package", "--locked", "--no-verify", "--target-dir", str(folder)]
     # The host depends on one crate of the plugins' workspace.
     package += ["--config", 'patch.crates-io.scorebox-syntax.path="plugins/sdk/rust/syntax"']
-    run(source, *package, "--workspace", "--exclude", "scorebox-python", "--exclude", "xtask", env=env)
+    unpublished = [f"--exclude={name}" for name in ["scorebox-python", "scorebox-native-bench", "xtask"]]
+    run(source, *package, "--workspace", *unpublished, env=env)
     # The SDK is small, so cargo can build it from its packages as a registry would serve them.
     sdk = ["cargo", "package", "--locked", "-p", "scorebox-sdk", "-p", "scorebox-sdk-macros", "-p", "scorebox-syntax"]
     run(source / "plugins", *sdk, "--target-dir", source / "target", env=env)

@@ -65,7 +65,7 @@ jobs:
       - name: Pack the crates and the SDKs
         run: |
           # The host depends on one crate of the plugins' workspace.
-          cargo package --locked --workspace --exclude scorebox-python --exclude xtask \
+          cargo package --locked --workspace --exclude scorebox-python --exclude scorebox-native-bench --exclude xtask \
             --config 'patch.crates-io.scorebox-syntax.path="plugins/sdk/rust/syntax"'
           cargo package --locked --manifest-path plugins/Cargo.toml -p scorebox-sdk -p scorebox-sdk-macros -p scorebox-syntax
           mkdir dist
