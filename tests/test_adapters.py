@@ -103,7 +103,7 @@ def test_a_cached_prediction_keeps_its_duration_and_usage(scorebox, model):
     model.script(Reply("Paris", delay=0.5))
     for _ in range(2):
         row = predict(
-            scorebox, chat('prompt = "{{ count }}", cache = true'), "-s", scorebox.write("facts.py", TRACE_FACTS)
+            scorebox, chat('prompt = "{{ count }}"\ncache = true'), "-s", scorebox.write("facts.py", TRACE_FACTS)
         )
         facts = row["facts/value"]
         assert (facts["types"], facts["tokens"]) == (["CHAIN", "CHAT_MODEL"], 120) and facts["ms"] >= 500
