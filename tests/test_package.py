@@ -258,3 +258,15 @@ def test_a_disk_that_fails_raises_an_os_error(scorebox, script):
     """)
     storage = ["OSError", "StorageError"]
     assert facts == {"page": storage, "start": storage, "middle": [*storage, "IncompleteError"], "rows": 20_000}
+
+
+def test_python_exits_cleanly_while_a_stopped_function_runs_on(script):
+    facts = script("""
+        import os, signal, time, scorebox
+        def app(n):
+            os.kill(os.getpid(), signal.SIGINT)
+            while True: time.sleep(0.001)
+        try: scorebox.evaluate([{"inputs": {"n": 0}}], ["non_empty"], app)
+        except KeyboardInterrupt: report(stopped=True)
+    """)
+    assert facts == {"stopped": True}

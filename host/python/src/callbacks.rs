@@ -9,6 +9,7 @@ use std::time::{Duration, Instant};
 
 use async_trait::async_trait;
 use pyo3::prelude::*;
+use pyo3::types::PyString;
 use scorebox_engine::{Caller, Exchanged, Program, ProgramCall};
 use scorebox_model::{Entry, Failure, Kind, Plan, code};
 use tokio::sync::oneshot;
@@ -86,10 +87,29 @@ impl Shared {
         // Nobody waits for the requests of a run that was stopped.
         for (entry, request, reply) in std::iter::from_fn(next).filter(|(_, _, reply)| !reply.is_closed()) {
             let started = Instant::now();
-            let text: PyResult<String> =
-                self.functions[entry].bind(py).call1((request,)).and_then(|text| text.extract());
+            let text = call_function(self.functions[entry].bind(py), &request);
             let text = text.map_err(|cause| Failure::new(code::SCORER_ERROR, cause.to_string()));
             let _ = reply.send(Exchanged { reply: text, elapsed: started.elapsed() });
+        }
+    }
+}
+
+fn call_function(function: &Bound<'_, PyAny>, request: &str) -> PyResult<String> {
+    let request = PyString::new(function.py(), request);
+    let guard = ParkIfEnded;
+    let reply = function.call1((&request,));
+    std::mem::forget(guard);
+    reply?.extract()
+}
+
+/// After Ctrl-C or a timeout, a function may still be running when Python exits. Before 3.14, Python then ends its thread
+/// by unwinding it, and what we hold of the interpreter would crash the process as it is dropped. So the thread stops here.
+struct ParkIfEnded;
+
+impl Drop for ParkIfEnded {
+    fn drop(&mut self) {
+        while !std::thread::panicking() {
+            std::thread::park();
         }
     }
 }
