@@ -155,7 +155,8 @@ def test_the_verdict_is_the_engines(scorebox, script):
                    "skipped": scorebox.evaluate("rows.jsonl", ["safety"], skip_unavailable=True),
                    "unscored": scorebox.evaluate("rows.jsonl", [lambda outputs: None])}
         for case, result in results.items():
-            assert (scorebox.load_run(result).passed, scorebox.load_run(result).reason) == (result.passed, result.reason)
+            loaded = scorebox.load_run(result)
+            assert (loaded.passed, loaded.reason) == (result.passed, result.reason)
             report(**{case: [result.passed, result.reason, result.run_id]})
     """)
     verdicts = {

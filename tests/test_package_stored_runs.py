@@ -52,6 +52,21 @@ def test_a_run_of_functions_goes_on_after_ctrl_c(script):
     assert facts["after"] == [facts["id"], "no_failed_rows: 2 of 10 rows failed a check"]
 
 
+def test_resume_takes_mlflows_built_ins_again_beside_a_mended_function(script):
+    facts = script("""
+        import scorebox
+        from mlflow.genai.scorers import RegexMatch, scorer
+        @scorer
+        def short(outputs): return len(outputs) <= limit
+        scorers = [RegexMatch(pattern="^a", name="starts"), short]
+        report(before=scorebox.evaluate([{"outputs": "a"}], scorers).passed)
+        limit = 1
+        result = scorebox.resume(scorers=scorers, errors=True)
+        report(after=result.passed, metrics=result.metrics)
+    """)
+    assert facts == {"before": False, "after": True, "metrics": {"starts/mean": 1, "short/mean": 1}}
+
+
 def test_resume_retries_errors_with_new_limits(scorebox, script):
     scorebox("run", scorebox.write("rows.jsonl", LABELLED), "-s", "exact_match", "--max-output", 1, exit=3)
     facts = script("""
@@ -109,9 +124,11 @@ def test_sync_finishes_an_upload_that_was_refused_in_part(scorebox, script, trac
         scorebox.env["MLFLOW_TRACKING_URI"] = proxy.url
         first = script("""
             import scorebox
-            result = scorebox.evaluate("rows.jsonl", ["exact_match"], quality_criteria="exact_match >= 0.5", mlflow=False)
+            criteria = "exact_match >= 0.5"
+            result = scorebox.evaluate("rows.jsonl", ["exact_match"], quality_criteria=criteria, mlflow=False)
             try: scorebox.sync(result)
-            except scorebox.UploadError as error: report(message=str(error), id=result.run_id, theirs=error.result.run_id)
+            except scorebox.UploadError as error:
+                report(message=str(error), id=result.run_id, theirs=error.result.run_id)
         """)
         assert f'scorebox.sync("{first["id"]}")' in first["message"]
         proxy.rule = lambda request: None

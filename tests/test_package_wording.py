@@ -18,10 +18,13 @@ EXCEPTIONS = [
     "`scorebox dataset merge` adds to it",
     "--include is for Python and JavaScript",
     "start a project with `scorebox new`",
+    '" --allow "',
+    "sh.rustup.rs",
 ]
 STRING = r'"(?:[^"\\]|\\.)*"'
 TOKEN = re.compile(
-    rf"//[^\n]*|'(?:[^'\\]|\\.)'|r#\".*?\"#|spelled!\(\s*{STRING},\s*(?P<python>{STRING})|(?P<plain>{STRING})", re.DOTALL
+    rf"//[^\n]*|'(?:[^'\\]|\\.)'|r#\".*?\"#|spelled!\(\s*{STRING},\s*(?P<python>{STRING})|(?P<plain>{STRING})",
+    re.DOTALL,
 )
 
 
@@ -65,7 +68,9 @@ def test_the_keywords_and_functions_in_messages_exist(script):
 
 
 def test_python_is_told_what_to_pass_and_its_own_text_stays(scorebox, script):
-    scorebox.write("asks.py", "import scorebox\n@scorebox.scorer\n@scorebox.uses(llm=True)\ndef asks(outputs): return 1\n")
+    scorebox.write(
+        "asks.py", "import scorebox\n@scorebox.scorer\n@scorebox.uses(llm=True)\ndef asks(outputs): return 1\n"
+    )
     facts = script("""
         import contextlib, io, scorebox
         row = {"outputs": "a", "expected_response": "a"}
