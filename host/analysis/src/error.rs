@@ -1,3 +1,5 @@
+use scorebox_model::spelled;
+
 /// Why a run could not be analysed.
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
@@ -19,8 +21,15 @@ pub enum Error {
     #[error("{0}")]
     Calibration(String),
     /// The run with this id was refused, or stopped at malformed data.
-    #[error("run {0} failed and has no results; `scorebox show {0}` says why, and `scorebox runs` lists the others")]
+    #[error("run {0} failed and has no results; {advice}", advice = where_to_look(.0))]
     FailedRun(String),
+}
+
+fn where_to_look(id: &str) -> String {
+    spelled!(
+        "`scorebox show {id}` says why, and `scorebox runs` lists the others",
+        "scorebox.load_run(\"{id}\").reason says why"
+    )
 }
 
 /// Refuses a run that has no results to speak of.

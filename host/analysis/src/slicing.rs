@@ -1,6 +1,7 @@
 //! Dividing a run's rows by a tag.
 
 use indexmap::IndexMap;
+use scorebox_model::spelled;
 use scorebox_model::text::grouped;
 use scorebox_store::{Run, TagColumn};
 
@@ -17,7 +18,10 @@ pub fn read_tags(run: &Run, tags: &[String], notes: &mut Vec<String>) -> Result<
             let (found, most) = (grouped(labels.len() as u64), grouped(MAX_SLICES as u64));
             notes.push(format!("The tag `{tag}` is not sliced by: it has {found} values, and the limit is {most}."));
         } else if labels.iter().eq([TagColumn::UNTAGGED]) {
-            notes.push(format!("No row has the tag `{tag}`; a column becomes one with `--map tags.{tag}=COLUMN`."));
+            notes.push(format!(
+                "No row has the tag `{tag}`; a column becomes one with `{map}`.",
+                map = spelled!("--map tags.{tag}=COLUMN", "map={{\"tags.{tag}\": \"COLUMN\"}}")
+            ));
         }
         labels.len() <= MAX_SLICES
     });

@@ -7,7 +7,7 @@ use std::collections::BTreeMap;
 use std::sync::Mutex;
 
 use scorebox_model::text::{counted, grouped};
-use scorebox_model::{Failure, Spending, code};
+use scorebox_model::{Failure, Spending, code, spelled};
 use tokio::sync::Notify;
 
 use crate::lock::lock;
@@ -117,8 +117,11 @@ impl Budget {
                 return Ok(None);
             }
             if is_out_of_calls {
-                let message =
-                    format!("the run has made its {}; raise --max-calls", counted(self.max_calls, "model call"));
+                let message = format!(
+                    "the run has made its {}; raise {option}",
+                    counted(self.max_calls, "model call"),
+                    option = spelled!("--max-calls", "max_calls=")
+                );
                 return Err(Failure::new(code::BUDGET_EXHAUSTED, message));
             }
             let as_prose = prompt_bytes - prompt_bytes.min(TRUSTED_BYTES) * 3 / 4 + FRAMING_TOKENS;
@@ -137,7 +140,10 @@ impl Budget {
     /// The error of a call that `--max-tokens` cannot pay for.
     pub fn out_of_tokens(&self) -> Failure {
         let cap = grouped(self.max_tokens);
-        let message = format!("too few of the run's {cap} tokens are left for this call; raise --max-tokens");
+        let message = format!(
+            "too few of the run's {cap} tokens are left for this call; raise {option}",
+            option = spelled!("--max-tokens", "max_tokens=")
+        );
         Failure::new(code::BUDGET_EXHAUSTED, message)
     }
 }

@@ -4,7 +4,7 @@ use std::io::Write;
 
 use scorebox_data::{Options, Origin};
 use scorebox_model::text::{did_you_mean, printable};
-use scorebox_model::{Fields, Json, Row};
+use scorebox_model::{Fields, Json, Row, spelled};
 use scorebox_store::Run;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
@@ -139,7 +139,10 @@ impl Client {
             [only] => Ok(only.clone()),
             [] => {
                 let hint = did_you_mean(name, all.iter().map(|dataset| dataset.name.as_str()));
-                Err(Error::Usage(format!("MLflow has no dataset `{shown}` (`scorebox dataset list` lists them){hint}")))
+                Err(Error::Usage(format!(
+                    "MLflow has no dataset `{shown}`{listing}{hint}",
+                    listing = spelled!(" (`scorebox dataset list` lists them)", "")
+                )))
             }
             _ => {
                 let experiment = experiment.or(self.settings().experiment_name.as_deref());

@@ -3,7 +3,9 @@
 use std::collections::HashMap;
 
 use scorebox_model::text::printable;
-use scorebox_model::{Aggregation, Failure, Feedback, Json, MAX_REPEAT, Outcome, PromptVersion, Row, Step, code};
+use scorebox_model::{
+    Aggregation, Failure, Feedback, Json, MAX_REPEAT, Outcome, PromptVersion, Row, Step, code, spelled,
+};
 use scorebox_store::{
     Call, Chunk, Dataset, MAX_SCORERS, Manifest, Prediction, Records, Run, Slot, Status, Store, Writer,
 };
@@ -80,7 +82,10 @@ fn human_label<'a>(assessments: impl Iterator<Item = &'a Assessment>, name: &str
 fn check_is_whole(run: &RemoteRun, traces: &[Found]) -> Result<()> {
     let id = printable(&run.run_id);
     let fault = if run.tags.contains_key(LOCAL_RUN) && run.tags.get(UPLOADED).is_none_or(|rows| rows != "all") {
-        "has only a part of its rows; where it was made, run `scorebox sync --mlflow-rows all`"
+        &spelled!(
+            "has only a part of its rows; where it was made, run `scorebox sync --mlflow-rows all`",
+            "has only a part of its rows; where it was made, call scorebox.sync(mlflow_rows=\"all\")"
+        )
     } else if traces.is_empty() {
         "has no traces, so it is not an evaluation"
     } else if !run.run_id.bytes().all(|byte| byte.is_ascii_alphanumeric()) || run.run_id.is_empty() {

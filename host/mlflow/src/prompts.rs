@@ -1,8 +1,8 @@
 //! The prompt registry, which MLflow keeps as registered models with tags.
 
 use indexmap::IndexMap;
-use scorebox_model::Json;
 use scorebox_model::text::printable;
+use scorebox_model::{Json, spelled};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
@@ -114,7 +114,11 @@ impl Client {
     /// The version that `uri` names: `prompts:/NAME/2`, `prompts:/NAME@ALIAS` or `prompts:/NAME@latest`.
     pub fn prompt(&self, uri: &str) -> Result<Prompt> {
         self.find_prompt(uri)?.ok_or_else(|| {
-            Error::Usage(format!("MLflow has no {}; `scorebox prompt list` shows what it has", printable(uri)))
+            Error::Usage(format!(
+                "MLflow has no {}; {listing} shows what it has",
+                printable(uri),
+                listing = spelled!("`scorebox prompt list`", "mlflow.genai.search_prompts()")
+            ))
         })
     }
 

@@ -1,6 +1,7 @@
 //! Experiments and runs on the server.
 
 use indexmap::IndexMap;
+use scorebox_model::spelled;
 use scorebox_model::text::printable;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
@@ -160,7 +161,11 @@ impl Client {
 
     pub(crate) fn run(&self, id: &str) -> Result<RemoteRun> {
         self.find_run(id)?.ok_or_else(|| {
-            Error::Usage(format!("MLflow has no run `{}`; `scorebox runs --mlflow` lists them", printable(id)))
+            Error::Usage(format!(
+                "MLflow has no run `{}`; {listing} lists them",
+                printable(id),
+                listing = spelled!("`scorebox runs --mlflow`", "mlflow.search_runs()")
+            ))
         })
     }
 

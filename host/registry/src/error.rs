@@ -1,5 +1,7 @@
 use std::path::PathBuf;
 
+use scorebox_model::spelled;
+
 /// Why a plugin could not be fetched, pushed or pinned. The caller names the address.
 #[derive(Debug, thiserror::Error)]
 #[expect(missing_docs, reason = "each message documents its variant")]
@@ -33,10 +35,9 @@ pub enum Error {
     #[error("`{0}` is not a SHA-256; write its 64 hexadecimal digits")]
     NotADigest(String),
     #[error(
-        "it has the digest {actual}, not the expected {expected}, so it was not run; if it was meant to change, use `scorebox update` or a new `sha256`"
-    )]
+        "it has the digest {actual}, not the expected {expected}, so it was not run; if it was meant to change, {fix}", fix = spelled!("use `scorebox update` or a new `sha256`", "remove its pin from scorebox.lock, or give a new `sha256`"))]
     WrongDigest { expected: String, actual: String },
-    #[error("it is not pinned and cached, and --offline forbids a download; run once without it")]
+    #[error("it is not pinned and cached, and {option} forbids a download; run once without it", option = spelled!("--offline", "offline=True"))]
     Offline,
     #[error("{path} cannot be read: {cause}; restore it, or delete it to pin everything anew")]
     Lock { path: PathBuf, cause: String },

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use bytesize::ByteSize;
 use scorebox_model::text::grouped;
-use scorebox_model::{Failure, Limits, code};
+use scorebox_model::{Failure, Limits, code, spelled};
 
 /// An interpreter may compile a whole program in `load`.
 const LOAD_FUEL: u64 = 50_000_000_000;
@@ -53,13 +53,19 @@ impl CallBudget {
 
     pub fn out_of_fuel(&self) -> Failure {
         let fuel = grouped(self.fuel);
-        let message = format!("the plugin used up its {fuel} fuel; raise it with --fuel or `limits = {{ fuel = … }}`");
+        let message = format!(
+            "the plugin used up its {fuel} fuel; raise it with {option}",
+            option = spelled!("--fuel or `limits = {{ fuel = … }}`", "limits={{\"fuel\": …}}")
+        );
         Failure::new(code::FUEL_EXHAUSTED, message)
     }
 
     pub fn out_of_time(&self) -> Failure {
         let limit = humantime::format_duration(Duration::from_millis(self.timeout_ms));
-        let advice = "raise the limit with --timeout or `limits = { timeout = … }`";
+        let advice = spelled!(
+            "raise the limit with --timeout or `limits = {{ timeout = … }}`",
+            "raise the limit with limits={{\"timeout\": …}}"
+        );
         Failure::new(code::TIMEOUT, format!("the plugin needs more than {limit}; {advice}"))
     }
 

@@ -1,10 +1,13 @@
 use std::fmt::Display;
 
+use scorebox_model::spelled;
 use scorebox_model::text::excerpt;
 
 use crate::MAX_PLUGIN_BYTES;
 
-const REBUILD: &str = "build it with `scorebox build`";
+fn rebuild() -> String {
+    spelled!("build it with `scorebox build`", "build it with scorebox")
+}
 
 /// Why bytes did not become a [`Plugin`](crate::Plugin). The caller adds the file's name.
 #[derive(Debug, thiserror::Error)]
@@ -13,10 +16,10 @@ pub enum LoadError {
     #[error("it is larger than {} MiB, the limit for a plugin; move its data into a folder that it may read", MAX_PLUGIN_BYTES >> 20)]
     TooLarge,
     /// The file is something else altogether.
-    #[error("it is not a WebAssembly file; name the `.wasm` that `scorebox build` wrote")]
+    #[error("it is not a WebAssembly file; name the `.wasm` {which}", which = spelled!("that `scorebox build` wrote", "of a plugin that was built"))]
     NotWasm,
     /// The file is a module that was never wrapped as a component.
-    #[error("it is a core WebAssembly module, not a component; {REBUILD}, or wrap it with `wasm-tools component new`")]
+    #[error("it is a core WebAssembly module, not a component; {rebuild}, or wrap it with `wasm-tools component new`", rebuild = rebuild())]
     CoreModule,
     /// The file is native code.
     #[error(
@@ -27,16 +30,16 @@ pub enum LoadError {
     #[error("it is cut short; copy, download or build it again")]
     Truncated,
     /// The component does not validate, or uses a proposal that is off.
-    #[error("it is not a component that scorebox can run ({0}); {REBUILD}")]
+    #[error("it is not a component that scorebox can run ({0}); {rebuild}", rebuild = rebuild())]
     Invalid(String),
     /// The component exports no `setup` of our version.
-    #[error("it does not export `scorebox:eval/setup@1.0.0` (it exports {found}); {REBUILD}")]
+    #[error("it does not export `scorebox:eval/setup@1.0.0` (it exports {found}); {rebuild}", rebuild = rebuild())]
     NotAPlugin {
         /// What it exports instead.
         found: String,
     },
     /// An import or export has our name and another type.
-    #[error("it was built for another version of the plugin interface ({0}); {REBUILD}")]
+    #[error("it was built for another version of the plugin interface ({0}); {rebuild}", rebuild = rebuild())]
     WrongInterface(String),
     /// The component imports something that no plugin gets.
     #[error("it imports `{name}`, which scorebox does not offer; {fix}")]

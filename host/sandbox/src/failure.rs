@@ -3,7 +3,7 @@
 use std::io;
 
 use scorebox_model::text::excerpt;
-use scorebox_model::{Failure, code};
+use scorebox_model::{Failure, code, spelled};
 use wasmtime::component::ResourceTableError;
 use wasmtime::{Error, OutOfMemory, Trap, WasmBacktrace};
 use wasmtime_wasi::I32Exit;
@@ -36,7 +36,8 @@ pub(crate) fn stopped(error: &Error, state: &State) -> Failure {
             Failure::new(code::MEMORY_LIMIT, format!("{message}, which is a fixed limit; have it close some"))
         }
         None if is_out_of_memory(error) => {
-            let message = "the system has no memory left for the plugin; lower --jobs or --concurrency";
+            let options = spelled!("--jobs or --concurrency", "`jobs` or `concurrency`");
+            let message = format!("the system has no memory left for the plugin; lower {options}");
             Failure::new(code::MEMORY_LIMIT, message)
         }
         // wasmtime keeps the type of this error to itself. The tests pin its wording.

@@ -55,7 +55,7 @@ fn admit(state: &mut State, name: &str) -> Result<Result<Arc<dyn Host>, Failure>
         let message = format!("the plugin calls `{name}` too often; raise the limit with `limits = {{ calls = … }}`");
         Error::new(Failure::new(code::BUDGET_EXHAUSTED, message))
     })?;
-    Ok(state.host.clone().ok_or_else(|| denied("was not granted; grant it with --allow or `allow`")))
+    Ok(state.host.clone().ok_or_else(|| denied("was not granted; grant it with `allow`")))
 }
 
 fn reply(result: Result<String, Failure>) -> Reply<String> {

@@ -2,7 +2,7 @@
 
 use bytesize::ByteSize;
 use scorebox_model::text::grouped;
-use scorebox_model::{Failure, code};
+use scorebox_model::{Failure, code, spelled};
 use wasmparser::{ElementItems, Parser, Payload};
 use wasmtime::component::Component;
 use wasmtime::{Error, ResourceLimiter, Result, ensure};
@@ -77,8 +77,9 @@ impl ResourceLimiter for Limiter {
         let total = self.memory_bytes.saturating_add((desired - current) as u64);
         if total > self.max_memory_bytes {
             return Err(exceeded(format!(
-                "the plugin needs more than {} of memory; raise the limit with --memory or `limits = {{ memory = … }}`",
-                ByteSize(self.max_memory_bytes)
+                "the plugin needs more than {} of memory; raise the limit with {option}",
+                ByteSize(self.max_memory_bytes),
+                option = spelled!("--memory or `limits = {{ memory = … }}`", "limits={{\"memory\": …}}")
             )));
         }
         if maximum.is_some_and(|maximum| desired > maximum) {

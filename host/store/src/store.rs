@@ -5,6 +5,7 @@ use std::io::{ErrorKind, Write};
 use std::path::{Path, PathBuf};
 
 use scorebox_model::digest;
+use scorebox_model::spelled;
 use scorebox_model::text::did_you_mean;
 
 use crate::{Error, MANIFEST, Manifest, PLUGINS, Run, Writer, private, size};
@@ -136,10 +137,16 @@ impl Store {
         let prefixed: Vec<&Run> = runs.iter().filter(|run| run.manifest.id.starts_with(reference)).collect();
         Err(Error::NotFound(match prefixed[..] {
             [run] => return Ok(run.clone()),
-            [] if reference == "latest" => format!("{place} has no runs yet; make one with `scorebox run`"),
+            [] if reference == "latest" => format!(
+                "{place} has no runs yet; make one with `{how}`",
+                how = spelled!("scorebox run", "scorebox.evaluate(…)")
+            ),
             [] => {
                 let hint = did_you_mean(reference, runs.iter().filter_map(|run| run.manifest.name.as_deref()));
-                format!("{place} has no run `{reference}` (`scorebox runs` lists them){hint}")
+                format!(
+                    "{place} has no run `{reference}`{listing}{hint}",
+                    listing = spelled!(" (`scorebox runs` lists them)", "")
+                )
             }
             _ => format!("{} runs in {place} start with `{reference}`; type more of the id", prefixed.len()),
         }))

@@ -1,5 +1,6 @@
 use std::time::Duration;
 
+use scorebox_model::spelled;
 use scorebox_model::text::printable;
 
 /// Why a plugin could not be built.
@@ -36,6 +37,6 @@ pub enum Error {
         limit: Duration,
     },
     /// Something would have to be downloaded.
-    #[error("{0} is not in the cache yet; build once without --offline")]
+    #[error("{0} is not in the cache yet; build once without {option}", option = spelled!("--offline", "offline=True"))]
     Offline(String),
 }

@@ -2,7 +2,7 @@
 
 use indexmap::IndexSet;
 use scorebox_model::text::did_you_mean;
-use scorebox_model::{Fields, Outcome, Row};
+use scorebox_model::{Fields, Outcome, Row, spelled};
 use scorebox_store::{Column, EntryValue, Run, ScoreEntry};
 use serde_json::Value;
 
@@ -34,8 +34,9 @@ pub fn field_labels(run: &Run, field: &str) -> Result<Vec<Option<Value>>, Error>
         let hint = did_you_mean(name, seen.iter().filter_map(|known| Some(known.split_once('.')?.1)));
         return Err(Error::Calibration(format!(
             "no row has the field `{field}` (known: {}). A column is kept by running with \
-             `--map expectations.{name}=COLUMN`, and MLflow's human assessments are `mlflow:{name}`{hint}",
+             `{map}`, and MLflow's human assessments are `mlflow:{name}`{hint}",
             quoted(&seen),
+            map = spelled!("--map expectations.{name}=COLUMN", "map={{\"expectations.{name}\": \"COLUMN\"}}")
         )));
     }
     Ok(labels)

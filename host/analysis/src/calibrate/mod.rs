@@ -5,7 +5,7 @@ mod text;
 
 use indexmap::{IndexMap, IndexSet};
 use scorebox_model::text::{counted, did_you_mean};
-use scorebox_model::{Fields, Json};
+use scorebox_model::{Fields, Json, spelled};
 use scorebox_store::{Column, Run, Scores, Status};
 use serde::Serialize;
 use serde_json::Value;
@@ -120,7 +120,11 @@ pub fn calibrate(
         let shortfall = if run.manifest().status != Status::Finished {
             Err("the run has not finished".to_owned())
         } else if !run.manifest().max_errors.allows(errors, scores.rows as u64) {
-            Err(format!("`{name}` has errors on {}, beyond the run's `--max-errors`", counted(errors, "row")))
+            Err(format!(
+                "`{name}` has errors on {}, beyond the run's `{option}`",
+                counted(errors, "row"),
+                option = spelled!("--max-errors", "max_errors=")
+            ))
         } else {
             Ok(())
         };

@@ -1,10 +1,10 @@
 //! The gates that are refused before a run starts.
 
-use scorebox_model::{Aggregation, Step};
+use scorebox_model::{Aggregation, Step, spelled};
 use scorebox_store::Manifest;
 
 use super::syntax::{Condition, Rule};
-use super::{MEAN, MEANS_ONLY, Measure, NO_BASELINE, counts_errors, declared_names, measures_time, unknown};
+use super::{MEAN, MEANS_ONLY, Measure, counts_errors, declared_names, measures_time, missing_baseline, unknown};
 
 const SHARES: [f64; 2] = [0.0, 1.0];
 const NOT_NEGATIVE: [f64; 2] = [0.0, f64::INFINITY];
@@ -14,7 +14,7 @@ impl Condition {
         let name = self.name.as_str();
         let is_regression = matches!(self.rule, Rule::NoRegression { .. });
         if is_regression && manifest.baseline.is_none() {
-            return Err(NO_BASELINE.to_owned());
+            return Err(missing_baseline(manifest));
         }
         if counts_errors(name, manifest) {
             return if is_regression { Err(MEANS_ONLY.to_owned()) } else { self.check_range(NOT_NEGATIVE) };
@@ -30,7 +30,7 @@ impl Condition {
             return Err(MEANS_ONLY.to_owned());
         }
         if measure == Measure::PassAtK && manifest.repeat == 1 {
-            return Err("`pass_at_k` needs `--repeat 2` or more".to_owned());
+            return Err(spelled!("`pass_at_k` needs `--repeat 2` or more", "`pass_at_k` needs `repeat=2` or more"));
         }
         if matches!(self.rule, Rule::NoRegression { margin: None, .. }) && measures_time(step) {
             return Err(format!(

@@ -1,8 +1,8 @@
 //! Whether a run meets a gate. In doubt it does not.
 
 use indexmap::IndexMap;
-use scorebox_model::Threshold;
 use scorebox_model::text::{counted, did_you_mean, grouped};
+use scorebox_model::{Threshold, spelled};
 use scorebox_store::{Column, EntryValue, Status};
 
 use super::evidence::Evidence;
@@ -10,13 +10,10 @@ use super::finding::{Finding, GateResult, test};
 use super::omissions::check_label;
 use super::regression::{check_pairing, no_regression};
 use super::syntax::{Condition, Rule, Selection};
-use super::{Gate, MEAN, MEANS_ONLY, Measure, NO_BASELINE, counts_errors, unknown};
+use super::{Gate, MEAN, MEANS_ONLY, Measure, counts_errors, missing_baseline, unknown};
 use crate::markdown::quoted;
 use crate::statistics::ALPHA;
 use crate::{Change, FeedbackSummary, Summary, Verdict};
-
-const LOST_BASELINE: &str =
-    "the run has no usable copy of its baseline; name one with `scorebox report --baseline RUN`";
 
 /// The whole run, or one slice.
 struct Scope<'a> {
@@ -148,7 +145,10 @@ impl Evidence<'_> {
         if scored + unaveraged == 0 && mean.is_none() {
             Err(format!("`{name}` has no value: {coverage}"))
         } else if errors > 0 && self.summary.incomplete.is_some() {
-            Err(format!("`{name}` has errors beyond `--max-errors`: {coverage}"))
+            Err(format!(
+                "`{name}` has errors beyond `{option}`: {coverage}",
+                option = spelled!("--max-errors", "max_errors=")
+            ))
         } else {
             Ok(())
         }
@@ -175,8 +175,7 @@ impl Evidence<'_> {
     }
 
     fn change(&self, scope: &Scope<'_>, name: &str) -> Result<&Change, String> {
-        let absence = if self.manifest.baseline.is_some() { LOST_BASELINE } else { NO_BASELINE };
-        let comparison = self.summary.baseline.as_ref().ok_or(absence)?;
+        let comparison = self.summary.baseline.as_ref().ok_or_else(|| missing_baseline(self.manifest))?;
         let changes = match scope.slice {
             Some((tag, value)) => &comparison.slices[tag][value].feedback,
             None => &comparison.feedback,

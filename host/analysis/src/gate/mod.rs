@@ -13,7 +13,7 @@ pub(crate) use evidence::Evidence;
 pub use finding::GateResult;
 pub use promotion::{Promotion, judge_promotion};
 use scorebox_model::text::did_you_mean;
-use scorebox_model::{Aggregation, Step};
+use scorebox_model::{Aggregation, Step, spelled};
 use scorebox_store::Manifest;
 pub use syntax::Gate;
 
@@ -90,8 +90,19 @@ fn measures_time(step: &Step) -> bool {
     ["latency", "time_to_first_token"].contains(&step.entry.as_str())
 }
 
-const NO_BASELINE: &str = "there is no baseline to compare with; name a run with `--baseline RUN`";
 const MEANS_ONLY: &str = "`no_regression` compares means; name the feedback alone";
+
+fn missing_baseline(manifest: &Manifest) -> String {
+    if manifest.baseline.is_some() {
+        let how = spelled!("scorebox report --baseline RUN", "scorebox.report(baseline=RUN, …)");
+        format!("the run has no usable copy of its baseline; name one with `{how}`")
+    } else {
+        format!(
+            "there is no baseline to compare with; name a run with `{}`",
+            spelled!("--baseline RUN", "baseline=RUN")
+        )
+    }
+}
 
 fn declared_names(step: &Step) -> impl Iterator<Item = &str> {
     let declared = step.plan.feedback.iter().map(|declared| step.feedback_name(&declared.name));

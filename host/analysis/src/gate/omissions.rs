@@ -1,7 +1,7 @@
 //! The rows that a gate's metric says nothing about. They count against `--max-errors`, as errors do.
 
 use scorebox_model::text::counted;
-use scorebox_model::{Aggregation, Direction, Outcome};
+use scorebox_model::{Aggregation, Direction, Outcome, spelled};
 use scorebox_store::{Column, EntryValue, ScoreEntry};
 
 use super::syntax::Rule;
@@ -30,21 +30,24 @@ impl Evidence<'_> {
         if stray_rows.is_empty() {
             let rows = counted(omitted.len() as u64, "row");
             return Err(format!(
-                "`{name}` has errors on {rows}, and {}, or allow them with `--max-errors`",
-                why_unfelt(column, measure)
+                "`{name}` has errors on {rows}, and {}, or allow them with `{option}`",
+                why_unfelt(column, measure),
+                option = spelled!("--max-errors", "max_errors=")
             ));
         }
         let rows = counted(stray_rows.len() as u64, "row");
         Err(if column.entries.iter().any(|entry| entry.value() == EntryValue::Json) {
             format!(
                 "`{name}` has values that cannot be averaged on {rows}, such as lists or objects; \
-                 return a number or a verdict, or allow them with `--max-errors`"
+                 return a number or a verdict, or allow them with `{option}`",
+                option = spelled!("--max-errors", "max_errors=")
             )
         } else {
             format!(
                 "`{name}` has labels that cannot be averaged on {rows} ({}); \
-                 gate on `{name}/share/LABEL`, or allow them with `--max-errors`",
-                quoted(&column.labels)
+                 gate on `{name}/share/LABEL`, or allow them with `{option}`",
+                quoted(&column.labels),
+                option = spelled!("--max-errors", "max_errors=")
             )
         })
     }

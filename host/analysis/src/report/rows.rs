@@ -9,7 +9,7 @@ use flate2::Compression;
 use flate2::write::GzEncoder;
 use scorebox_data::{answer_text, trace_of};
 use scorebox_model::text::grouped;
-use scorebox_model::{Fields, Json, Span, Status, Trace};
+use scorebox_model::{Fields, Json, Span, Status, Trace, spelled};
 use scorebox_store::{Evaluation, Manifest, Reader, Slot};
 use serde_json::{Value, json};
 
@@ -75,9 +75,10 @@ pub fn write(
     Ok((written < slots.len()).then(|| {
         format!(
             "This page lists {} of {} rows, chosen first from those that failed, changed or had an error. \
-             The metrics cover all, and `scorebox show --format jsonl` prints all.",
+             The metrics cover all, and {export} all.",
             grouped(written as u64),
             grouped(slots.len() as u64),
+            export = spelled!("`scorebox show --format jsonl` prints", "`result.rows()` gives")
         )
     }))
 }

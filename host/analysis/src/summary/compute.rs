@@ -2,7 +2,7 @@
 
 use indexmap::IndexMap;
 use scorebox_model::text::{counted, grouped};
-use scorebox_model::{OnError, Runtime};
+use scorebox_model::{OnError, Runtime, spelled};
 use scorebox_store::{CallStatus, Column, Manifest, Run, Scores, Status};
 
 use super::metrics::{Metrics, Slice};
@@ -86,13 +86,18 @@ impl Summary {
         let id = &self.run_id;
         match self.status {
             Status::Running => Some("The run is still going; these are its results so far.".to_owned()),
-            Status::Interrupted => Some(format!("The run was interrupted. Finish it with `scorebox resume {id}`.")),
+            Status::Interrupted => Some(format!(
+                "The run was interrupted. Finish it with `{resume}`.",
+                resume = spelled!("scorebox resume {id}", "scorebox.resume(\"{id}\")")
+            )),
             _ if manifest.max_errors.allows(error_rows, self.rows) => None,
             _ => Some(format!(
-                "Errors on {} of {} are more than `--max-errors` allows. \
-                 Retry them with `scorebox resume {id} --errors`.",
+                "Errors on {} of {} are more than `{option}` allows. \
+                 Retry them with `{resume}`.",
                 grouped(error_rows),
                 counted(self.rows, "row"),
+                option = spelled!("--max-errors", "max_errors="),
+                resume = spelled!("scorebox resume {id} --errors", "scorebox.resume(\"{id}\", errors=True)")
             )),
         }
     }

@@ -1,6 +1,7 @@
 //! The summary for people.
 
 use indexmap::IndexMap;
+use scorebox_model::spelled;
 use scorebox_model::text::{counted, excerpt, grouped};
 
 use super::{FirstError, Slice, Summary};
@@ -122,6 +123,10 @@ impl Slice {
 /// Says so when `all` is more than was listed.
 pub(crate) fn write_rest(document: &mut Document, all: usize, what: &str) {
     if all > LISTED {
-        document.paragraph(&format!("These are {LISTED} of {} {what}; `--json` has them all.", grouped(all as u64)));
+        document.paragraph(&format!(
+            "These are {LISTED} of {} {what}; `{whole}` has them all.",
+            grouped(all as u64),
+            whole = spelled!("--json", ".summary")
+        ));
     }
 }

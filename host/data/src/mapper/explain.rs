@@ -3,6 +3,7 @@
 use std::sync::PoisonError;
 use std::sync::atomic::Ordering::Relaxed;
 
+use scorebox_model::spelled;
 use scorebox_model::text::{did_you_mean, nearest};
 
 use super::Mapper;
@@ -37,7 +38,10 @@ impl Mapper {
         let siblings = self.filled.iter().filter(|target| target.part == wanted.part);
         let hint = did_you_mean(key, siblings.flat_map(|target| target.key.as_deref()));
         let place = if wanted.part == Part::Tags { format!("the tag `{key}`") } else { format!("`{wanted}`") };
-        format!("no row has {place} {purpose} (a column becomes one with --map {wanted}=COLUMN){hint}")
+        format!(
+            "no row has {place} {purpose} (a column becomes one with {map}){hint}",
+            map = spelled!("--map {wanted}=COLUMN", "map={{\"{wanted}\": \"COLUMN\"}}")
+        )
     }
 
     pub(super) fn missing_argument(&self, step: &str, target: &Target, has_condition: bool) -> String {
@@ -49,17 +53,20 @@ impl Mapper {
         let likely =
             likely.or_else(|| nearest(target.key.as_deref().unwrap_or(target.part.name()), self.unused_columns()));
         let key = if target.part.is_object() && target.key.is_none() { ".KEY" } else { "" };
-        let mut map = format!("{target}{key}={}", likely.unwrap_or("COLUMN"));
-        if map.contains(|c: char| !c.is_alphanumeric() && !"._=-".contains(c)) {
-            map = format!("'{}'", map.replace('\'', "'\\''"));
+        let column = likely.unwrap_or("COLUMN");
+        let mut word = format!("{target}{key}={column}");
+        if word.contains(|c: char| !c.is_alphanumeric() && !"._=-".contains(c)) {
+            word = format!("'{}'", word.replace('\'', "'\\''"));
         }
-        let predict =
-            if matches!(target.part, Part::Outputs | Part::Trace) { ", or call your app with --predict" } else { "" };
+        let mut fix = spelled!("--map {word}", "map={{\"{target}{key}\": {column:?}}}");
+        if matches!(target.part, Part::Outputs | Part::Trace) {
+            fix += &spelled!(", or call your app with --predict", ", or pass your app as `predict_fn`");
+        }
         let columns = listed(columns);
         let rows = if has_condition { "no row that its `when` admits" } else { "no row" };
         format!(
             "`{step}` needs `{target}`, and {rows} has it. The columns are {columns}. \
-             Name the right one with --map {map}{predict}"
+             Name the right one with {fix}"
         )
     }
 
@@ -85,7 +92,10 @@ impl Mapper {
         let Pick { target, source, .. } = pick;
         let columns = listed(self.column_names());
         let guess = did_you_mean(source, self.column_names());
-        Error::new(format!("--map {target}={source}: no row has `{source}`. The columns are {columns}{guess}"))
+        Error::new(format!(
+            "{map}: no row has `{source}`. The columns are {columns}{guess}",
+            map = spelled!("--map {target}={source}", "map={{\"{target}\": {source:?}}}")
+        ))
     }
 
     fn column_names(&self) -> impl Iterator<Item = &str> {

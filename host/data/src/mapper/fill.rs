@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 
 use scorebox_model::text::excerpt;
-use scorebox_model::{Fields, Json, Row};
+use scorebox_model::{Fields, Json, Row, spelled};
 
 use crate::columns::{Part, Target, base_name};
 use crate::record::Cell;
@@ -83,10 +83,11 @@ impl<'a> ColumnValue<'a, '_> {
                     Part::Expectations => "expected_response",
                     _ => "NAME",
                 };
+                let part = part.name();
+                let map = spelled!("--map '{part}.{key}={column}'", "map={{\"{part}.{key}\": {column:?}}}");
                 Err(Error::new(format!(
-                    "`{column}` must be an object, not `{}`; write {{\"{key}\": …}}, or add --map '{}.{key}={column}'",
+                    "`{column}` must be an object, not `{}`; write {{\"{key}\": …}}, or add {map}",
                     excerpt(&text, 40),
-                    part.name(),
                 )))
             }
         }

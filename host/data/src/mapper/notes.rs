@@ -1,7 +1,7 @@
 //! What the user is told about single columns.
 
-use scorebox_model::Row;
 use scorebox_model::text::excerpt;
+use scorebox_model::{Row, spelled};
 
 use crate::columns::{Part, Target, base_name};
 use crate::error::listed;
@@ -23,7 +23,11 @@ pub fn mapping(column: &str, target: &Target) -> Option<String> {
 }
 
 pub fn unused<'a>(columns: impl IntoIterator<Item = &'a str>) -> String {
-    format!("Unused columns: {} (keep one with --map tags.NAME=COLUMN)", listed(columns))
+    format!(
+        "Unused columns: {} (keep one with {map})",
+        listed(columns),
+        map = spelled!("--map tags.NAME=COLUMN", "map={{\"tags.NAME\": \"COLUMN\"}}")
+    )
 }
 
 pub fn displaced(column: &str) -> String {

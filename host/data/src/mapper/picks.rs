@@ -1,8 +1,8 @@
 //! The user's `--map`.
 
 use indexmap::IndexMap;
-use scorebox_model::Json;
 use scorebox_model::text::did_you_mean;
+use scorebox_model::{Json, spelled};
 use scorebox_syntax::path;
 
 use crate::columns::{JSON_SUFFIX, Part, Target, base_name, same_name};
@@ -34,10 +34,16 @@ impl Picks {
             let Some((target, _)) = Target::of_column(name) else {
                 let known = ["id", "inputs.KEY", "outputs", "expectations.KEY", "tags.KEY", "trace"];
                 let (list, guess) = (known.join(", "), did_you_mean(name, known));
-                return Err(Error::new(format!("--map {name}={source}: the target must be one of {list}{guess}")));
+                return Err(Error::new(format!(
+                    "{map}: the target must be one of {list}{guess}",
+                    map = spelled!("--map {name}={source}", "map={{{name:?}: {source:?}}}")
+                )));
             };
             if picks.iter().any(|pick| pick.target == target) {
-                return Err(Error::new(format!("--map names two columns for {target}; keep one")));
+                return Err(Error::new(format!(
+                    "{option} names two columns for {target}; keep one",
+                    option = spelled!("--map", "`map`")
+                )));
             }
             let (is_json, source) = (source.ends_with(JSON_SUFFIX), base_name(source).to_owned());
             picks.push(Pick { target, source, is_json, column: None, path: String::new() });

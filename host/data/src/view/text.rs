@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 
 use scorebox_model::text::excerpt;
-use scorebox_model::{Fields, Json};
+use scorebox_model::{Fields, Json, spelled};
 use scorebox_syntax::path::without_root;
 
 use super::reasoning::without_reasoning;
@@ -103,8 +103,14 @@ pub fn no_answer(outputs: &Json<'_>, answer_path: Option<&str>) -> String {
         None => format!("it is {}", excerpt(outputs.get(), 60)),
     };
     match answer_path {
-        Some(path) => format!("the output has nothing at `{path}`, which --answer names; {found}"),
-        None => format!("the output has no single answer text; {found}. Say where it is with --answer PATH"),
+        Some(path) => format!(
+            "the output has nothing at `{path}`, which {option} names; {found}",
+            option = spelled!("--answer", "`answer`")
+        ),
+        None => format!(
+            "the output has no single answer text; {found}. Say where it is with {option}",
+            option = spelled!("--answer PATH", "answer=\"PATH\"")
+        ),
     }
 }
 

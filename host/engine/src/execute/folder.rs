@@ -3,6 +3,7 @@
 use std::path::Path;
 
 use anyhow::Result;
+use scorebox_model::spelled;
 use scorebox_store::{Manifest, Status, Writer};
 
 use crate::engine::Engine;
@@ -43,8 +44,9 @@ pub fn reopen_folder(engine: &Engine, plan: &RunPlan, writer: &mut Writer) -> Re
 
 fn remember(engine: &Engine, folder: &Path, whole: &Manifest) {
     if let Err(cause) = trust::remember(&engine.setup.cache_dir, folder, whole) {
-        engine
-            .monitor
-            .note(&format!("warning: resuming this run will need --trust, as its grants cannot be kept: {cause}"));
+        engine.monitor.note(&format!(
+            "warning: resuming this run will need {option}, as its grants cannot be kept: {cause}",
+            option = spelled!("--trust", "trust=True")
+        ));
     }
 }

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use scorebox_model::{Failure, code};
+use scorebox_model::{Failure, code, spelled};
 use scorebox_store::{Call, CallStatus};
 
 const ABANDON_AFTER: usize = 20;
@@ -62,7 +62,8 @@ impl LimitStreak {
 /// The result of a row that an abandoned scorer never saw.
 pub fn abandoned() -> Call {
     let message = format!(
-        "not called, as it hit a limit on {ABANDON_AFTER} rows in a row; raise that limit with `scorebox resume --errors`"
+        "not called, as it hit a limit on {ABANDON_AFTER} rows in a row; raise that limit with `{resume}`",
+        resume = spelled!("scorebox resume --errors", "scorebox.resume(errors=True, limits=…)")
     );
     Err(Failure::new(code::ABANDONED, message)).into()
 }

@@ -4,7 +4,7 @@ use anyhow::{Context, Result, anyhow, bail};
 use scorebox_analysis::gates_need;
 use scorebox_broker::{Broker, SetupError};
 use scorebox_mlflow::{Client, check_metric_name};
-use scorebox_model::RunSettings;
+use scorebox_model::{RunSettings, spelled};
 use scorebox_store::{LeftOut, Manifest};
 
 use super::pace::Pace;
@@ -61,7 +61,10 @@ pub fn connect_scorers(
             Ok(()) => connected.push(runner),
             Err(cause) if !cause.is_unavailable() => bail!("cannot run `{name}`: {cause}"),
             Err(cause) if !may_leave_out => {
-                bail!("cannot run `{name}`: {cause}. To run the other scorers without it, add --skip-unavailable")
+                bail!(
+                    "cannot run `{name}`: {cause}. To run the other scorers without it, add {option}",
+                    option = spelled!("--skip-unavailable", "skip_unavailable=True")
+                )
             }
             Err(cause) if gates_need(manifest, &runner.step) => {
                 bail!("cannot run `{name}`, which a gate needs: {cause}")

@@ -2,6 +2,7 @@
 
 use anyhow::{Result, bail};
 use scorebox_data::Batch;
+use scorebox_model::spelled;
 use scorebox_store::{Prediction, PredictionReader, Predictions, Records, Run, Slot, Writer};
 
 const FRAME_BYTES: usize = 256 << 10;
@@ -52,7 +53,11 @@ impl EarlierReader<'_> {
     pub fn get(&mut self, slot: Slot) -> Result<Prediction> {
         let id = self.run_id;
         let Some(prediction) = self.reader.get(slot)? else {
-            bail!("run {id} has no prediction for row {}; `scorebox resume {id}` first", slot.row);
+            bail!(
+                "run {id} has no prediction for row {}; `{resume}` first",
+                slot.row,
+                resume = spelled!("scorebox resume {id}", "scorebox.resume(\"{id}\")")
+            );
         };
         Ok(Prediction { usage: None, ..prediction })
     }

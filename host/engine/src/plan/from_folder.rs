@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use anyhow::{Result, ensure};
-use scorebox_model::{RunSettings, Step};
+use scorebox_model::{RunSettings, Step, spelled};
 use scorebox_store::{Manifest, Run, Status};
 use scorebox_suite::LimitSettings;
 
@@ -83,8 +83,9 @@ pub fn from_folder(engine: &Engine, run: &Run, resumption: &Resumption, caller: 
     ensure!(
         resumption.trust || !run.has_changed_rules()?,
         "{} was edited or damaged after it was written: its scorers, gates or settings have changed. Restore it from \
-         a copy, or add --trust to go on with them",
-        run.folder().join("manifest.json").display()
+         a copy, or add {option} to go on with them",
+        run.folder().join("manifest.json").display(),
+        option = spelled!("--trust", "trust=True")
     );
     Ok(RunPlan {
         tracker: if resumption.no_mlflow { None } else { tracker(engine, &manifest)? },

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use anyhow::{Context, Result, bail, ensure};
 use scorebox_data::Origin;
 use scorebox_model::text::did_you_mean;
-use scorebox_model::{MaxErrors, RunSettings};
+use scorebox_model::{MaxErrors, RunSettings, spelled};
 use scorebox_store::{MAX_SLICE_TAGS, Manifest, Run, Status};
 use scorebox_suite::RunRequest;
 
@@ -83,9 +83,10 @@ pub fn from_request(engine: &Engine, request: &RunRequest, caller: Caller) -> Re
 fn with_predictions_of(earlier: &Manifest, request: &RunRequest) -> Result<Manifest> {
     ensure!(
         request.repeat.is_none_or(|repeat| repeat == earlier.repeat),
-        "run {} has {} predictions a row; leave out --repeat",
+        "run {} has {} predictions a row; leave out {option}",
         earlier.id,
-        earlier.repeat
+        earlier.repeat,
+        option = spelled!("--repeat", "`repeat`")
     );
     Ok(Manifest {
         predict: earlier.predict.clone(),
@@ -130,8 +131,9 @@ pub fn find_baseline(engine: &Engine, request: &RunRequest) -> Result<Option<Run
     let baseline = engine.find_run(reference).context("cannot open the baseline")?;
     ensure!(
         baseline.manifest().status != Status::Failed,
-        "the baseline, run {}, failed and has no metrics; name another, by its id in `scorebox runs`",
-        baseline.manifest().id
+        "the baseline, run {}, failed and has no metrics; name another, {how}",
+        baseline.manifest().id,
+        how = spelled!("by its id in `scorebox runs`", "by its id or its name")
     );
     // Damage should show before the run is paid for.
     baseline.scores().context("cannot use the baseline")?;
@@ -145,11 +147,16 @@ fn check_choices(request: &RunRequest, adapter: Option<&Runner>, scorers: &[Runn
         let specs =
             request.scorers.iter().map(|spec| spec.name.as_ref().or(spec.entry.as_ref()).unwrap_or(&spec.source));
         bail!(
-            "--only names `{unknown}`, which is not among the scorers{}",
-            did_you_mean(unknown, specs.map(String::as_str))
+            "{option} names `{unknown}`, which is not among the scorers{}",
+            did_you_mean(unknown, specs.map(String::as_str)),
+            option = spelled!("--only", "`only`")
         );
     }
-    ensure!(adapter.is_some() || !scorers.is_empty(), "there is nothing to run; add a scorer, as in `-s exact_match`");
+    ensure!(
+        adapter.is_some() || !scorers.is_empty(),
+        "there is nothing to run; add a scorer, as in `{example}`",
+        example = spelled!("-s exact_match", "scorers=[\"exact_match\"]")
+    );
     Ok(())
 }
 

@@ -5,7 +5,7 @@ use std::sync::Mutex;
 
 use anyhow::{Result, anyhow, bail, ensure};
 use scorebox_data::{Batch, Condition, Mapper, Options, Origin, Reader};
-use scorebox_model::{DerivedField, Row, RowField, Scope, Shard};
+use scorebox_model::{DerivedField, Row, RowField, Scope, Shard, spelled};
 use scorebox_store::{Dataset, Manifest, Run, Status, Writer};
 use scorebox_suite::{DataRef, RunRef, RunRequest};
 
@@ -41,7 +41,10 @@ impl Source {
     /// Opens the request's data, or `given` in its place, and describes it for the manifest.
     pub fn open(engine: &Engine, request: &RunRequest, given: Option<Origin>) -> Result<(Self, Dataset)> {
         let Some(data) = &request.data else {
-            bail!("there is no data; name a dataset on the command line, or set `data` in the suite");
+            bail!(spelled!(
+                "there is no data; name a dataset on the command line, or set `data` in the suite",
+                "there is no data; pass it as `data` and the suite as `suite`, or set `data` in the suite"
+            ));
         };
         let mut dataset = Dataset {
             source: data.to_string(),
@@ -91,9 +94,13 @@ impl Source {
         if manifest.dataset.rows.is_none() {
             ensure!(
                 manifest.status != Status::Failed,
-                "run {id} failed before it had its rows; name another, by its id in `scorebox runs`"
+                "run {id} failed before it had its rows; name another, {how}",
+                how = spelled!("by its id in `scorebox runs`", "by its id or its name")
             );
-            bail!("run {id} lacks some of its rows; `scorebox resume {id}` first");
+            bail!(
+                "run {id} lacks some of its rows; `{resume}` first",
+                resume = spelled!("scorebox resume {id}", "scorebox.resume(\"{id}\")")
+            );
         }
         let origin = Origin::Stream { name: dataset.source.clone(), reader: Box::new(run.open_rows()?) };
         let source = Self::read(origin, dataset, seed)?;
@@ -131,8 +138,9 @@ impl Source {
         for step in adapter.chain(&manifest.scorers) {
             ensure!(
                 step.plan.scope == Scope::Row || !(self.is_from_shard || self.shard.is_some()),
-                "a shard splits the conversations that `{}` scores; run it on the whole dataset with --only",
-                step.name
+                "a shard splits the conversations that `{}` scores; run it on the whole dataset with {option}",
+                step.name,
+                option = spelled!("--only", "only=[…]")
             );
             let condition = Condition::new(&step.when)?;
             let condition = if predicts { condition.without_outputs() } else { condition };
@@ -193,7 +201,8 @@ impl Source {
             ensure!(
                 is_vouched_for || DatasetPermit::of(&engine.setup.cache_dir, manifest).is_issued(),
                 "run {id} was not started with this cache folder, and would copy {name} into its own folder. If that is \
-                 its dataset, add --trust"
+                 its dataset, add {option}",
+                option = spelled!("--trust", "trust=True")
             );
             Ok(())
         };
@@ -220,7 +229,11 @@ impl Source {
     /// The chunk that starts at `first_row`, and the share of the data that has been read.
     pub fn next_batch(&self, first_row: usize) -> Result<Option<(Batch, Option<f64>)>> {
         let rows = chunk_rows(first_row);
-        ensure!(first_row + rows < u32::MAX as usize, "a run takes at most {first_row} rows; use --shard");
+        ensure!(
+            first_row + rows < u32::MAX as usize,
+            "a run takes at most {first_row} rows; use {option}",
+            option = spelled!("--shard", "shard=")
+        );
         let mut reader = lock(&self.reader);
         let batch = reader.next_batch(rows, MAX_CHUNK_BYTES)?;
         Ok(batch.map(|batch| (batch, reader.progress())))

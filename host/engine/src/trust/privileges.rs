@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use anyhow::{Result, bail};
-use scorebox_model::{Limits, Step};
+use scorebox_model::{Limits, Step, spelled};
 use scorebox_registry::parse_digest;
 use scorebox_store::{Manifest, Run};
 
@@ -88,8 +88,9 @@ pub fn recall(cache_dir: &Path, run: &Run, is_vouched_for: bool) -> Result<Manif
         let deed = if is_privileged(step) { "reach outside the sandbox" } else { "pass the default limits" };
         bail!(
             "run {id} was not started with this cache folder, and a run folder cannot grant anything: `{}` would \
-             {deed}. If the steps in its manifest.json are yours, add --trust",
-            step.name
+             {deed}. If the steps in its manifest.json are yours, add {option}",
+            step.name,
+            option = spelled!("--trust", "trust=True")
         );
     }
     if let Some(step) = redacted {

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use scorebox_mlflow::{UploadOptions, Uploaded};
-use scorebox_model::RowChoice;
+use scorebox_model::{RowChoice, spelled};
 use scorebox_store::{Run, Status};
 
 use crate::engine::Engine;
@@ -27,9 +27,10 @@ pub fn sync(engine: &Engine, run: &Run, options: SyncOptions) -> Result<Result<U
     match run.manifest().status {
         Status::Running => bail!("run {id} is still going; sync it when it has ended"),
         Status::Interrupted => {
-            engine
-                .monitor
-                .note(&format!("Run {id} was interrupted, so it has no metrics until `scorebox resume {id}`."));
+            engine.monitor.note(&format!(
+                "Run {id} was interrupted, so it has no metrics until `{resume}`.",
+                resume = spelled!("scorebox resume {id}", "scorebox.resume(\"{id}\")")
+            ));
         }
         Status::Finished | Status::Failed => {}
     }

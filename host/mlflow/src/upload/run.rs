@@ -248,7 +248,9 @@ fn quality_criteria(gates: &[String]) -> Option<String> {
         (check_metric_name(&metric).is_ok() && !metric.contains(' ') && !metric.contains("error_count"))
             .then(|| json!({ "metricKey": metric, "comparator": comparator, "threshold": bound }))
     };
-    let rules = gates.iter().map(rule).collect::<Option<Vec<_>>>().filter(|rules| !rules.is_empty())?;
+    // MLflow's criteria have no rule on rows.
+    let on_metrics = gates.iter().filter(|gate| *gate != scorebox_model::NO_FAILED_ROWS);
+    let rules = on_metrics.map(rule).collect::<Option<Vec<_>>>().filter(|rules| !rules.is_empty())?;
     let revision = &digest(gates.join("\n").as_bytes())[..32];
     Some(json!({ "schemaVersion": 1, "revision": revision, "rules": rules }).to_string())
 }

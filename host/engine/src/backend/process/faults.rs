@@ -2,7 +2,7 @@
 
 use std::time::{Duration, Instant};
 
-use scorebox_model::{Failure, code};
+use scorebox_model::{Failure, code, spelled};
 
 use super::driver::Driver;
 use super::lines::{Flaw, example};
@@ -219,7 +219,13 @@ impl Waiting {
 
     fn timed_out(&self) -> Failure {
         let limit = humantime::format_duration(self.job.call.timeout);
-        Failure::new(code::TIMEOUT, format!("no reply within {limit}; if it is only slow, raise `--timeout`"))
+        Failure::new(
+            code::TIMEOUT,
+            format!(
+                "no reply within {limit}; if it is only slow, raise `{option}`",
+                option = spelled!("--timeout", "limits={{\"timeout\": …}}")
+            ),
+        )
     }
 
     fn fail(self, failure: Failure) {

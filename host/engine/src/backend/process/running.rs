@@ -4,7 +4,7 @@ use std::io;
 use std::process::Stdio;
 use std::time::{Duration, Instant};
 
-use scorebox_model::{Failure, Kind, code};
+use scorebox_model::{Failure, Kind, code, spelled};
 use tokio::process::{Child, Command};
 use tokio::sync::mpsc;
 use tokio::task::JoinHandle;
@@ -152,7 +152,8 @@ impl Process {
 /// A process has not come to the end of `activity` within `limit`.
 pub fn slow_start(activity: &str, limit: Duration) -> Failure {
     let limit = humantime::format_duration(limit);
-    let fix = "see what it waits for, or raise `--timeout` or its `startup_timeout`";
+    let option = spelled!("--timeout", "limits={{\"timeout\": …}}");
+    let fix = format!("see what it waits for, or raise `{option}` or its `startup_timeout`");
     Failure::new(code::TIMEOUT, format!("the process was still {activity} after {limit}; {fix}"))
 }
 

@@ -4,7 +4,7 @@ use std::path::Path;
 
 use anyhow::{Context, Result, bail};
 use scorebox_broker::origin_of;
-use scorebox_model::{Access, Capabilities, Grant};
+use scorebox_model::{Access, Capabilities, Grant, spelled};
 use scorebox_suite::{RunRequest, Spec};
 
 use super::target::{covers, target_for};
@@ -89,20 +89,21 @@ impl AccessRequest<'_> {
     }
 
     fn refusal(&self, run: &RunRequest, missing: &Grant) -> String {
-        let target = shell_word(&target_for(run, self.spec));
-        let (mut wants, mut flags, mut keys) = (Vec::new(), Vec::new(), Vec::new());
+        let mut wants = Vec::new();
+        let mut capabilities = Vec::new();
+        let mut keys = Vec::new();
         if missing.llm {
             wants.push(match &self.plugin_models[..] {
                 [] => "call a model".to_owned(),
                 models => format!("call the models {}", models.join(", ")),
             });
-            flags.push(format!("--allow {target}:llm"));
+            capabilities.push(("llm", None));
             keys.push("llm = true".to_owned());
         }
         for (kind, verb, values) in [("http", "send requests to", &missing.http), ("read", "read", &missing.read)] {
             if !values.is_empty() {
                 wants.push(format!("{verb} {}", values.join(", ")));
-                flags.extend(values.iter().map(|value| format!("--allow {target}:{kind}={}", shell_word(value))));
+                capabilities.extend(values.iter().map(|value| (kind, Some(value.as_str()))));
                 keys.push(format!("{kind} = {values:?}"));
             }
         }
@@ -111,10 +112,26 @@ impl AccessRequest<'_> {
             self.name,
             self.spec.source,
             wants.join(" and to "),
-            flags.join(" "),
+            grant_option(&target_for(run, self.spec), &capabilities),
             keys.join(", "),
         )
     }
+}
+
+/// What to paste into a command or a call to grant `capabilities`, each a kind and its value.
+fn grant_option(target: &str, capabilities: &[(&str, Option<&str>)]) -> String {
+    let mut flags = Vec::new();
+    let mut grants = Vec::new();
+    for &(kind, value) in capabilities {
+        let grant = |quote: fn(&str) -> String| match value {
+            Some(value) => format!("{}:{kind}={}", quote(target), quote(value)),
+            None => format!("{}:{kind}", quote(target)),
+        };
+        flags.push(grant(shell_word));
+        grants.push(grant(str::to_owned));
+    }
+    let flags = flags.join(" --allow ");
+    spelled!("--allow {flags}", "allow={grants:?}")
 }
 
 /// `text` such that pasting it into a shell leaves it one word of text.

@@ -3,6 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use anyhow::{Result, bail};
+use scorebox_model::spelled;
 use scorebox_model::text::did_you_mean;
 use scorebox_store::Manifest;
 use scorebox_suite::{GrantFlag, RunRequest, Spec};
@@ -88,9 +89,10 @@ fn find_plugin(target: &str, specs: &[&Spec]) -> Result<Option<Location>> {
     let location = Location::of(first);
     if let Some(other) = fitting.iter().find(|spec| Location::of(spec) != location) {
         bail!(
-            "--allow names `{target}`, which fits both {} and {}; write the whole path of the one that you trust",
+            "{option} names `{target}`, which fits both {} and {}; write the whole path of the one that you trust",
             path_from_here(first),
-            path_from_here(other)
+            path_from_here(other),
+            option = spelled!("--allow", "`allow`")
         );
     }
     Ok(Some(location))
@@ -149,11 +151,17 @@ pub fn check_flags(run: &RunRequest, manifest: &Manifest) -> Result<()> {
             Target::Nothing => 0,
         };
         if fitting > 1 {
-            bail!("--allow names `{target}`, which several steps are called; name the file of the one that you trust");
+            bail!(
+                "{option} names `{target}`, which several steps are called; name the file of the one that you trust",
+                option = spelled!("--allow", "`allow`")
+            );
         }
         if fitting == 0 && run.only.is_empty() {
             let hint = did_you_mean(target, names());
-            bail!("--allow names `{target}`, which is neither a scorer nor a plugin of this run{hint}");
+            bail!(
+                "{option} names `{target}`, which is neither a scorer nor a plugin of this run{hint}",
+                option = spelled!("--allow", "`allow`")
+            );
         }
     }
     Ok(())

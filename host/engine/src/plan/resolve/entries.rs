@@ -2,7 +2,7 @@
 
 use anyhow::{Context, Result, bail, ensure};
 use scorebox_model::text::{did_you_mean, excerpt};
-use scorebox_model::{DerivedField, Entry, Kind, RowField, Runtime};
+use scorebox_model::{DerivedField, Entry, Kind, RowField, Runtime, spelled};
 use scorebox_registry::without_credentials;
 use scorebox_store::MAX_SCORERS;
 use scorebox_suite::Spec;
@@ -56,7 +56,12 @@ impl Resolver<'_> {
                 bail!("{} has no {noun} `{name}`, only: {}{}", spec.source, listed(), did_you_mean(name, names()))
             }
             (None, 0) if offer.entries.is_empty() => bail!("{} has no {noun}s", spec.source),
-            (None, 0) => bail!("{} has no {noun}s; name scorers with -s, and an adapter with --predict", spec.source),
+            (None, 0) => bail!(
+                "{} has no {noun}s; name scorers {how}",
+                spec.source,
+                how =
+                    spelled!("with -s, and an adapter with --predict", "in `scorers`, and an adapter as `predict_fn`")
+            ),
             (None, 2..) if spec.name.is_some() => {
                 bail!("`name` fits one {noun}, but {} has {}; pick one with #NAME", spec.source, listed())
             }

@@ -1,7 +1,7 @@
 //! What a step's values mean: their range, which way is good, and what an error counts as.
 
 use anyhow::{Result, anyhow, bail, ensure};
-use scorebox_model::{Kind, OnError, Step};
+use scorebox_model::{Kind, OnError, Step, spelled};
 
 /// Refuses a `direction`, `on_error` or `pass_if` that cannot be meant.
 pub fn check(step: &Step, kind: Kind) -> Result<()> {
@@ -14,7 +14,8 @@ pub fn check(step: &Step, kind: Kind) -> Result<()> {
         ensure!(
             step.on_error == OnError::Error,
             "`on_error` is about scores, and an adapter gives none; move it to the scorers, and allow failed \
-             predictions with --max-errors"
+             predictions with {option}",
+            option = spelled!("--max-errors", "max_errors=")
         );
         return Ok(());
     }

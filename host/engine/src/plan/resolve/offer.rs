@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use anyhow::{Context, Result, bail, ensure};
 use scorebox_model::text::did_you_mean;
-use scorebox_model::{Entry, Kind, Limits, Plan, Runtime, digest};
+use scorebox_model::{Entry, Kind, Limits, Plan, Runtime, digest, spelled};
 use scorebox_registry::{Lock, is_address, parse_digest, without_credentials};
 use scorebox_sandbox::MAX_PLUGIN_BYTES;
 use scorebox_suite::Spec;
@@ -85,8 +85,9 @@ impl Resolver<'_> {
         let pinned = own_pin.or(lock.pinned(&spec.source)?);
         ensure!(
             pinned.is_some() || !self.request.locked,
-            "{} does not pin {shown}; run once without --locked, and commit that file",
-            lock.path.display()
+            "{} does not pin {shown}; run once without {option}, and commit that file",
+            lock.path.display(),
+            option = spelled!("--locked", "locked=True")
         );
         let file =
             self.load_bytes(spec, download(self.engine, &spec.source, pinned.as_deref(), self.request.offline)?)?;
@@ -109,13 +110,18 @@ impl Resolver<'_> {
         if !path.exists() && !spec.source.contains(['.', '/', '\\']) {
             let names = builtin_entries().map(|(name, _)| name).chain(Subprocess::ALL.map(Subprocess::name));
             let hint = did_you_mean(&spec.source, names);
-            bail!("`{}` is neither a built-in (`scorebox scorers` lists them) nor a file{hint}", spec.source);
+            bail!(
+                "`{}` is neither a built-in ({listing} them) nor a file{hint}",
+                spec.source,
+                listing = spelled!("`scorebox scorers` lists", "the manual lists")
+            );
         }
         if path.is_dir() || scorebox_toolchain::is_source(&path) {
+            let source = &spec.source;
             ensure!(
                 self.compiles_projects || scorebox_toolchain::is_source(&path),
-                "{} is a folder; build it first with `scorebox build {0} -o FILE.wasm`, and name that file",
-                spec.source
+                "{source} is a folder; build it first {how}, and name that file",
+                how = spelled!("with `scorebox build {source} -o FILE.wasm`", "into a .wasm file")
             );
             let notify = self.engine.monitor.notify.clone();
             let options = scorebox_toolchain::Options {
