@@ -38,10 +38,10 @@ pub struct Session {
 impl Session {
     /// A session on the runs in `store_dir`, or else on those of the current project.
     pub fn open(py: Python<'_>, mlflow: MlflowUse, store_dir: Option<&Path>) -> PyResult<Self> {
-        let process = py.import("scorebox._process")?;
-        let compiler: Vec<OsString> = process.call_method0("compiler")?.extract()?;
-        let (variables, owns_mlflow_run): (HashMap<String, String>, bool) =
-            process.call_method1("mlflow_settings", (mlflow.logs, mlflow.reads))?.extract()?;
+        let compiler: Vec<OsString> = py.import("scorebox._process")?.call_method0("compiler")?.extract()?;
+        let tracking = py.import("scorebox._tracking")?.call_method1("settings", (mlflow.logs, mlflow.reads))?;
+        let variables: HashMap<String, String> = tracking.get_item("environment")?.extract()?;
+        let owns_mlflow_run = tracking.get_item("owns_mlflow_run")?.extract()?;
 
         let mut setup = Setup::from_environment(compiler).map_err(exception)?;
         for (name, value) in &variables {
