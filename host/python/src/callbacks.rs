@@ -9,7 +9,7 @@ use std::time::{Duration, Instant};
 
 use async_trait::async_trait;
 use pyo3::prelude::*;
-use pyo3::types::PyString;
+use pyo3::types::PyTuple;
 use scorebox_engine::{Caller, Exchanged, Program, ProgramCall};
 use scorebox_model::{Entry, Failure, Kind, Plan, code};
 use tokio::sync::oneshot;
@@ -95,9 +95,10 @@ impl Shared {
 }
 
 fn call_function(function: &Bound<'_, PyAny>, request: &str) -> PyResult<String> {
-    let request = PyString::new(function.py(), request);
+    // Made here, as a tuple that `call1` made for itself would be dropped before the guard.
+    let arguments = PyTuple::new(function.py(), [request])?;
     let guard = ParkIfEnded;
-    let reply = function.call1((&request,));
+    let reply = function.call1(&arguments);
     std::mem::forget(guard);
     reply?.extract()
 }
