@@ -121,8 +121,11 @@ fn kind_of(cause: &(dyn std::error::Error + 'static)) -> Option<ErrorKind> {
         Some(scorebox_analysis::Error::Io(error)) => return kind_of(error),
         _ => {}
     }
-    if let Some(scorebox_registry::Error::Io(error)) = cause.downcast_ref() {
-        return kind_of(error);
+    match cause.downcast_ref() {
+        Some(scorebox_registry::Error::Io(error)) => return kind_of(error),
+        // An untrusted certificate or a wrong address has an I/O error among its causes, but is not the system's fault.
+        Some(scorebox_registry::Error::Transport(_)) => return Some(ErrorKind::Refused),
+        _ => {}
     }
     if let Some(scorebox_toolchain::Error::Io(error)) = cause.downcast_ref() {
         return kind_of(error);
