@@ -1,9 +1,9 @@
 """The code has the shape that docs/architecture.md gives it."""
 
 import re
-import tomllib
 
 import pytest
+import tomllib
 from conftest import ROOT
 from import_circles import circles
 

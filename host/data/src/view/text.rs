@@ -60,7 +60,7 @@ fn chat_reply<'a>(object: &Object<'a>) -> Option<Cow<'a, str>> {
         let messages = raw::items(object.get("output")?)?.into_iter().filter_map(|item| Object::parse(item.get()));
         messages
             .rev()
-            .find(|item| raw::first_string(&item, &["role"]).as_deref() == Some("assistant"))
+            .find(|item| raw::first_string(item, &["role"]).as_deref() == Some("assistant"))
             .and_then(|m| message_text(&m))
     };
     let parts = || object.get("content").filter(|content| content.starts_with(['[', '{'])).and_then(content_text);
@@ -76,7 +76,7 @@ fn last_reply(messages: &str) -> Option<Cow<'_, str>> {
 }
 
 fn role<'a>(message: &Object<'a>) -> Option<Cow<'a, str>> {
-    raw::first_string(&message, &["role", "type"])
+    raw::first_string(message, &["role", "type"])
 }
 
 fn message_text<'a>(message: &Object<'a>) -> Option<Cow<'a, str>> {
