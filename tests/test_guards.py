@@ -161,4 +161,4 @@ def test_only_the_reader_of_rows_may_leave_early(scorebox):
     os.mkfifo(scorebox.folder / "pipe")
     process = scorebox.start("show", "--format", "jsonl", "-o", "pipe")
     (scorebox.folder / "pipe").open().close()
-    assert process.wait() == 2
+    assert process.wait() == 3
