@@ -4,12 +4,11 @@
 //! that are waiting, and another joins it only when they have waited for a while.
 
 use std::collections::{HashMap, VecDeque};
-use std::sync::{Arc, Mutex, MutexGuard};
+use std::sync::{Arc, Mutex, MutexGuard, mpsc};
 use std::time::{Duration, Instant};
 
 use async_trait::async_trait;
 use pyo3::prelude::*;
-use pyo3::types::PyTuple;
 use scorebox_engine::{Caller, Exchanged, Program, ProgramCall};
 use scorebox_model::{Entry, Failure, Kind, Plan, code};
 use tokio::sync::oneshot;
@@ -27,12 +26,12 @@ pub struct Functions(Arc<dyn Program>);
 
 #[pymethods]
 impl Functions {
-    /// `entries` is a JSON list with the entry and the plan of each of `functions`.
+    /// `entries` is a JSON list of entries, each with its plan. `answer_all` is the life of a thread: it takes
+    /// `Requests`, and replies to each.
     #[new]
-    fn new(entries: &str, functions: Vec<Py<PyAny>>) -> PyResult<Self> {
+    fn new(entries: &str, answer_all: Py<PyAny>) -> PyResult<Self> {
         let entries = serde_json::from_str(entries).map_err(anyhow::Error::from).map_err(exception)?;
-        let shared = Arc::new(Shared { functions, queue: Mutex::default() });
-        Ok(Self(Arc::new(Callbacks { entries, shared })))
+        Ok(Self(Arc::new(Callbacks { entries, answer_all: Arc::new(answer_all), requests: Requests::default() })))
     }
 }
 
@@ -44,73 +43,117 @@ impl Functions {
 
 struct Callbacks {
     entries: Vec<(Entry, Plan)>,
-    shared: Arc<Shared>,
-}
-
-struct Shared {
-    /// For each entry, the function from a request to its reply.
-    functions: Vec<Py<PyAny>>,
-    queue: Mutex<Queue>,
-}
-
-#[derive(Default)]
-struct Queue {
-    requests: VecDeque<(usize, String, oneshot::Sender<Exchanged>)>,
-    /// The threads that will look here again.
-    threads: usize,
+    answer_all: Arc<Py<PyAny>>,
+    requests: Requests,
 }
 
 impl Callbacks {
     fn add_thread_if(&self, is_needed: impl FnOnce(&mut Queue) -> bool) {
-        let mut queue = self.shared.queue();
-        if is_needed(&mut queue) {
-            queue.threads += 1;
-            drop(queue);
-            let shared = self.shared.clone();
-            tokio::task::spawn_blocking(move || Python::try_attach(|py| shared.answer_all(py)));
+        let mut queue = self.requests.queue();
+        if !is_needed(&mut queue) {
+            return;
         }
-    }
-}
-
-impl Shared {
-    fn queue(&self) -> MutexGuard<'_, Queue> {
-        self.queue.lock().expect("no thread panicked")
-    }
-
-    fn answer_all(&self, py: Python<'_>) {
-        let next = || {
-            let mut queue = self.queue();
-            let next = queue.requests.pop_front();
-            queue.threads -= usize::from(next.is_none());
-            next
-        };
-        // Nobody waits for the requests of a run that was stopped.
-        for (entry, request, reply) in std::iter::from_fn(next).filter(|(_, _, reply)| !reply.is_closed()) {
-            let started = Instant::now();
-            let text = call_function(self.functions[entry].bind(py), &request);
-            let text = text.map_err(|cause| Failure::new(code::SCORER_ERROR, cause.to_string()));
-            let _ = reply.send(Exchanged { reply: text, elapsed: started.elapsed() });
+        queue.working += 1;
+        if let Some(wake) = queue.idle.pop() {
+            let _ = wake.send(());
+            return;
         }
+        drop(queue);
+        let answer_all = self.answer_all.clone();
+        let requests = self.requests.clone();
+        tokio::task::spawn_blocking(move || Python::try_attach(|py| start_thread(answer_all.bind(py), requests)));
     }
 }
 
-fn call_function(function: &Bound<'_, PyAny>, request: &str) -> PyResult<String> {
-    // Made here, as a tuple that `call1` made for itself would be dropped before the guard.
-    let arguments = PyTuple::new(function.py(), [request])?;
-    let guard = ParkIfEnded;
-    let reply = function.call1(&arguments);
-    std::mem::forget(guard);
-    reply?.extract()
-}
-
-/// After Ctrl-C or a timeout, a function may still be running when Python exits. Before 3.14, Python then ends its thread
-/// by unwinding it, and what we hold of the interpreter would crash the process as it is dropped. So the thread stops here.
-struct ParkIfEnded;
-
-impl Drop for ParkIfEnded {
+impl Drop for Callbacks {
     fn drop(&mut self) {
-        while !std::thread::panicking() {
-            std::thread::park();
+        let mut queue = self.requests.queue();
+        queue.is_closed = true;
+        queue.idle.clear();
+    }
+}
+
+/// The thread is Python's own. After Ctrl-C or a timeout, a function may still be running when Python exits. Before 3.14,
+/// Python then ends its thread by unwinding it, which aborts the process if Rust called the function.
+fn start_thread(answer_all: &Bound<'_, PyAny>, requests: Requests) {
+    let py = answer_all.py();
+    let arguments = (answer_all, (requests.clone(),));
+    if let Err(error) = py.import("_thread").and_then(|module| module.call_method1("start_new_thread", arguments)) {
+        requests.queue().working -= 1;
+        error.write_unraisable(py, None);
+    }
+}
+
+/// Gives each request with the position of its entry, until the evaluation is over.
+#[pyclass(frozen, module = "scorebox._scorebox")]
+#[derive(Clone, Default)]
+pub struct Requests(Arc<Mutex<Queue>>);
+
+#[derive(Default)]
+struct Queue {
+    requests: VecDeque<(usize, String, oneshot::Sender<Exchanged>)>,
+    /// The threads that will look here again unasked.
+    working: usize,
+    /// Wakes each of the others.
+    idle: Vec<mpsc::Sender<()>>,
+    is_closed: bool,
+}
+
+impl Requests {
+    fn queue(&self) -> MutexGuard<'_, Queue> {
+        self.0.lock().expect("no thread panicked")
+    }
+}
+
+#[pymethods]
+impl Requests {
+    fn __iter__(this: Py<Self>) -> Py<Self> {
+        this
+    }
+
+    fn __next__(&self, py: Python<'_>) -> Option<(usize, String, Reply)> {
+        loop {
+            let mut queue = self.queue();
+            if queue.is_closed {
+                return None;
+            }
+            if let Some((entry, request, sender)) = queue.requests.pop_front() {
+                // Nobody waits for the requests of a run that was stopped.
+                if sender.is_closed() {
+                    continue;
+                }
+                return Some((entry, request, Reply { sender: Some(sender), started: Instant::now() }));
+            }
+            let (wake, woken) = mpsc::channel();
+            queue.working -= 1;
+            queue.idle.push(wake);
+            drop(queue);
+            py.detach(move || woken.recv()).ok()?;
+        }
+    }
+}
+
+#[pyclass(module = "scorebox._scorebox")]
+pub struct Reply {
+    sender: Option<oneshot::Sender<Exchanged>>,
+    started: Instant,
+}
+
+#[pymethods]
+impl Reply {
+    fn send(&mut self, text: String) {
+        self.settle(Ok(text));
+    }
+
+    fn fail(&mut self, cause: String) {
+        self.settle(Err(Failure::new(code::SCORER_ERROR, cause)));
+    }
+}
+
+impl Reply {
+    fn settle(&mut self, reply: Result<String, Failure>) {
+        if let Some(sender) = self.sender.take() {
+            let _ = sender.send(Exchanged { reply, elapsed: self.started.elapsed() });
         }
     }
 }
@@ -129,7 +172,7 @@ impl Program for Callbacks {
         let (reply, mut replied) = oneshot::channel();
         self.add_thread_if(|queue| {
             queue.requests.push_back((position, request, reply));
-            queue.threads == 0
+            queue.working == 0
         });
         let mut outcome = timeout(PATIENCE, &mut replied).await;
         if outcome.is_err() {

@@ -46,6 +46,8 @@ fn _scorebox(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_function(wrap_pyfunction!(stored::resume, module)?)?;
     module.add_function(wrap_pyfunction!(stored::sync, module)?)?;
     module.add_class::<callbacks::Functions>()?;
+    module.add_class::<callbacks::Reply>()?;
+    module.add_class::<callbacks::Requests>()?;
     module.add_class::<request::Request>()?;
     module.add_class::<results::Judgement>()?;
     module.add_class::<results::Run>()?;

@@ -2,9 +2,10 @@
 
 import os
 from collections.abc import Callable, Mapping, Sequence
+from functools import partial
 from typing import Any, NamedTuple
 
-from scorebox._scorebox import Functions, Request
+from scorebox._scorebox import Functions, Request, Requests
 from scorebox._worker import adapters
 from scorebox._worker.replies import Offer, Refusal, to_json
 from scorebox._worker.scorers import offer_all
@@ -65,7 +66,15 @@ def describe_steps(scorers: Sequence[Step], predict_fn: Step | None) -> Steps:
         offers.append(app)
         predict = _callback(app, None)
     entries = to_json([(offer.entry, offer.plan) for offer in offers])
-    return Steps(specs, predict, Functions(entries, [offer.answer for offer in offers]))
+    return Steps(specs, predict, Functions(entries, partial(_answer_all, offers)))
+
+
+def _answer_all(offers: Sequence[Offer], requests: Requests) -> None:
+    for position, request, reply in requests:
+        try:
+            reply.send(offers[position].answer(request))
+        except BaseException as error:
+            reply.fail(repr(error))
 
 
 def _as_spec(step: Any) -> Any:

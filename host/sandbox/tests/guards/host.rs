@@ -64,7 +64,7 @@ fn each_function_reaches_the_host_or_is_denied() {
             let plugin = scorer(&format!("{wasi} {}", ask(&function.to_lowercase())));
             let reply = score(&plugin, &with(Mock::Echo, Options::default()));
             assert_eq!(reply, Ok(Outcome::Label(format!("{function} hello"))));
-            assert_fails(score(&plugin, &Options::default()), DENIED, "--allow");
+            assert_fails(score(&plugin, &Options::default()), DENIED, "grant it with `allow`");
         }
     }
 }
