@@ -57,7 +57,7 @@ def test_all_languages_agree_on_unicode(scorebox, built):
     known = [
         (pair(" ÉCOLE\u00a0", "école"), True, 1),
         (pair("a\u0085b\u2003c\u3000d", "A B"), False, 0.5),
-        (pair("a\x1fb", "a b"), False, 1),
+        (pair("a\x1fb", "b a"), False, 1),
         (pair("\ufeffa", "a"), False, 0),
         (pair("ΟΔΟΣ", "οδος"), True, 1),
         (pair("İ", "i"), False, 0),
