@@ -1,44 +1,12 @@
 //! The scorers, compiled natively.
 
-use scorebox_sdk::{Failure, Feedback, Outcome, Result, Row, json};
+#[path = "../../checks/tests/checks/support.rs"]
+mod support;
+
+use checks_traces::plugin;
+use scorebox_sdk::{Feedback, Row, json};
 use serde_json::Value;
-
-fn score(name: &str, config: Value, row: &Row) -> Result<Vec<Feedback>> {
-    checks_traces::plugin().scorer(name, config)?.score(row)
-}
-
-fn refusal(name: &str, config: Value) -> String {
-    checks_traces::plugin().scorer(name, config).err().expect("the config is refused").message
-}
-
-/// The value of each feedback, as it counts in a mean.
-fn numbers(feedback: Result<Vec<Feedback>>) -> Vec<f64> {
-    let number = |feedback: Feedback| match feedback.outcome {
-        Outcome::Boolean(verdict) => verdict.into(),
-        Outcome::Integer(integer) => integer.into(),
-        Outcome::Number(number) => number,
-        Outcome::Label(label) if label == "yes" || label == "no" => (label == "yes").into(),
-        other => panic!("{other:?}"),
-    };
-    feedback.unwrap().into_iter().map(number).collect()
-}
-
-fn passes(name: &str, config: Value, row: &Row) -> bool {
-    numbers(score(name, config, row)) == [1.0]
-}
-
-fn rationale(name: &str, config: Value, row: &Row) -> String {
-    score(name, config, row).unwrap().remove(0).rationale.unwrap()
-}
-
-fn failure(name: &str, config: Value, row: &Row) -> Failure {
-    score(name, config, row).unwrap_err()
-}
-
-#[track_caller]
-fn assert_close(found: f64, expected: f64) {
-    assert!((found - expected).abs() < 1e-4, "{found} is not {expected}");
-}
+use support::{assert_close, failure, numbers, passes, rationale, refusal, score};
 
 fn ranking(uris: &[&str], expected: Value) -> Row {
     let documents =

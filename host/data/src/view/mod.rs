@@ -1,7 +1,6 @@
 //! From a row, or a conversation's rows, to what each scorer asked for.
 
 mod owned;
-mod reasoning;
 mod selector;
 mod session;
 mod text;
@@ -10,8 +9,8 @@ use std::borrow::Cow;
 use std::cell::OnceCell;
 
 pub use owned::OwnedArguments;
-use reasoning::without_reasoning;
 use scorebox_model::{Arguments, DerivedField, Failure, Field, Fields, Json, Row, RowField, Trace, Value, code};
+use scorebox_syntax::reasoning::without_reasoning;
 pub use selector::Selector;
 pub(crate) use selector::source_of;
 use serde::Serialize;

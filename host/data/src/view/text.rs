@@ -5,8 +5,8 @@ use std::borrow::Cow;
 use scorebox_model::text::excerpt;
 use scorebox_model::{Fields, Json, spelled};
 use scorebox_syntax::path::without_root;
+use scorebox_syntax::reasoning::without_reasoning;
 
-use super::reasoning::without_reasoning;
 use crate::error::listed;
 use crate::raw::{self, Object};
 

@@ -1,4 +1,4 @@
-//! Parts a model's answer from the reasoning before it, as the host does for a row's `answer`.
+//! Parts a model's answer from the reasoning before it.
 
 use serde::de::IgnoredAny;
 
