@@ -7,7 +7,7 @@ mod similarity;
 mod support;
 
 use checks::plugin;
-use scorebox_sdk::{Row, json};
+use scorebox_sdk::{Feedback, Row, json};
 use serde_json::Value;
 use support::{assert_close, failure, numbers, passes, rationale, refusal, score};
 
