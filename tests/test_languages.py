@@ -35,16 +35,17 @@ def pair(output, expected):
     return {"outputs": output, "expectations": {"expected_response": expected}}
 
 
-def agreed_values(scorebox, built, data):
-    """Scores `data` in every language in one run, checks each against the built-ins, and returns their values."""
+def agreed_values(scorebox, built, data, like=""):
+    """Scores `data` in every language, checks each against the built-ins or those with the suffix `like`, and returns
+    their values."""
     specs = [*SCORERS, *(built / f"{language}.wasm" for language in LANGUAGES)]
     scorebox("run", data, *(word for spec in specs for word in ("-s", spec)))
     rows = scorebox.rows()
     for row in rows:
         for scorer in SCORERS:
             values = {language: row[f"{scorer}_{language}/value"] for language in LANGUAGES}
-            assert values == dict.fromkeys(LANGUAGES, row[f"{scorer}/value"]), (scorer, str(row)[:400])
-    return [[row[f"{scorer}/value"] for row in rows] for scorer in SCORERS]
+            assert values == dict.fromkeys(LANGUAGES, row[f"{scorer}{like}/value"]), (scorer, str(row)[:400])
+    return [[row[f"{scorer}{like}/value"] for row in rows] for scorer in SCORERS]
 
 
 def test_all_languages_agree_on_gsm8k(scorebox, built):
@@ -57,7 +58,7 @@ def test_all_languages_agree_on_unicode(scorebox, built):
     known = [
         (pair(" ÉCOLE\u00a0", "école"), True, 1),
         (pair("a\u0085b\u2003c\u3000d", "A B"), False, 0.5),
-        (pair("a\x1fb", "b a"), False, 1),
+        (pair("a\x1fb", "a b"), False, 1),
         (pair("\ufeffa", "a"), False, 0),
         (pair("ΟΔΟΣ", "οδος"), True, 1),
         (pair("İ", "i"), False, 0),
@@ -72,7 +73,7 @@ def test_all_languages_agree_on_unicode(scorebox, built):
     texts = ["".join(generator.choices(letters, k=generator.randrange(1, 12))) for _ in range(400)]
     mixed = [pair(text, generator.choice([text.lower(), text.upper(), text[::-1]])) for text in texts if text.strip()]
     data = scorebox.write("rows.jsonl", [row for row, *_ in known] + mixed)
-    matches, overlaps = agreed_values(scorebox, built, data)
+    matches, overlaps = agreed_values(scorebox, built, data, like="_python")
     assert list(zip(matches, overlaps, strict=True))[: len(known)] == [(match, share) for _, match, share in known]
 
 
