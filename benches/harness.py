@@ -75,7 +75,7 @@ class Bench:
 
     def run(self, data: Dataset, scorers: Sequence[str] = REFERENCE_SCORERS) -> Timing:
         """The median `scorebox run`, once its plugins are compiled."""
-        run_once(Dataset(data.path, 1), scorers, "--limit", "1")
+        process(BINARY, "run", data.path, *as_flags(scorers), "--limit", "1")
         return self.median(lambda: run_once(data, scorers))
 
 
@@ -95,10 +95,13 @@ def process(*command: str | Path, rows: int = 0) -> Timing:
         return Timing(seconds, rows, {}, usage.ru_utime + usage.ru_stime, peak_bytes, output.read())
 
 
+def as_flags(scorers: Sequence[str]) -> list[str]:
+    return [word for scorer in scorers for word in ("-s", scorer)]
+
+
 def run_once(data: Dataset, scorers: Sequence[str] = REFERENCE_SCORERS, *flags: str) -> Timing:
     """Times `scorebox run`, which must score every row without an error."""
-    specs = [word for scorer in scorers for word in ("-s", scorer)]
-    timing = process(BINARY, "run", data.path, *specs, *flags, "--json", rows=data.rows)
+    timing = process(BINARY, "run", data.path, *as_flags(scorers), *flags, "--json", rows=data.rows)
     counts = {name: feedback["scored"] for name, feedback in timing.json["feedback"].items()}
     require(set(counts.values()) == {data.rows}, f"of {data.rows} rows, the run scored {counts}")
     return replace(timing, metrics=timing.json["metrics"])
