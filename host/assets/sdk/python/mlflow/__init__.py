@@ -3,11 +3,20 @@
 import contextlib
 from typing import Any
 
-from mlflow import entities, exceptions, genai, surface
+from mlflow import entities, exceptions, genai, surface, tracing
 from mlflow.exceptions import MlflowException
-from mlflow.tracing import get_current_active_span, start_span, trace
+from mlflow.tracing.fluent import get_current_active_span, start_span, trace
 
-__all__ = ["MlflowException", "entities", "exceptions", "genai", "get_current_active_span", "start_span", "trace"]
+__all__ = [
+    "MlflowException",
+    "entities",
+    "exceptions",
+    "genai",
+    "get_current_active_span",
+    "start_span",
+    "trace",
+    "tracing",
+]
 __version__ = "3.19.0"
 
 

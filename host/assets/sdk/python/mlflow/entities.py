@@ -13,8 +13,16 @@ from scorebox._sdk.assessment import (
     Feedback,
 )
 from scorebox._sdk.recording import LiveSpan
-from scorebox._sdk.spans import Span, SpanEvent, SpanStatus, SpanStatusCode, SpanType
-from scorebox._sdk.trace import Trace, TraceData, TraceInfo, TraceLocation, TraceState
+from scorebox._sdk.spans import Link, Span, SpanEvent, SpanLogLevel, SpanStatus, SpanStatusCode, SpanType
+from scorebox._sdk.trace import (
+    MlflowExperimentLocation,
+    Trace,
+    TraceData,
+    TraceInfo,
+    TraceLocation,
+    TraceLocationType,
+    TraceState,
+)
 
 __all__ = [
     "Assessment",
@@ -24,9 +32,12 @@ __all__ = [
     "Document",
     "Expectation",
     "Feedback",
+    "Link",
     "LiveSpan",
+    "MlflowExperimentLocation",
     "Span",
     "SpanEvent",
+    "SpanLogLevel",
     "SpanStatus",
     "SpanStatusCode",
     "SpanType",
@@ -34,6 +45,7 @@ __all__ = [
     "TraceData",
     "TraceInfo",
     "TraceLocation",
+    "TraceLocationType",
     "TraceState",
     "TraceStatus",
 ]
@@ -53,5 +65,6 @@ class Document:
         return asdict(self)
 
 
-alias(__name__, "assessment assessment_error assessment_source document span span_event span_status")
+alias(__name__, "assessment assessment_error assessment_source document link")
+alias(__name__, "span span_event span_log_level span_status")
 alias(__name__, "trace trace_data trace_info trace_location trace_state trace_status")

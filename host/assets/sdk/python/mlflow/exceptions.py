@@ -7,8 +7,8 @@ class MlflowException(Exception):
     """Something was wrong with a call to MLflow."""
 
     def __init__(self, message: str, error_code: Any = "INTERNAL_ERROR", **details: Any) -> None:
-        super().__init__(message)
-        self.message = message
+        super().__init__(str(message))
+        self.message = str(message)
         self.error_code = error_code
 
     @classmethod

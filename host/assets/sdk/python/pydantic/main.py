@@ -2,18 +2,34 @@
 
 import copy
 import dataclasses
-import inspect
 import json
-import sys
 import types
-import typing
-from typing import Any, ClassVar, TypeVar
+from collections.abc import Container, Hashable, Iterator
+from typing import Any, ClassVar, NoReturn, TypeVar
 
-from pydantic.fields import FieldInfo, Validator, check_settings
+from pydantic import annotations
+from pydantic.fields import FieldInfo, Validator, check_settings, refuse_keywords
 from pydantic.validation import ValidationError, constrain, convert
 from scorebox._sdk.values import Unsupported
 
 Model = TypeVar("Model", bound="BaseModel")
+
+#: The public attributes of the real `BaseModel` that raise `Unsupported` here.
+ABSENT = frozenset(
+    """
+    construct copy dict from_orm json model_computed_fields model_construct model_extra model_fields_set
+    model_json_schema model_parametrized_name model_rebuild model_validate_strings parse_file parse_obj parse_raw schema
+    schema_json update_forward_refs validate
+    """.split()
+)
+#: Those, and the attributes that do less here. Their use raises only on a row, so scorebox looks for them in the code.
+LACKING: frozenset[str] = ABSENT | {
+    "model_dump",
+    "model_dump_json",
+    "model_fields",
+    "model_validate",
+    "model_validate_json",
+}
 
 
 class BaseModel:
@@ -35,42 +51,62 @@ class BaseModel:
         cls.model_config |= settings
         cls._validators |= {name: value for name, value in body.items() if isinstance(value, Validator)}
 
-        annotations = inspect.get_annotations(cls)
+        for name in body:
+            if name.startswith(("__get_pydantic_", "__pydantic_")):
+                raise Unsupported("pydantic", name)
+        cls._collect_attributes(body)
+
+    @classmethod
+    def _collect_attributes(cls, body: dict[str, Any]) -> None:
+        declared = annotations.declared_by(cls)
+        allows_any_class = cls.model_config.get("arbitrary_types_allowed", False)
         for name in body.keys() & cls.model_fields.keys():
-            annotations.setdefault(name, cls.model_fields[name].annotation)
-        for name, annotation in annotations.items():
-            if name[0] != "_" and not _is_class_variable(annotation):
-                cls.model_fields[name] = dataclasses.replace(_field(body.get(name, ...)), annotation=annotation)
+            declared.setdefault(name, cls.model_fields[name].annotation)
+        for name, annotation in declared.items():
+            if name[0] != "_" and not annotations.is_class_variable(annotation):
+                resolved = annotations.resolve(annotation, cls, allows_any_class)
+                cls.model_fields[name] = dataclasses.replace(_field(body.get(name, ...)), annotation=resolved)
         for name, value in body.items():
-            if name[0] == "_" and name[1] != "_" and isinstance(value, FieldInfo | list | dict | set):
-                if not _is_class_variable(annotations.get(name)):
+            # An unhashable default is mutable, so each instance needs its own.
+            if name[0] == "_" and name[1:2] != "_" and not isinstance(value, Hashable | Validator):
+                if not annotations.is_class_variable(declared.get(name)):
                     cls._private_attributes[name] = _field(value)
                     delattr(cls, name)
+        for base in cls.__mro__[1:]:
+            if not issubclass(base, BaseModel) and _declares_fields(base):
+                raise Unsupported("pydantic", f"fields that come from {base.__name__}, which is no model")
 
     def __init__(self, /, **data: Any) -> None:
+        self._fill(data)
+
+    def _fill(self, data: Any) -> None:
         cls = type(self)
         try:
             for validator in cls._validators_of(None, "before"):
-                data = validator(cls, data)
+                data = validator.call(cls, data)
+            if not isinstance(data, dict):
+                raise ValueError(f"{data!r} is not a dictionary")
             vars(self).update(cls._validate_fields(data))
             for name, private in cls._private_attributes.items():
                 if not private.is_required():
                     vars(self)[name] = private.make_default()
             self.model_post_init(None)
             for validator in cls._validators_of(None, "after"):
-                validator(self)
+                validator.call(self)
         except ValidationError:
             raise
         except (ValueError, AssertionError) as error:
             raise ValidationError(cls.__name__, [{"loc": (), "msg": str(error)}]) from None
 
     @classmethod
-    def _validators_of(cls, field: str | None, mode: str) -> list[Any]:
-        return [
-            validator.function
+    def _validators_of(cls, field: str | None, mode: str) -> list[Validator]:
+        """Each validator wraps those defined above it, so of the `before` ones the last runs first."""
+        found = [
+            validator
             for validator in cls._validators.values()
             if validator.mode == mode and ({field, "*"} & set(validator.fields) if field else not validator.fields)
         ]
+        return found[::-1] if mode == "before" else found
 
     @classmethod
     def _validate_fields(cls, data: dict[str, Any]) -> dict[str, Any]:
@@ -98,49 +134,58 @@ class BaseModel:
         def apply(mode: str, value: Any) -> Any:
             for validator in cls._validators_of(name, mode):
                 info = types.SimpleNamespace(data=earlier, field_name=name)
-                value = validator(*(cls, value, info)[: validator.__code__.co_argcount])
+                value = validator.call(cls, value, info)
             return value
 
         field = cls.model_fields[name]
-        names = vars(sys.modules[cls.__module__])
-        return apply("after", constrain(convert(apply("before", value), field.annotation, names), field))
+        return apply("after", constrain(convert(apply("before", value), field.annotation), field))
 
     def model_post_init(self, context: Any, /) -> None:
         """Runs once the fields are set."""
 
     @classmethod
-    def model_validate(cls: type[Model], obj: Any) -> Model:
+    def model_validate(cls: type[Model], obj: Any, **others: Any) -> Model:
+        refuse_keywords("model_validate", others)
         if isinstance(obj, cls):
             return obj
-        if not isinstance(obj, dict):
-            raise ValidationError(cls.__name__, [{"loc": (), "msg": f"{obj!r} is not a dictionary"}])
-        return cls(**obj)
+        if isinstance(obj, dict):
+            return cls(**obj)
+        # A `before` validator may yet make a dictionary of it.
+        model = cls.__new__(cls)
+        model._fill(obj)
+        return model
 
     @classmethod
-    def model_validate_json(cls: type[Model], json_data: str | bytes) -> Model:
+    def model_validate_json(cls: type[Model], json_data: str | bytes, **others: Any) -> Model:
+        refuse_keywords("model_validate_json", others)
         try:
             parsed = json.loads(json_data)
         except (ValueError, TypeError) as error:
             raise ValidationError(cls.__name__, [{"loc": (), "msg": f"invalid JSON: {error}"}]) from None
         return cls.model_validate(parsed)
 
-    @classmethod
-    def model_json_schema(cls) -> dict[str, Any]:
-        raise Unsupported("pydantic", "model_json_schema")
-
-    def model_dump(self, *, exclude: typing.Container[str] = (), exclude_none: bool = False) -> dict[str, Any]:
-        kept = ((name, value) for name, value in self if name not in exclude)
+    def model_dump(
+        self, *, exclude: Container[str] | None = None, exclude_none: bool = False, **others: Any
+    ) -> dict[str, Any]:
+        refuse_keywords("model_dump", others)
+        if isinstance(exclude, dict):
+            raise Unsupported("pydantic", "model_dump(exclude={...: ...})")
+        kept = ((name, value) for name, value in self if name not in (exclude or ()))
         return {name: _dump(value, exclude_none) for name, value in kept if value is not None or not exclude_none}
 
-    def model_dump_json(self) -> str:
-        return json.dumps(self.model_dump(), ensure_ascii=False, separators=(",", ":"))
+    def model_dump_json(self, **others: Any) -> str:
+        refuse_keywords("model_dump_json", others)
+        try:
+            return json.dumps(self.model_dump(), ensure_ascii=False, allow_nan=False, separators=(",", ":"))
+        except (TypeError, ValueError):
+            raise Unsupported("pydantic", "model_dump_json for values that are not plain JSON") from None
 
     def model_copy(self: Model, *, update: dict[str, Any] | None = None, deep: bool = False) -> Model:
         twin = copy.deepcopy(self) if deep else copy.copy(self)
         vars(twin).update(update or {})
         return twin
 
-    def __iter__(self) -> typing.Iterator[tuple[str, Any]]:
+    def __iter__(self) -> Iterator[tuple[str, Any]]:
         return ((name, value) for name, value in vars(self).items() if name[0] != "_")
 
     def __eq__(self, other: object) -> bool:
@@ -149,15 +194,31 @@ class BaseModel:
     def __repr__(self) -> str:
         return f"{type(self).__name__}({', '.join(f'{name}={value!r}' for name, value in self)})"
 
+    def __str__(self) -> str:
+        return " ".join(f"{name}={value!r}" for name, value in self)
+
+
+@dataclasses.dataclass
+class _Absent:
+    """An attribute that raises `Unsupported`, as a scorer might catch an `AttributeError` and report a wrong value."""
+
+    name: str
+
+    def __get__(self, instance: object, owner: type | None = None) -> NoReturn:
+        raise Unsupported("pydantic", f"BaseModel.{self.name}")
+
+
+for _name in ABSENT:
+    setattr(BaseModel, _name, _Absent(_name))
+
 
 def _field(default: Any) -> FieldInfo:
     return default if isinstance(default, FieldInfo) else FieldInfo(default, None, {})
 
 
-def _is_class_variable(annotation: Any) -> bool:
-    if isinstance(annotation, str):
-        return annotation.removeprefix("typing.").startswith("ClassVar")
-    return (typing.get_origin(annotation) or annotation) is ClassVar
+def _declares_fields(mixin: type) -> bool:
+    declared = annotations.declared_by(mixin)
+    return any(name[0] != "_" and not annotations.is_class_variable(kind) for name, kind in declared.items())
 
 
 def _dump(value: Any, exclude_none: bool) -> Any:
@@ -165,6 +226,6 @@ def _dump(value: Any, exclude_none: bool) -> Any:
         return value.model_dump(exclude_none=exclude_none)
     if isinstance(value, dict):
         return {key: _dump(item, exclude_none) for key, item in value.items()}
-    if isinstance(value, list):
-        return [_dump(item, exclude_none) for item in value]
+    if type(value) in (list, tuple):
+        return type(value)(_dump(item, exclude_none) for item in value)
     return value

@@ -8,13 +8,10 @@ import typing
 from collections import abc
 from typing import Any
 
-from pydantic.fields import FieldInfo
-from scorebox._sdk.values import Unsupported
+from pydantic.fields import FieldInfo, refuse_keywords
 
 _TRUE, _FALSE = {"1", "on", "t", "true", "y", "yes"}, {"0", "off", "f", "false", "n", "no"}
 _INTEGER = re.compile(r"([+-]?[0-9]+(?:_[0-9]+)*)(?:\.0+)?")
-# pydantic parses text into these modules' types, by rules of its own.
-_PARSED_MODULES = {"datetime", "decimal", "fractions", "ipaddress", "pathlib", "uuid"}
 _CONSTRAINTS: dict[str, abc.Callable[[Any, Any], object]] = {
     "gt": operator.gt,
     "ge": operator.ge,
@@ -22,7 +19,7 @@ _CONSTRAINTS: dict[str, abc.Callable[[Any, Any], object]] = {
     "le": operator.le,
     "min_length": lambda value, bound: len(value) >= bound,
     "max_length": lambda value, bound: len(value) <= bound,
-    "pattern": lambda value, pattern: re.search(pattern, value),
+    "pattern": lambda value, pattern: pattern.search(value),
 }
 
 
@@ -35,7 +32,8 @@ class ValidationError(ValueError):
         self.title = title
         self._errors = errors
 
-    def errors(self) -> list[dict[str, Any]]:
+    def errors(self, **others: Any) -> list[dict[str, Any]]:
+        refuse_keywords("errors", others)
         return self._errors
 
     def error_count(self) -> int:
@@ -50,44 +48,45 @@ def constrain(value: Any, field: FieldInfo) -> Any:
     return value
 
 
-def convert(value: Any, annotation: Any, names: dict[str, Any]) -> Any:
-    """Returns `value` as an `annotation`, or raises `ValueError`. Quoted annotations are looked up in `names`."""
-    annotation = getattr(annotation, "__forward_arg__", annotation)
-    if isinstance(annotation, str):
-        return convert(value, eval(annotation, names), names)
+def convert(value: Any, annotation: Any) -> Any:
+    """Returns `value` as an `annotation`, or raises `ValueError`."""
     if annotation is Any or type(value) is annotation or (annotation is None and value is None):
         return value
     origin, arguments = typing.get_origin(annotation) or annotation or type(None), typing.get_args(annotation)
     if origin is typing.Annotated:
-        value = convert(value, arguments[0], names)
+        value = convert(value, arguments[0])
         for note in arguments[1:]:
             if isinstance(note, FieldInfo):
                 constrain(value, note)
         return value
     if origin in (typing.Union, types.UnionType):
-        return _convert_union(value, arguments, names)
+        return _convert_union(value, arguments)
     if origin is typing.Literal:
         if value in arguments:
             return arguments[arguments.index(value)]
     elif origin in (list, set, frozenset, tuple, abc.Sequence):
         if isinstance(value, abc.Iterable) and not isinstance(value, str | bytes | abc.Mapping):
-            return _convert_items(list(value), list if origin is abc.Sequence else origin, arguments, names)
+            if origin is not abc.Sequence:
+                return _convert_items(list(value), origin, arguments)
+            if isinstance(value, abc.Sequence):
+                items = _convert_items(list(value), list, arguments)
+                return tuple(items) if isinstance(value, tuple) else items
     elif origin in (dict, abc.Mapping):
         if isinstance(value, abc.Mapping):
             keys, values = arguments or (Any, Any)
-            return {convert(key, keys, names): convert(item, values, names) for key, item in value.items()}
+            return {convert(key, keys): convert(item, values) for key, item in value.items()}
     elif (converted := _convert_class(value, origin)) is not None:
         return converted
     raise ValueError(f"{value!r} is not a valid {getattr(origin, '__name__', origin)}")
 
 
-def _convert_union(value: Any, members: tuple[Any, ...], names: dict[str, Any]) -> Any:
+def _convert_union(value: Any, members: tuple[Any, ...]) -> Any:
     if type(value) in members:
         return value
     problems, candidates = [], []
     for member in members:
         try:
-            candidates.append(convert(value, member, names))
+            candidates.append(convert(value, member))
         except ValueError as problem:
             problems.append(problem)
     if not candidates:
@@ -97,12 +96,12 @@ def _convert_union(value: Any, members: tuple[Any, ...], names: dict[str, Any]) 
     return next(unchanged, candidates[0])
 
 
-def _convert_items(items: list[Any], container: Any, arguments: tuple[Any, ...], names: dict[str, Any]) -> Any:
+def _convert_items(items: list[Any], container: Any, arguments: tuple[Any, ...]) -> Any:
     fixed = container is tuple and arguments and arguments[-1] is not ...
     annotations = arguments if fixed else (arguments[:1] or (Any,)) * len(items)
     if len(annotations) != len(items):
         raise ValueError(f"{items!r} does not have {len(annotations)} items")
-    converted = [convert(item, annotation, names) for item, annotation in zip(items, annotations, strict=True)]
+    converted = [convert(item, annotation) for item, annotation in zip(items, annotations, strict=True)]
     try:
         return container(converted)
     except TypeError as unhashable:
@@ -121,8 +120,6 @@ def _convert_class(value: Any, kind: Any) -> Any:
         return int(value) if isinstance(value, int) or (isinstance(value, float) and value.is_integer()) else None
     if kind is float:
         return float(value) if isinstance(value, int | float | str) else None
-    if not isinstance(kind, type) or typing.is_typeddict(kind):
-        raise Unsupported("pydantic", f"the type {kind!r}")
     if isinstance(value, kind):
         return value
     if issubclass(kind, enum.Enum):
@@ -131,6 +128,4 @@ def _convert_class(value: Any, kind: Any) -> Any:
         return re.compile(value)
     if hasattr(kind, "model_validate"):
         return kind.model_validate(value)
-    if value is not None and (kind.__module__ in _PARSED_MODULES or hasattr(kind, "__dataclass_fields__")):
-        raise Unsupported("pydantic", f"the conversion to {kind.__name__}")
     return None

@@ -3,6 +3,7 @@
 import json
 import traceback
 from dataclasses import asdict, dataclass
+from types import SimpleNamespace
 from typing import Any
 
 from scorebox._sdk.values import to_milliseconds, to_timestamp
@@ -34,6 +35,13 @@ class AssessmentSource:
             raise ValueError(f"{self.source_type!r} is not a source type; use CODE, LLM_JUDGE or HUMAN")
         self.source_type = "LLM_JUDGE" if kind == "AI_JUDGE" else kind
 
+    def to_dictionary(self) -> dict[str, Any]:
+        return asdict(self)
+
+    @classmethod
+    def from_dictionary(cls, source_dict: dict[str, Any]) -> "AssessmentSource":
+        return cls(**source_dict)
+
 
 @dataclass
 class AssessmentError:
@@ -42,6 +50,13 @@ class AssessmentError:
     error_code: str
     error_message: str | None = None
     stack_trace: str | None = None
+
+    def to_dictionary(self) -> dict[str, Any]:
+        return asdict(self)
+
+    @classmethod
+    def from_dictionary(cls, error_dict: dict[str, Any]) -> "AssessmentError":
+        return cls(**error_dict)
 
 
 @dataclass
@@ -61,6 +76,7 @@ class Assessment:
     valid: bool = True
     assessment_id: str | None = None
     error: AssessmentError | None = None
+    _issue = None
 
     @property
     def feedback(self) -> "Assessment | None":
@@ -71,6 +87,11 @@ class Assessment:
     def expectation(self) -> "Assessment | None":
         """Where MLflow keeps an expectation's `value`."""
         return self if isinstance(self, Expectation) else None
+
+    @property
+    def issue(self) -> Any:
+        """The link to a tracked problem, for an assessment that is neither a feedback nor an expectation."""
+        return self._issue
 
     @property
     def run_id(self) -> str | None:
@@ -92,6 +113,8 @@ class Assessment:
         )
         assessment.assessment_id = stored.get("assessment_id")
         assessment.error = AssessmentError(**body["error"]) if body.get("error") else None
+        if "issue" in stored:
+            assessment._issue = SimpleNamespace(**stored["issue"])  # type: ignore[assignment]
         return assessment
 
     def to_dictionary(self) -> dict[str, Any]:

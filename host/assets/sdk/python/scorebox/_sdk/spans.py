@@ -1,12 +1,12 @@
 """MLflow's `Span`, as a view of a span in scorebox's trace shape."""
 
 import base64
+import enum
 import json
-from dataclasses import dataclass, field
+import traceback
+from dataclasses import asdict, dataclass, field
 from functools import cached_property
 from typing import Any
-
-from scorebox._sdk.values import Label
 
 _TYPE, _INPUTS, _OUTPUTS = "mlflow.spanType", "mlflow.spanInputs", "mlflow.spanOutputs"
 
@@ -31,8 +31,22 @@ class SpanType:
     WORKFLOW = "WORKFLOW"
 
 
-class SpanStatusCode(Label):
-    """How a span ended."""
+class SpanLogLevel(enum.IntEnum):
+    """How much a span matters, on the scale of `logging`."""
+
+    DEBUG = 10
+    INFO = 20
+    WARNING = 30
+    ERROR = 40
+    CRITICAL = 50
+
+    @classmethod
+    def from_value(cls, value: "SpanLogLevel | str") -> "SpanLogLevel":
+        return cls[value.strip().upper()] if isinstance(value, str) else cls(value)
+
+
+class SpanStatusCode(str, enum.Enum):
+    """How a span ended. As in MLflow, it equals its text but prints with the name of its class."""
 
     UNSET = "UNSET"
     OK = "OK"
@@ -46,6 +60,9 @@ class SpanStatus:
     status_code: SpanStatusCode
     description: str = ""
 
+    def __post_init__(self) -> None:
+        self.status_code = SpanStatusCode(self.status_code)
+
 
 @dataclass
 class SpanEvent:
@@ -54,6 +71,38 @@ class SpanEvent:
     name: str
     timestamp: int = 0
     attributes: dict[str, Any] = field(default_factory=dict)
+
+    @classmethod
+    def from_exception(cls, exception: Exception) -> "SpanEvent":
+        attributes = {
+            "exception.type": type(exception).__name__,
+            "exception.message": str(exception),
+            "exception.stacktrace": "".join(traceback.format_exception(exception)).strip(),
+        }
+        return cls("exception", attributes=attributes)
+
+    def json(self) -> dict[str, Any]:
+        attributes = json.dumps(self.attributes, default=str) if self.attributes else None
+        return {"name": self.name, "timestamp": self.timestamp, "attributes": attributes}
+
+
+@dataclass
+class Link:
+    """A span's pointer to a related span, which may be in another trace."""
+
+    trace_id: str
+    span_id: str
+    attributes: dict[str, Any] | None = None
+
+    def to_dict(self) -> dict[str, Any]:
+        return asdict(self)
+
+    @classmethod
+    def from_dict(cls, data: dict[str, Any]) -> "Link":
+        # OTLP spells the two keys in camel case.
+        trace_id = data.get("trace_id") or data.get("traceId", "")
+        span_id = data.get("span_id") or data.get("spanId", "")
+        return cls(trace_id, span_id, data.get("attributes") or None)
 
 
 class Span:
@@ -96,8 +145,8 @@ class Span:
         return [SpanEvent(event["name"], self._origin_ns + event["time_ns"], event["attributes"]) for event in events]
 
     @property
-    def links(self) -> list[Any]:
-        return list(self._span["links"])
+    def links(self) -> list[Link]:
+        return [Link.from_dict(link) for link in self._span["links"]]
 
     @cached_property
     def attributes(self) -> dict[str, Any]:
@@ -106,6 +155,15 @@ class Span:
 
     def get_attribute(self, key: str) -> Any:
         return self.attributes.get(key)
+
+    @property
+    def description(self) -> Any:
+        return self.get_attribute("mlflow.spanDescription")
+
+    @property
+    def log_level(self) -> SpanLogLevel | None:
+        level = self.get_attribute("mlflow.spanLogLevel")
+        return None if level is None else SpanLogLevel.from_value(level)
 
     @property
     def model_name(self) -> Any:
@@ -130,7 +188,7 @@ class Span:
             ],
             "status": {"code": f"STATUS_CODE_{self._span['status']}", "message": self._span["status_message"]},
             "attributes": {key: json.dumps(value, ensure_ascii=False) for key, value in self.attributes.items()},
-            "links": self.links,
+            "links": list(self._span["links"]),
         }
 
     @classmethod

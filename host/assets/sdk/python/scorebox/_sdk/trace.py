@@ -1,5 +1,6 @@
 """MLflow's `Trace`, built from scorebox's trace shape or from MLflow's own JSON."""
 
+import enum
 import json
 import re
 from collections import Counter
@@ -27,13 +28,50 @@ class MlflowExperimentLocation:
 
     experiment_id: str
 
+    def to_dict(self) -> dict[str, Any]:
+        return {"experiment_id": self.experiment_id}
+
+    @classmethod
+    def from_dict(cls, stored: dict[str, Any]) -> "MlflowExperimentLocation":
+        return cls(stored["experiment_id"])
+
+
+class TraceLocationType(str, enum.Enum):
+    """The kinds of place that can hold a trace."""
+
+    TRACE_LOCATION_TYPE_UNSPECIFIED = "TRACE_LOCATION_TYPE_UNSPECIFIED"
+    INFERENCE_TABLE = "INFERENCE_TABLE"
+    MLFLOW_EXPERIMENT = "MLFLOW_EXPERIMENT"
+    UC_SCHEMA = "UC_SCHEMA"
+    UC_TABLE_PREFIX = "UC_TABLE_PREFIX"
+
+    @classmethod
+    def from_dict(cls, stored: dict[str, Any]) -> "TraceLocationType":
+        return cls(stored.get("type", cls.TRACE_LOCATION_TYPE_UNSPECIFIED))
+
 
 @dataclass
 class TraceLocation:
     """Where MLflow stores a trace."""
 
-    type: str
+    type: TraceLocationType
     mlflow_experiment: MlflowExperimentLocation | None = None
+
+    def to_dict(self) -> dict[str, Any]:
+        stored: dict[str, Any] = {"type": self.type.value}
+        if self.mlflow_experiment:
+            stored["mlflow_experiment"] = self.mlflow_experiment.to_dict()
+        return stored
+
+    @classmethod
+    def from_dict(cls, stored: dict[str, Any]) -> "TraceLocation":
+        experiment = stored.get("mlflow_experiment")
+        location = MlflowExperimentLocation.from_dict(experiment) if experiment else None
+        return cls(TraceLocationType.from_dict(stored), location)
+
+    @classmethod
+    def from_experiment_id(cls, experiment_id: str) -> "TraceLocation":
+        return cls(TraceLocationType.MLFLOW_EXPERIMENT, MlflowExperimentLocation(experiment_id))
 
 
 class TraceInfo:
@@ -57,10 +95,7 @@ class TraceInfo:
 
     @property
     def trace_location(self) -> TraceLocation:
-        stored = self._stored.get("trace_location", {})
-        experiment = stored.get("mlflow_experiment")
-        location = MlflowExperimentLocation(experiment["experiment_id"]) if experiment else None
-        return TraceLocation(stored.get("type", "TRACE_LOCATION_TYPE_UNSPECIFIED"), location)
+        return TraceLocation.from_dict(self._stored.get("trace_location", {}))
 
     @property
     def experiment_id(self) -> str | None:

@@ -1,5 +1,7 @@
 """`mlflow.genai.judges`, inside the sandbox."""
 
+from typing import Any
+
 from mlflow.genai.judges.functions import (
     custom_prompt_judge,
     is_context_relevant,
@@ -11,14 +13,17 @@ from mlflow.genai.judges.functions import (
     is_tool_call_efficient,
     meets_guidelines,
 )
-from mlflow.genai.judges.instructions import make_judge
+from mlflow.genai.judges.instructions import ModelAPI, make_judge
 from mlflow.genai.scorers.base import Scorer
 from mlflow.surface import alias
+from pydantic import BaseModel
 from scorebox._sdk.values import Label
 
 __all__ = [
     "CategoricalRating",
     "Judge",
+    "JudgeField",
+    "ModelAPI",
     "custom_prompt_judge",
     "is_context_relevant",
     "is_context_sufficient",
@@ -32,6 +37,14 @@ __all__ = [
 ]
 
 Judge = Scorer
+
+
+class JudgeField(BaseModel):
+    """How a subclass of `Judge` describes one of its inputs or outputs."""
+
+    name: str
+    description: str
+    value_type: Any = str
 
 
 class CategoricalRating(Label):

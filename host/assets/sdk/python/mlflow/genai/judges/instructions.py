@@ -3,17 +3,29 @@
 import re
 import types
 import typing
-from typing import Any
+from typing import Any, ClassVar
 
 from mlflow.exceptions import MlflowException
+from mlflow.genai.scorers.base import ScorerKind
 from mlflow.genai.scorers.builtin_scorers import BuiltInScorer
 from scorebox._sdk.entry import uses
+from scorebox._sdk.values import Label
 
 _JSON_TYPES = {bool: "boolean", int: "integer", float: "number", str: "string", type(None): "null"}
 
 
+class ModelAPI(Label):
+    """The API that MLflow would call a judge's model through."""
+
+    DEFAULT = "default"
+    CHAT_COMPLETIONS = "chat_completions"
+    DECISIONS = "decisions"
+
+
 class InstructionsJudge(BuiltInScorer, use="judge"):
     """What `make_judge` makes."""
+
+    _kind: ClassVar[ScorerKind] = ScorerKind.INSTRUCTIONS
 
     instructions: str
     feedback_value_type: Any = None
@@ -69,7 +81,7 @@ def make_judge(
     include_timing_in_conversation: bool = False,
     generate_rationale_first: bool = False,
     session_level: str | None = None,
-    model_api: Any = None,
+    model_api: ModelAPI | str = ModelAPI.DEFAULT,
 ) -> InstructionsJudge:
     """A judge that follows `instructions`. It always gives its rationale first, and the host picks the API."""
     judge = InstructionsJudge(**locals())

@@ -1,12 +1,14 @@
 """`mlflow.genai.scorers`, inside the sandbox."""
 
-from mlflow.genai.scorers.base import Scorer, scorer
+from mlflow.genai.scorers.base import Scorer, ScorerSamplingConfig, scorer
 from mlflow.genai.scorers.builtin_scorers import *  # noqa: F403
 from mlflow.genai.scorers.builtin_scorers import __all__ as _builtins
 from mlflow.genai.scorers.ensemble import agg_all, agg_any, majority_vote, make_scorer_ensemble, maximum, mean, minimum
 
 __all__ = [
+    "FRAMEWORK_METADATA_KEY",
     "Scorer",
+    "ScorerSamplingConfig",
     "agg_all",
     "agg_any",
     "majority_vote",
@@ -17,3 +19,5 @@ __all__ = [
     "scorer",
 ]
 __all__ += _builtins
+
+FRAMEWORK_METADATA_KEY = "mlflow.scorer.framework"

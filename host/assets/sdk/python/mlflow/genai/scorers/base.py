@@ -1,8 +1,10 @@
 """MLflow's `Scorer` class and `@scorer` decorator."""
 
+import enum
 import inspect
 from collections.abc import Callable
-from typing import Any
+from dataclasses import dataclass
+from typing import Any, ClassVar
 
 from mlflow.exceptions import MlflowException
 from pydantic import BaseModel
@@ -11,14 +13,50 @@ from scorebox._sdk.assessment import DEFAULT_NAME, Feedback
 STANDARD_PARAMETERS = ("inputs", "outputs", "expectations", "trace", "session")
 
 
+class ScorerKind(enum.Enum):
+    """How a scorer was made."""
+
+    BUILTIN = "builtin"
+    CLASS = "class"
+    DECORATOR = "decorator"
+    ENSEMBLE = "ensemble"
+    GUIDELINES = "guidelines"
+    INSTRUCTIONS = "instructions"
+    MEMORY_AUGMENTED = "memory_augmented"
+    THIRD_PARTY = "third_party"
+
+
+class ScorerStatus(enum.Enum):
+    """Whether a server runs the scorer on live traces."""
+
+    STARTED = "STARTED"
+    STOPPED = "STOPPED"
+    UNREGISTERED = "UNREGISTERED"
+
+
+@dataclass
+class ScorerSamplingConfig:
+    """Which live traces a server would score."""
+
+    sample_rate: float | None = None
+    filter_string: str | None = None
+
+
 class Scorer(BaseModel):
     """Subclasses add fields, and a `__call__` whose parameters name what it reads."""
+
+    # The real pydantic takes an underscored name for an instance's own, unless each class marks it `ClassVar`.
+    _kind: ClassVar[ScorerKind] = ScorerKind.CLASS
 
     name: str
     aggregations: list[Any] | None = None
     description: str | None = None
     timeout: int | float | None = None
     session_level: str | None = None
+
+    @property
+    def kind(self) -> ScorerKind:
+        return self._kind
 
     @property
     def is_session_level_scorer(self) -> bool:
@@ -40,23 +78,58 @@ class Scorer(BaseModel):
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
         raise NotImplementedError(f"{type(self).__name__} does not define __call__")
 
-    def run(self, **row: Any) -> Any:
+    def run(
+        self,
+        *,
+        inputs: Any = None,
+        outputs: Any = None,
+        expectations: Any = None,
+        trace: Any = None,
+        session: Any = None,
+    ) -> Any:
         """Calls the scorer with those of `inputs`, `outputs`, `expectations`, `trace` and `session` that it takes."""
+        row = {"inputs": inputs, "outputs": outputs, "expectations": expectations, "trace": trace, "session": session}
         parameters = inspect.signature(self._function).parameters
         takes_all = any(parameter.kind is parameter.VAR_KEYWORD for parameter in parameters.values())
-        result = self(**{name: row.get(name) for name in STANDARD_PARAMETERS if takes_all or name in parameters})
+        result = self(**{name: value for name, value in row.items() if takes_all or name in parameters})
         if isinstance(result, Feedback) and result.name == DEFAULT_NAME:
             result.name = self.name
         return result
 
     def register(self, *, name: str | None = None, experiment_id: str | None = None) -> "Scorer":
-        """Registers nothing, as the sandbox has no server."""
+        """Registers nothing, as the sandbox has no server. For the same reason, nothing starts, changes or stops."""
         return self
+
+    def start(self, *, name: str | None = None, experiment_id: str | None = None, sampling_config: Any) -> "Scorer":
+        return self
+
+    def update(self, *, name: str | None = None, experiment_id: str | None = None, sampling_config: Any) -> "Scorer":
+        return self
+
+    def stop(self, *, name: str | None = None, experiment_id: str | None = None) -> "Scorer":
+        return self
+
+    @property
+    def status(self) -> ScorerStatus:
+        return ScorerStatus.UNREGISTERED
+
+    @property
+    def sample_rate(self) -> float | None:
+        return None
+
+    @property
+    def filter_string(self) -> str | None:
+        return None
+
+    @property
+    def scorer_version(self) -> int | None:
+        return None
 
 
 class FunctionScorer(Scorer):
     """What `@scorer` makes."""
 
+    _kind: ClassVar[ScorerKind] = ScorerKind.DECORATOR
     _original_func: Callable[..., Any]
     _pass_if: Callable[[Any], bool] | None
 

@@ -2,7 +2,8 @@
 
 from typing import Any, ClassVar, Literal
 
-from mlflow.genai.scorers.base import Scorer
+from mlflow.genai.scorers.base import Scorer, ScorerKind
+from mlflow.surface import refuse_keywords
 from scorebox._sdk import host
 from scorebox._sdk.assessment import AssessmentError, AssessmentSource, Feedback
 from scorebox._sdk.trace import Trace
@@ -39,9 +40,10 @@ __all__ = [
 class BuiltInScorer(Scorer):
     """A scorer that the host runs: in its place when the file lists it, or through `delegate` when it is called."""
 
-    #: The name of scorebox's built-in, and the fields that are its config.
+    _kind: ClassVar[ScorerKind] = ScorerKind.BUILTIN
+    #: The name of scorebox's built-in, and the class whose fields are its config. A user's subclass may add others.
     _use: ClassVar[str]
-    _config_fields: ClassVar[tuple[str, ...]] = ()
+    _config_class: ClassVar[type[Scorer]]
     _calls_model: ClassVar[bool] = True
     _judges_conversation: ClassVar[bool] = False
 
@@ -54,7 +56,7 @@ class BuiltInScorer(Scorer):
         super().__init_subclass__(**settings)
         if use:
             cls._use = use
-            cls._config_fields = tuple(cls.model_fields.keys() - BuiltInScorer.model_fields.keys())
+            cls._config_class = cls
 
     def model_post_init(self, context: Any, /) -> None:
         self.name = self.name or self._use
@@ -64,7 +66,8 @@ class BuiltInScorer(Scorer):
         return self._judges_conversation
 
     def _config(self) -> dict[str, Any]:
-        return {name: getattr(self, name) for name in sorted(self._config_fields)}
+        names = self._config_class.model_fields.keys() - BuiltInScorer.model_fields.keys()
+        return {name: getattr(self, name) for name in sorted(names)}
 
     def _builtin(self) -> dict[str, Any]:
         """The `builtin` object of the plugin interface."""
@@ -113,21 +116,21 @@ class BuiltInScorer(Scorer):
 
 
 class RegexMatch(BuiltInScorer, use="regex_match"):
-    _calls_model = False
+    _calls_model: ClassVar[bool] = False
     pattern: str
     match_type: Literal["search", "fullmatch"] = "search"
     case_insensitive: bool = False
 
 
 class ResponseLength(BuiltInScorer, use="response_length"):
-    _calls_model = False
+    _calls_model: ClassVar[bool] = False
     min_length: int | None = None
     max_length: int | None = None
     unit: Literal["chars", "words"] = "chars"
 
 
 class PIIDetection(BuiltInScorer, use="pii_detection"):
-    _calls_model = False
+    _calls_model: ClassVar[bool] = False
     pii_types: list[str] | None = None
 
 
@@ -137,10 +140,12 @@ class ToolCallCorrectness(BuiltInScorer, use="tool_call_correctness"):
 
     def model_post_init(self, context: Any, /) -> None:
         super().model_post_init(context)
+        # The real pydantic refuses an assignment that would hide a class variable.
         vars(self)["_calls_model"] = not self.should_exact_match
 
 
 class Guidelines(BuiltInScorer, use="guidelines"):
+    _kind: ClassVar[ScorerKind] = ScorerKind.GUIDELINES
     guidelines: str | list[str]
 
 
@@ -183,10 +188,11 @@ class ToolCallEfficiency(BuiltInScorer, use="tool_call_efficiency"): ...
 class BuiltInSessionLevelScorer(BuiltInScorer):
     """A built-in that judges a whole conversation."""
 
-    _judges_conversation = True
+    _judges_conversation: ClassVar[bool] = True
 
 
 class ConversationalGuidelines(BuiltInSessionLevelScorer, use="conversational_guidelines"):
+    _kind: ClassVar[ScorerKind] = ScorerKind.GUIDELINES
     guidelines: str | list[str]
 
 
@@ -202,7 +208,12 @@ class ConversationalSafety(BuiltInSessionLevelScorer, use="conversational_safety
 class ConversationalToolCallEfficiency(BuiltInSessionLevelScorer, use="conversational_tool_call_efficiency"): ...
 
 
-class KnowledgeRetention(BuiltInSessionLevelScorer, use="knowledge_retention"): ...
+class KnowledgeRetention(BuiltInSessionLevelScorer, use="knowledge_retention"):
+    last_turn_scorer: Any = None
+
+    def model_post_init(self, context: Any, /) -> None:
+        super().model_post_init(context)
+        refuse_keywords("KnowledgeRetention", {"last_turn_scorer": self.last_turn_scorer})
 
 
 class UserFrustration(BuiltInSessionLevelScorer, use="user_frustration"): ...

@@ -4,10 +4,10 @@ import inspect
 import json
 import statistics
 from collections.abc import Callable
-from typing import Any
+from typing import Any, ClassVar
 
 from mlflow.exceptions import MlflowException
-from mlflow.genai.scorers.base import Scorer
+from mlflow.genai.scorers.base import Scorer, ScorerKind
 from scorebox._sdk.assessment import Feedback
 
 _YES_OR_NO = {"true": True, "yes": True, "false": False, "no": False}
@@ -70,6 +70,7 @@ _COMBINERS = {function.__name__: function for function in (majority_vote, mean, 
 class EnsembleScorer(Scorer):
     """What `make_scorer_ensemble` makes."""
 
+    _kind: ClassVar[ScorerKind] = ScorerKind.ENSEMBLE
     _members: list[Scorer]
     _combine: Callable[..., Any]
 

@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
+from mlflow.surface import refuse_keywords
 from scorebox._sdk import recording
 
 get_current_active_span = recording.current.get
@@ -13,9 +14,10 @@ get_current_active_span = recording.current.get
 
 @contextmanager
 def start_span(
-    name: str = "span", span_type: str = "UNKNOWN", attributes: dict[str, Any] | None = None
+    name: str = "span", span_type: str = "UNKNOWN", attributes: dict[str, Any] | None = None, **others: Any
 ) -> Iterator[recording.LiveSpan]:
     """Records the block as a span."""
+    refuse_keywords("mlflow.start_span", others)
     with recording.span(name, span_type) as span:
         span.set_attributes(attributes or {})
         yield span
@@ -26,8 +28,10 @@ def trace(
     name: str | None = None,
     span_type: str = "UNKNOWN",
     attributes: dict[str, Any] | None = None,
+    **others: Any,
 ) -> Any:
     """Records each call of the function as a span, with its arguments and result."""
+    refuse_keywords("mlflow.trace", others)
     if func is None:
         return lambda func: trace(func, name, span_type, attributes)
     signature = inspect.signature(func)
