@@ -114,12 +114,6 @@ def test_timeouts_that_end_together_are_no_streak(scorebox):
     assert [error["code"] for error in summary["errors"]] == ["TIMEOUT"]
 
 
-def test_a_scorer_has_exactly_256_feedback_names(scorebox):
-    data = scorebox.write("data.jsonl", [{"inputs": {"n": n}} for n in range(257)])
-    spec = program(scorebox, "dict(name=f'n{n}', value=1)")
-    assert scorebox.json("run", data, "-s", spec, exit=3)["error_rows"] == 1
-
-
 @pytest.mark.parametrize("value", ["1e200 * n", "1.7e308"])
 def test_values_too_large_for_statistics_do_not_crash_compare(scorebox, data, value):
     runs = [

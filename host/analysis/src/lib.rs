@@ -8,6 +8,7 @@ mod compare;
 mod error;
 mod gate;
 mod markdown;
+mod rare;
 mod report;
 mod rows;
 mod slicing;

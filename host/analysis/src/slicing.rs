@@ -1,5 +1,7 @@
 //! Dividing a run's rows by a tag.
 
+use std::collections::BTreeMap;
+
 use indexmap::IndexMap;
 use scorebox_model::spelled;
 use scorebox_model::text::grouped;
@@ -28,12 +30,11 @@ pub fn read_tags(run: &Run, tags: &[String], notes: &mut Vec<String>) -> Result<
     Ok(columns)
 }
 
-/// Deals `items` out to the slices of their rows, in order.
-pub fn partition<T: Copy>(tag: &TagColumn, items: &[T], row_of: impl Fn(&T) -> usize) -> Vec<Vec<T>> {
-    let slice_of = |item: &T| tag.rows[row_of(item)] as usize;
-    let mut parts: Vec<Vec<T>> = sizes(tag, items.iter().map(&row_of)).into_iter().map(Vec::with_capacity).collect();
+/// Deals `items` out to the slices of their rows, in order. A slice that gets none is absent, and costs nothing.
+pub fn partition<T: Copy>(tag: &TagColumn, items: &[T], row_of: impl Fn(&T) -> usize) -> BTreeMap<usize, Vec<T>> {
+    let mut parts = BTreeMap::<usize, Vec<T>>::new();
     for item in items {
-        parts[slice_of(item)].push(*item);
+        parts.entry(tag.rows[row_of(item)] as usize).or_default().push(*item);
     }
     parts
 }

@@ -2,12 +2,13 @@
 
 use std::collections::HashMap;
 
+use indexmap::IndexMap;
 use scorebox_model::text::printable;
 use scorebox_model::{
     Aggregation, Failure, Feedback, Json, MAX_REPEAT, Outcome, PromptVersion, Row, Step, code, spelled,
 };
 use scorebox_store::{
-    Call, Chunk, Dataset, MAX_SCORERS, Manifest, Prediction, Records, Run, Slot, Status, Store, Writer,
+    Call, Chunk, Dataset, MAX_SCORERS, Manifest, Prediction, Records, Run, Slot, Status, Store, Writer, is_rare_name,
 };
 use serde_json::Value;
 
@@ -17,6 +18,9 @@ use crate::rows::{mlflow_id, trace_of};
 use crate::traces::{BATCH, Found, TraceInfo};
 use crate::upload::{LINKED_PROMPTS, LOCAL_RUN, UPLOADED, trace_id};
 use crate::{Client, RemoteRun, logged_run_id, params};
+
+/// The step that stands for whichever scorers gave the rare names of a run by `evaluate()`.
+const RARE_NAMES_STEP: &str = "other_scorers";
 
 impl Client {
     /// Copies the MLflow run `run_id`, ours or `evaluate()`'s, into a run folder that is not listed.
@@ -136,23 +140,42 @@ struct Scorers {
 }
 
 impl Scorers {
-    /// Gives each feedback name to one of the logged `steps`, or to a step of its own.
+    /// Gives each feedback name to one of the logged `steps`, or to a step of its own. Rare names share one, as each
+    /// step has a call on every row.
     fn new(mut steps: Vec<Step>, run: &RemoteRun, traces: &[Found]) -> Self {
         let digests: Vec<_> = steps.iter().map(params::scorer_digest).collect();
         let mut by_name = HashMap::new();
+        let mut unclaimed = IndexMap::<&str, usize>::new();
         for given in traces.iter().flat_map(|found| feedback_of(&found.info, run)) {
             let name = &given.assessment_name;
-            by_name.entry(name.clone()).or_insert_with(|| {
-                let by_digest = digests.iter().position(|digest| given.metadata.get(SCORER_DIGEST) == Some(digest));
-                let by_name = || steps.iter().position(|step| step.name == *name || step.declared(name).is_some());
-                by_digest.or_else(by_name).unwrap_or_else(|| {
-                    let mut step =
-                        Step { name: name.clone(), aggregations: aggregations(name, run), ..Step::default() };
-                    step.plan.dynamic = true;
-                    steps.push(step);
-                    steps.len() - 1
-                })
-            });
+            if by_name.contains_key(name) {
+                continue;
+            }
+            if let Some(uses) = unclaimed.get_mut(name.as_str()) {
+                *uses += 1;
+                continue;
+            }
+            let by_digest = digests.iter().position(|digest| given.metadata.get(SCORER_DIGEST) == Some(digest));
+            let named = || steps.iter().position(|step| step.name == *name || step.declared(name).is_some());
+            if let Some(step) = by_digest.or_else(named) {
+                by_name.insert(name.clone(), step);
+            } else {
+                unclaimed.insert(name, 1);
+            }
+        }
+
+        let mut rare = Vec::new();
+        for (&name, &uses) in &unclaimed {
+            if is_rare_name(unclaimed.len(), uses, traces.len()) {
+                rare.push(name);
+            } else {
+                by_name.insert(name.to_owned(), steps.len());
+                steps.push(dynamic_step(name, aggregations(name, run)));
+            }
+        }
+        if let Some(first) = rare.first() {
+            by_name.extend(rare.iter().map(|name| ((*name).to_owned(), steps.len())));
+            steps.push(dynamic_step(RARE_NAMES_STEP, aggregations(first, run)));
         }
         Self { steps, by_name }
     }
@@ -170,6 +193,12 @@ impl Scorers {
         };
         self.steps.iter().zip(lists).map(call).collect()
     }
+}
+
+fn dynamic_step(name: &str, aggregations: Vec<Aggregation>) -> Step {
+    let mut step = Step { name: name.to_owned(), aggregations, ..Step::default() };
+    step.plan.dynamic = true;
+    step
 }
 
 /// Those that the run has metrics of, for the feedback `name`.

@@ -32,7 +32,7 @@ pub use predictions::{PredictionReader, Predictions};
 pub use record::{Answer, Call, CallResult, Prediction, Records, Slot};
 pub use rows::{Chunk, Chunks, RowKeys, StoredChunk, TagColumn};
 pub use run::Run;
-pub use scores::{CallStatus, Column, EntryValue, ErrorKind, ScoreEntry, Scores, StepResults};
+pub use scores::{CallStatus, Column, EntryValue, ErrorKind, ScoreEntry, Scores, StepResults, is_rare_name};
 pub use spending::SpendingRecorder;
 pub use store::Store;
 pub use writer::Writer;

@@ -74,8 +74,11 @@ impl Manifest {
     pub fn write(&self, path: &Path) -> Result<(), Error> {
         let mut json = to_json(self);
         json[CHECKSUM] = rules_checksum(&json).into();
+        let text = format!("{json:#}");
+        // A manifest that is too large to be read would cost the whole run.
+        size::check_file(path, text.len() as u64)?;
         let draft = path.with_extension("draft");
-        private::write(&draft, format!("{json:#}").as_bytes())?;
+        private::write(&draft, text.as_bytes())?;
         Ok(fs_err::rename(draft, path)?)
     }
 }

@@ -60,6 +60,12 @@ pub fn largest<'a>(pairs: &Pairs, columns: [&'a Column; 2], pairing: &Pairing, m
     places
 }
 
+/// The first `most` of `places` that got worse, and as many that got better.
+pub fn first_each_way(places: Vec<Place<'_>>, most: usize) -> impl Iterator<Item = Place<'_>> {
+    let (better, worse): (Vec<_>, Vec<_>) = places.into_iter().partition(|place| place.improved);
+    worse.into_iter().take(most).chain(better.into_iter().take(most))
+}
+
 pub fn read(base: &Run, candidate: &Run, places: &[Place<'_>]) -> Result<Vec<Flip>, Error> {
     if places.is_empty() {
         return Ok(Vec::new());
@@ -87,7 +93,9 @@ impl Answer {
         let mut values = Vec::new();
         let mut rationales = Vec::new();
         for call in calls.iter().flatten() {
-            if let (CallResult::Failed(failure), Some(_)) = (&call.result, &worst) {
+            if let (CallResult::Failed(failure), Some(_)) = (&call.result, &worst)
+                && !column.is_rare
+            {
                 values.push(worst.clone());
                 rationales.push(error_text(failure));
             }

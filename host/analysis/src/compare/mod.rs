@@ -4,9 +4,12 @@ mod change;
 mod flips;
 mod pairing;
 mod pairs;
+mod rare;
 mod references;
 mod side;
 mod text;
+
+use std::collections::HashMap;
 
 pub(crate) use change::MIN_PAIRED;
 pub use change::{Change, Quantity, Trend};
@@ -14,9 +17,10 @@ pub use flips::{Answer, Flip};
 use indexmap::{IndexMap, IndexSet};
 pub(crate) use pairing::Pairing;
 pub(crate) use pairs::Pairs;
+use rare::{Gap, RareChanges, RareWarnings};
 use scorebox_model::Step;
 use scorebox_model::text::counted;
-use scorebox_store::{Run, Status, TagColumn};
+use scorebox_store::{Column, Run, Status, TagColumn};
 use serde::Serialize;
 pub(crate) use side::Side;
 
@@ -54,6 +58,12 @@ pub struct Comparison {
     /// By feedback and tag, the slices that have values in the base and no row in the candidate.
     #[serde(skip)]
     pub(crate) lost_slices: IndexMap<(String, String), IndexSet<String>>,
+    /// The part of `feedback` that tables leave out.
+    #[serde(skip)]
+    pub(crate) rare: RareChanges,
+    /// The warnings about rare names, until they join the others.
+    #[serde(skip)]
+    rare_warnings: RareWarnings,
 }
 
 /// The changes within one slice.
@@ -105,29 +115,36 @@ impl Comparison {
         let empty_slices = |tag| slicing::sizes(tag, pairing.paired_rows()).into_iter().map(empty).collect();
         let mut slices: Vec<Vec<SliceChanges>> = tags.iter().map(empty_slices).collect();
         let mut flipped = Vec::new();
+        let mut rare_flipped = Vec::new();
 
+        let mut base_columns = base.scores.columns_by_name();
         for after in &candidate.scores.columns {
             let name = &after.name;
-            let Some(before) = base.scores.column(name) else {
-                comparison.warnings.push(format!("Only the candidate has `{name}`."));
+            let Some(before) = base_columns.remove(name.as_str()) else {
+                comparison.warn(after, Gap::OnlyInCandidate, format!("Only the candidate has `{name}`."));
                 continue;
             };
             comparison.warnings.extend(differences(base.step(before), candidate.step(after)));
             let pairs = Pairs::new([(base, before), (candidate, after)], &pairing);
-            comparison.add_change(name, &pairs, &pairing);
+            comparison.add_change(after, &pairs, &pairing);
             for ((tag, base_tag), slices) in tags.iter().zip(&base_tags).zip(&mut slices) {
                 let lost = comparison.count_lost_rows(name, &pairs.lost_rows, base_tag, tag);
                 let parts = slicing::partition(tag, &pairs.rows, |pair| pair.row as usize);
-                for ((rows, lost), slice) in parts.iter().zip(lost).zip(slices) {
-                    slice.feedback.extend(pairs.change(rows, lost).map(|change| (name.clone(), change)));
+                for (slice, rows) in parts {
+                    let change = pairs.change(&rows, lost.get(&slice).copied().unwrap_or(0));
+                    slices[slice].feedback.extend(change.map(|change| (name.clone(), change)));
                 }
             }
             if comparison.feedback.contains_key(name) {
-                flipped.extend(flips::largest(&pairs, [before, after], &pairing, examples));
+                let list = if after.is_rare { &mut rare_flipped } else { &mut flipped };
+                list.extend(flips::largest(&pairs, [before, after], &pairing, examples));
             }
         }
-        let dropped = base.scores.columns.iter().filter(|column| candidate.scores.column(&column.name).is_none());
-        comparison.warnings.extend(dropped.map(|column| format!("Only the base has `{}`.", column.name)));
+        flipped.extend(flips::first_each_way(rare_flipped, examples));
+        for dropped in base.scores.columns.iter().filter(|column| base_columns.contains_key(column.name.as_str())) {
+            comparison.warn(dropped, Gap::OnlyInBase, format!("Only the base has `{}`.", dropped.name));
+        }
+        comparison.warnings.extend(std::mem::take(&mut comparison.rare_warnings).into_sentences());
         comparison.warnings = Vec::from_iter(IndexSet::<String>::from_iter(comparison.warnings));
         comparison.slices =
             tags.iter().zip(slices).map(|(tag, slices)| (tag.tag.clone(), slicing::labelled(tag, slices))).collect();
@@ -183,15 +200,21 @@ impl Comparison {
     }
 
     /// How many of the base's `lost` rows belong in each slice of the candidate's `tag`. It notes those that fit none.
-    fn count_lost_rows(&mut self, feedback: &str, lost: &[u32], base_tag: &TagColumn, tag: &TagColumn) -> Vec<usize> {
-        let mut counts = vec![0; tag.labels.len()];
+    fn count_lost_rows(
+        &mut self,
+        feedback: &str,
+        lost: &[u32],
+        base_tag: &TagColumn,
+        tag: &TagColumn,
+    ) -> HashMap<usize, usize> {
+        let mut counts = HashMap::new();
         if base_tag.labels.iter().eq([TagColumn::UNTAGGED]) {
             return counts;
         }
         for row in lost {
             let label = &base_tag.labels[base_tag.rows[*row as usize] as usize];
             if let Some(slice) = tag.labels.get_index_of(label) {
-                counts[slice] += 1;
+                *counts.entry(slice).or_default() += 1;
             } else {
                 self.lost_slices.entry((feedback.to_owned(), tag.tag.clone())).or_default().insert(label.clone());
             }
@@ -199,19 +222,36 @@ impl Comparison {
         counts
     }
 
-    fn add_change(&mut self, name: &str, pairs: &Pairs, pairing: &Pairing) {
+    fn add_change(&mut self, column: &Column, pairs: &Pairs, pairing: &Pairing) {
+        let name = &column.name;
         let Some(change) = pairs.whole_change() else {
-            return self
-                .warnings
-                .push(format!("`{name}` is not compared: no paired row has a number or verdict in both runs."));
+            let warning = format!("`{name}` is not compared: no paired row has a number or verdict in both runs.");
+            return self.warn(column, Gap::NoPairedValue, warning);
         };
         let with_partner =
             pairs.rows.iter().filter(|pair| pairing.partners[pair.row as usize].is_some()).count() as u64;
         if with_partner > change.rows {
             let rows = counted(with_partner - change.rows, "paired row");
-            self.warnings.push(format!("`{name}` leaves out {rows} with a value in one run only."));
+            let warning = format!("`{name}` leaves out {rows} with a value in one run only.");
+            self.warn(column, Gap::SomeUnpairedValues, warning);
         }
-        self.feedback.insert(name.to_owned(), change);
+        if column.is_rare {
+            self.rare.add(name, &change);
+        }
+        self.feedback.insert(name.clone(), change);
+    }
+
+    fn warn(&mut self, column: &Column, gap: Gap, warning: String) {
+        if column.is_rare {
+            self.rare_warnings.add(gap, warning);
+        } else {
+            self.warnings.push(warning);
+        }
+    }
+
+    /// Those of `changes` that a table lists.
+    pub(crate) fn listed<'a>(&self, changes: &'a IndexMap<String, Change>) -> Vec<(&'a String, &'a Change)> {
+        changes.iter().filter(|(name, _)| !self.rare.contains(name)).collect()
     }
 }
 

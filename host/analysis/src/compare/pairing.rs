@@ -9,6 +9,8 @@ use scorebox_store::RowKeys;
 pub struct Pairing {
     /// For each row of the candidate, its row in the base.
     pub partners: Vec<Option<u32>>,
+    /// For each row of the base, its row in the candidate.
+    pub partners_of_base: Vec<Option<u32>>,
     /// The rows of the base that have no partner, in order.
     pub only_base: Vec<u32>,
     /// The pairs that only their order tells apart from others.
@@ -30,22 +32,26 @@ impl Pairing {
         };
         let (before, after) = (sorted(base), sorted(candidate));
         let mut before = before.chunk_by(|left, right| left.0 == right.0).peekable();
-        let mut pairing = Self { partners: vec![None; after.len()], only_base: Vec::new(), by_order: 0, edited: 0 };
+        let mut pairing = Self {
+            partners: vec![None; after.len()],
+            partners_of_base: vec![None; base.ids.len()],
+            only_base: Vec::new(),
+            by_order: 0,
+            edited: 0,
+        };
         for rows in after.chunk_by(|left, right| left.0 == right.0) {
             let mut next_if = |order: Ordering| before.next_if(|others| others[0].0.cmp(&rows[0].0) == order);
             while next_if(Ordering::Less).is_some() {}
             let others = next_if(Ordering::Equal).unwrap_or_default();
             for (&(_, row), &(_, other)) in rows.iter().zip(others) {
                 pairing.partners[row as usize] = Some(other);
+                pairing.partners_of_base[other as usize] = Some(row);
                 pairing.by_order += u64::from(rows.len().max(others.len()) > 1);
                 pairing.edited += u64::from(candidate.inputs[row as usize] != base.inputs[other as usize]);
             }
         }
-        let mut is_taken = vec![false; base.ids.len()];
-        for partner in pairing.partners.iter().flatten() {
-            is_taken[*partner as usize] = true;
-        }
-        pairing.only_base = (0..).zip(is_taken).filter(|(_, is_taken)| !is_taken).map(|(row, _)| row).collect();
+        let unpaired = (0..).zip(&pairing.partners_of_base).filter(|(_, partner)| partner.is_none());
+        pairing.only_base = unpaired.map(|(row, _)| row).collect();
         pairing
     }
 

@@ -40,15 +40,17 @@ impl Pairs {
         let name = &sides[1].1.name;
         let step = defining_step(sides.map(|(side, column)| side.step(column)), name);
         let [before, after] = sides.map(|(side, column)| by_row(side, column, step.pass_if));
-        let mut rows = Vec::new();
-        for ((row, candidate), partner) in (0..).zip(after).zip(&pairing.partners) {
-            let base = partner.map(|partner| before[partner as usize]).unwrap_or_default();
-            if base.values.count + candidate.values.count > 0 {
-                let values = [base.values, candidate.values];
-                rows.push(RowPair { row, values, passes: [base.passes, candidate.passes] });
+        let mut partnered = Vec::new();
+        let mut lost_rows = Vec::new();
+        for (row, totals) in before {
+            match pairing.partners_of_base[row as usize] {
+                Some(partner) => partnered.push((partner, totals)),
+                None if totals.values.count > 0 => lost_rows.push(row),
+                None => {}
             }
         }
-        let lost_rows = pairing.only_base.iter().copied().filter(|row| before[*row as usize].values.count > 0);
+        partnered.sort_unstable_by_key(|(row, _)| *row);
+        let rows = join(partnered, after);
 
         let entries = sides.iter().flat_map(|(_, column)| &column.entries);
         let numbers = entries.filter(|entry| entry.value() != EntryValue::Error);
@@ -64,7 +66,7 @@ impl Pairs {
                 (values, Some(Method::of_shares(Quantity::Passes, Direction::Higher, &rows)))
             }
         };
-        Self { rows, lost_rows: lost_rows.collect(), main, pass_rate }
+        Self { rows, lost_rows, main, pass_rate }
     }
 
     /// The base's and the candidate's values on each row, of which single zeros and ones are passes and fails.
@@ -127,16 +129,47 @@ struct RowTotals {
     passes: Cluster,
 }
 
-fn by_row(side: Side<'_>, column: &Column, pass_if: Option<Threshold>) -> Vec<RowTotals> {
-    let mut rows = vec![RowTotals::default(); side.scores.rows];
-    for entry in &column.entries {
-        let row = &mut rows[(entry.slot / side.scores.repeat) as usize];
-        if let Some(number) = entry.number() {
-            row.values.add(number);
+impl RowTotals {
+    fn of(entries: &[ScoreEntry], pass_if: Option<Threshold>) -> Self {
+        let mut totals = Self::default();
+        for entry in entries {
+            if let Some(number) = entry.number() {
+                totals.values.add(number);
+            }
+            if let Some(passed) = verdict(entry, pass_if) {
+                totals.passes.add(f64::from(passed));
+            }
         }
-        if let Some(passed) = verdict(entry, pass_if) {
-            row.passes.add(f64::from(passed));
+        totals
+    }
+}
+
+/// Only the rows that `column` has, in order, as a run may have more columns than rows.
+fn by_row(side: Side<'_>, column: &Column, pass_if: Option<Threshold>) -> impl Iterator<Item = (u32, RowTotals)> {
+    let repeat = side.scores.repeat;
+    let rows = column.entries.chunk_by(move |left, right| left.slot / repeat == right.slot / repeat);
+    rows.map(move |entries| (entries[0].slot / repeat, RowTotals::of(entries, pass_if)))
+}
+
+/// The rows with a value on either side. Both sides are in the order of the candidate's rows.
+fn join(base: Vec<(u32, RowTotals)>, candidate: impl Iterator<Item = (u32, RowTotals)>) -> Vec<RowPair> {
+    let mut rows = Vec::new();
+    let mut push = |row: u32, base: RowTotals, candidate: RowTotals| {
+        if base.values.count + candidate.values.count > 0 {
+            let values = [base.values, candidate.values];
+            rows.push(RowPair { row, values, passes: [base.passes, candidate.passes] });
         }
+    };
+    let mut base = base.into_iter().peekable();
+    for (row, after) in candidate {
+        while let Some((earlier, before)) = base.next_if(|(other, _)| *other < row) {
+            push(earlier, before, RowTotals::default());
+        }
+        let before = base.next_if(|(other, _)| *other == row).map(|(_, before)| before);
+        push(row, before.unwrap_or_default(), after);
+    }
+    for (row, before) in base {
+        push(row, before, RowTotals::default());
     }
     rows
 }

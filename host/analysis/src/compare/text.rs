@@ -21,7 +21,7 @@ impl Comparison {
         self.write_changes(&mut document);
         for (tag, slices) in &self.slices {
             let lines = slices.iter().take(LISTED).flat_map(|(label, slice)| {
-                let changes = slice.feedback.iter().flat_map(|(name, change)| change.titled(name));
+                let changes = self.listed(&slice.feedback).into_iter().flat_map(|(name, change)| change.titled(name));
                 changes.map(move |(title, change)| change.line([excerpt(label, 60), title, grouped(change.rows)]))
             });
             document.table(&[&[tag, "Feedback", "Rows"][..], &CHANGE_HEADS].concat(), 2, lines);
@@ -54,9 +54,12 @@ impl Comparison {
     }
 
     pub(crate) fn write_changes(&self, document: &mut Document) {
-        let changes = self.feedback.iter().flat_map(|(name, change)| change.titled(name));
+        let changes = self.listed(&self.feedback).into_iter().flat_map(|(name, change)| change.titled(name));
         let lines = changes.map(|(title, change)| change.line([title]));
         document.table(&[&["Feedback"][..], &CHANGE_HEADS].concat(), 1, lines);
+        if let Some(sentence) = self.rare.sentence() {
+            document.paragraph(&sentence);
+        }
         document.list(self.warnings.iter().map(|warning| format!("Warning: {warning}")));
     }
 }

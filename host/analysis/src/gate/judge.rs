@@ -139,7 +139,9 @@ impl Evidence<'_> {
     }
 
     fn check_errors(&self, scope: &Scope<'_>, name: &str) -> Result<(), String> {
-        let FeedbackSummary { scored, unaveraged, skipped, errors, mean, .. } = scope.feedback[name];
+        let Some(&FeedbackSummary { scored, unaveraged, skipped, errors, mean, .. }) = scope.feedback.get(name) else {
+            return Err(format!("`{name}` has no value"));
+        };
         let calls = grouped(scored + unaveraged + skipped + errors);
         let coverage = format!("{} of {calls} scored, {}", grouped(scored), counted(errors, "error"));
         if scored + unaveraged == 0 && mean.is_none() {

@@ -1,7 +1,7 @@
 //! The rows that a gate's metric says nothing about. They count against `--max-errors`, as errors do.
 
 use scorebox_model::text::counted;
-use scorebox_model::{Aggregation, Direction, Outcome, spelled};
+use scorebox_model::{Aggregation, Direction, OnError, Outcome, spelled};
 use scorebox_store::{Column, EntryValue, ScoreEntry};
 
 use super::syntax::Rule;
@@ -19,7 +19,15 @@ impl Evidence<'_> {
         let errors_are_felt = errors_are_felt(column, measure, rule);
         let is_unfelt_error =
             |entry: &&ScoreEntry| !errors_are_felt && entry.value() == EntryValue::Error && entry.passed == Some(false);
-        let omitted = self.rows_of(column.entries.iter().filter(|entry| is_stray(entry) || is_unfelt_error(entry)));
+        let mut omitted = self.rows_of(column.entries.iter().filter(|entry| is_stray(entry) || is_unfelt_error(entry)));
+        if column.is_rare && self.manifest.scorers[column.scorer].on_error == OnError::Fail {
+            // A failed call is no value of a rare name, though it might have given one.
+            let statuses = self.scores.scorers[column.scorer].statuses.iter().enumerate();
+            let failed = statuses.filter(|(_, status)| status.is_failure());
+            omitted.extend(failed.map(|(slot, _)| slot / self.scores.repeat as usize));
+            omitted.sort_unstable();
+            omitted.dedup();
+        }
         let all_errors = self.counts_as_error.iter().filter(|counts| **counts).count()
             + omitted.iter().filter(|row| !self.counts_as_error[**row]).count();
         if omitted.is_empty() || self.manifest.max_errors.allows(all_errors as u64, self.summary.rows) {
@@ -75,6 +83,7 @@ fn errors_are_felt(column: &Column, measure: Measure<'_>, rule: Rule) -> bool {
 
 fn why_unfelt(column: &Column, measure: Measure<'_>) -> &'static str {
     match (measure, &column.worst) {
+        _ if column.is_rare => "a rare name cannot count them as failures; retry them",
         (Measure::Aggregation(_), None) => "no worst value to count them as; declare the scorer's range",
         (Measure::Aggregation(aggregation), Some(_)) if aggregation != Aggregation::Variance => {
             "their worst value would help this gate; say which way is good with `direction`"

@@ -20,11 +20,19 @@ pub fn build(
     omission: Option<String>,
 ) -> Value {
     let warnings = summary.baseline.iter().flat_map(|comparison| comparison.warnings.clone());
-    let notes = summary.incomplete.clone().into_iter().chain(summary.remarks()).chain(warnings).chain(omission);
+    let rare_changes = summary.baseline.as_ref().and_then(|comparison| comparison.rare.sentence());
+    let notes = summary
+        .incomplete
+        .clone()
+        .into_iter()
+        .chain(summary.remarks())
+        .chain(rare_changes)
+        .chain(warnings)
+        .chain(omission);
     let gates = summary.gates.iter().map(
         |gate| json!({ "gate": gate.gate, "verdict": badge(gate.verdict.word(), gate.verdict), "reason": gate.reason }),
     );
-    let columns = columns.iter().filter(|column| summary.feedback.contains_key(&column.name));
+    let columns = columns.iter().filter(|column| !column.is_rare && summary.feedback.contains_key(&column.name));
     let cards = columns.clone().map(|column| card(summary, column, &manifest.scorers[column.scorer].name));
     json!({
         "title": manifest.name.as_ref().unwrap_or(&manifest.id),
@@ -33,7 +41,7 @@ pub fn build(
         "notes": Vec::from_iter(notes),
         "gates": Vec::from_iter(gates),
         "cards": Vec::from_iter(cards),
-        "changes": summary.baseline.as_ref().map(|comparison| Vec::from_iter(&comparison.feedback)),
+        "changes": summary.baseline.as_ref().map(|comparison| comparison.listed(&comparison.feedback)),
         "slices": slices(summary, &Vec::from_iter(columns)),
         "errors": summary.errors,
         "untagged": TagColumn::UNTAGGED,

@@ -87,8 +87,9 @@ impl<'a> Base<'a> {
     fn new(side: Side<'a>, candidate: Side<'a>) -> Result<Self, Error> {
         let pairing = pair_rows(side, candidate)?;
         let mut changes = HashMap::<u32, Vec<_>>::new();
+        let base_columns = side.scores.columns_by_name();
         for after in &candidate.scores.columns {
-            let Some(before) = side.scores.column(&after.name) else { continue };
+            let Some(&before) = base_columns.get(after.name.as_str()) else { continue };
             let pairs = Pairs::new([(side, before), (candidate, after)], &pairing);
             for (row, gain) in pairs.changed_rows() {
                 changes

@@ -1,5 +1,7 @@
 //! One row of results as a line of JSON.
 
+use std::collections::HashMap;
+
 use scorebox_model::{Failure, Feedback, Json, Step};
 use scorebox_store::{CallResult, Evaluation, Manifest, Scores, Slot};
 use serde::Serialize;
@@ -8,27 +10,24 @@ use super::failures::{PREDICT, errors_fail, prediction_failure};
 
 /// The feedbacks whose errors count as failures.
 #[derive(Default)]
-pub struct FailingErrors(Vec<FailingFeedback>);
-
-struct FailingFeedback {
-    name: String,
-    scorer: usize,
-    worst: Option<Json<'static>>,
+pub struct FailingErrors {
+    /// The worst value of each, if it has one.
+    worst: HashMap<String, Option<Json<'static>>>,
+    /// For each scorer, the names under which a call that failed as a whole is a failure.
+    of_failed_calls: HashMap<usize, Vec<String>>,
 }
 
 impl FailingErrors {
     pub fn of(manifest: &Manifest, scores: &Scores) -> Self {
-        let columns = scores.columns.iter().filter(|column| errors_fail(&manifest.scorers[column.scorer]));
-        let feedbacks = columns.map(|column| FailingFeedback {
-            name: column.name.clone(),
-            scorer: column.scorer,
-            worst: column.worst.as_ref().and_then(|worst| worst.value.to_json()).map(Json::into_owned),
-        });
-        Self(feedbacks.collect())
-    }
-
-    fn named(&self, name: &str) -> Option<&FailingFeedback> {
-        self.0.iter().find(|feedback| feedback.name == name)
+        let mut failing = Self::default();
+        for column in scores.columns.iter().filter(|column| errors_fail(&manifest.scorers[column.scorer])) {
+            let worst = column.worst.as_ref().and_then(|worst| worst.value.to_json()).map(Json::into_owned);
+            failing.worst.insert(column.name.clone(), worst);
+            if !column.is_rare {
+                failing.of_failed_calls.entry(column.scorer).or_default().push(column.name.clone());
+            }
+        }
+        failing
     }
 }
 
@@ -68,9 +67,9 @@ pub fn write(
             Some(CallResult::Feedback(feedback)) => line.call(step, feedback, failing),
             Some(CallResult::Failed(failure)) => {
                 let declared = step.plan.feedback.iter().map(|declared| step.feedback_name(&declared.name));
-                for feedback in failing.0.iter().filter(|feedback| feedback.scorer == scorer) {
-                    line.part(&feedback.name, "value", feedback.worst.as_ref());
-                    line.part(&feedback.name, "passed", Some(false));
+                for name in failing.of_failed_calls.get(&scorer).into_iter().flatten() {
+                    line.part(name, "value", failing.worst[name].as_ref());
+                    line.part(name, "passed", Some(false));
                 }
                 line.failure(&step.name, failure);
                 declared.filter(|name| *name != step.name).for_each(|name| line.failure(name, failure));
@@ -112,8 +111,8 @@ impl JsonLine<'_> {
     fn feedback(&mut self, name: &str, all: &[&Feedback], failing: &FailingErrors) {
         let first = all[0];
         let failure = all.iter().find_map(|feedback| feedback.outcome.failure());
-        let failing = failure.and(failing.named(name));
-        let worst = failing.and_then(|failing| failing.worst.as_ref());
+        let failing = failure.and_then(|_| failing.worst.get(name));
+        let worst = failing.and_then(Option::as_ref);
         self.part(name, "value", first.outcome.to_json().as_ref().or(worst));
         self.part(name, "rationale", first.rationale.as_ref());
         let passed =

@@ -35,6 +35,7 @@ pub struct Filter {
 
 /// Some rows of a run with their results, in dataset order. Each repeat counts as a row.
 pub struct Rows<'a> {
+    run: &'a Run,
     manifest: &'a Manifest,
     index: Index,
     filter: Filter,
@@ -71,7 +72,7 @@ impl<'a> Rows<'a> {
         };
         let matching = slots.len();
         slots.truncate(filter.limit.unwrap_or(matching));
-        Ok(Self { manifest, index, filter, slots, matching, errors_left_out, failing_errors })
+        Ok(Self { run, manifest, index, filter, slots, matching, errors_left_out, failing_errors })
     }
 
     /// Writes a line of JSON for each row, as `docs/results.md` describes it; with `traces`, its trace too.

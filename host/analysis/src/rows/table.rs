@@ -1,6 +1,7 @@
 //! Rows of results as CSV or Parquet.
 
 use std::borrow::Cow;
+use std::collections::HashMap;
 use std::io::Write;
 
 use indexmap::IndexMap;
@@ -14,6 +15,8 @@ use crate::Error;
 const OBJECTS: [&str; 3] = ["inputs", "expectations", "tags"];
 /// With more keys than this, or odd ones, such a part stays one column of JSON.
 const MAX_KEYS: usize = 100;
+/// With more columns than this, the rare feedback names of a scorer share one, or the table would be rows × rows.
+const MAX_COLUMNS: usize = 2000;
 
 /// What has been seen under one key of the JSON lines.
 #[derive(Default)]
@@ -35,6 +38,7 @@ impl Rows<'_> {
             cells(line).for_each(|(key, value)| seen.entry(key.to_owned()).or_default().note(value));
             Ok(())
         })?;
+        let shared = self.share_columns(&mut seen)?;
         // The columns of one feedback stay together, whichever row first had an error or a rationale.
         let owner = |key: &str| key.rsplit_once('/').map_or(key, |(name, _)| name).to_owned();
         let owners: indexmap::IndexSet<String> = seen.keys().map(|key| owner(key)).collect();
@@ -45,7 +49,12 @@ impl Rows<'_> {
         let mut writer = Writer::new(format, heads.collect(), out)?;
         self.each_line(traces, |line| {
             let mut values = vec![None; columns.len()];
+            let mut objects = IndexMap::<&str, IndexMap<&str, &Json<'_>>>::new();
             for (key, value) in cells(line) {
+                if let Some(column) = shared.get(key) {
+                    objects.entry(column.as_str()).or_default().insert(key, value);
+                    continue;
+                }
                 match columns.get_index_of(key) {
                     Some(place) => values[place] = Some(value.borrowed()),
                     None => inner(value).for_each(|(name, value)| {
@@ -54,9 +63,33 @@ impl Rows<'_> {
                     }),
                 }
             }
+            for (column, object) in objects {
+                values[columns.get_index_of(column).expect("it was added to those seen")] = Some(Json::of(&object));
+            }
             Ok(writer.write(&values)?)
         })?;
         Ok(writer.finish()?)
+    }
+
+    /// If `seen` has too many keys, replaces those of rare names. It returns the column that holds each replaced key.
+    fn share_columns(&self, seen: &mut IndexMap<String, Seen>) -> Result<HashMap<String, String>, Error> {
+        let mut shared = HashMap::new();
+        if seen.len() <= MAX_COLUMNS {
+            return Ok(shared);
+        }
+        let scores = self.run.scores()?;
+        let by_name = scores.columns_by_name();
+        for (key, kinds) in std::mem::take(seen) {
+            let feedback = key.rsplit_once('/').and_then(|(name, _)| by_name.get(name));
+            if let Some(rare) = feedback.filter(|feedback| feedback.is_rare) {
+                let column = format!("{}/rare_names/value", self.manifest.scorers[rare.scorer].name);
+                seen.insert(column.clone(), Seen { kind: Some(Kind::Json), keys: None });
+                shared.insert(key, column);
+            } else {
+                seen.insert(key, kinds);
+            }
+        }
+        Ok(shared)
     }
 
     fn each_line(&self, traces: bool, mut visit: impl FnMut(&Fields<'_>) -> Result<(), Error>) -> Result<(), Error> {

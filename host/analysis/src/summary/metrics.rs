@@ -2,7 +2,7 @@
 
 use indexmap::IndexMap;
 use scorebox_model::{Aggregation, mean};
-use scorebox_store::{CallStatus, Column, EntryValue, Manifest, ScoreEntry, Scores, TagColumn};
+use scorebox_store::{CallStatus, EntryValue, Manifest, ScoreEntry, Scores, StepResults, TagColumn};
 use serde::Serialize;
 
 use crate::gate::{self, Measure};
@@ -37,6 +37,9 @@ pub struct FeedbackSummary {
     pub errors: u64,
     /// The 95% interval of its mean.
     pub ci95: Option<Interval>,
+    /// Whether it is one of many names that few rows have. Tables leave it out, and so does a slice without it.
+    #[serde(rename = "rare", skip_serializing_if = "std::ops::Not::not")]
+    pub is_rare: bool,
     /// Its mean, whether or not that is among its metrics.
     #[serde(skip)]
     pub(crate) mean: Option<f64>,
@@ -49,6 +52,33 @@ fn is_zero(count: &u64) -> bool {
     *count == 0
 }
 
+/// A scorer's calls in one slice, as they count for a feedback that none of them gave.
+#[derive(Clone, Copy, Default)]
+struct Calls {
+    failed: u64,
+    answered: u64,
+}
+
+impl Calls {
+    fn of(results: &StepResults, slices: usize, slice_of: impl Fn(usize) -> usize) -> Vec<Self> {
+        let mut calls = vec![Self::default(); slices];
+        for (slot, status) in results.statuses.iter().enumerate() {
+            if let Some(count) = calls[slice_of(slot)].count_of(*status) {
+                *count += 1;
+            }
+        }
+        calls
+    }
+
+    fn count_of(&mut self, status: CallStatus) -> Option<&mut u64> {
+        match status {
+            CallStatus::Missing | CallStatus::LaterTurn => None,
+            _ if status.is_failure() => Some(&mut self.failed),
+            _ => Some(&mut self.answered),
+        }
+    }
+}
+
 /// Computes the [`Slice`]s of one run.
 pub(crate) struct Metrics<'a> {
     manifest: &'a Manifest,
@@ -57,6 +87,8 @@ pub(crate) struct Metrics<'a> {
     measures: Vec<Vec<Measure<'a>>>,
     /// For each column, whether it is pass or fail. A slice alone could look so by chance.
     binary: Vec<bool>,
+    /// For each column, whether any of its values can be averaged.
+    has_mean: Vec<bool>,
 }
 
 impl<'a> Metrics<'a> {
@@ -67,14 +99,15 @@ impl<'a> Metrics<'a> {
             own.chain(gate::measures(gates, step, &column.name)).collect()
         });
         let binary = scores.columns.iter().map(|column| is_binary(&column.entries)).collect();
-        Self { manifest, scores, measures: measures.collect(), binary }
+        let has_mean = scores.columns.iter().map(|column| column.entries.iter().any(|entry| entry.number().is_some()));
+        Self { manifest, scores, measures: measures.collect(), binary, has_mean: has_mean.collect() }
     }
 
     pub fn whole(&self) -> Slice {
         let mut whole = [Slice { rows: self.scores.rows as u64, ..Slice::default() }];
+        let calls: Vec<Calls> = self.scores.scorers.iter().map(|results| Calls::of(results, 1, |_| 0)[0]).collect();
         for (position, column) in self.scores.columns.iter().enumerate() {
-            let coverage = self.coverage(column, 1, |_| 0).remove(0);
-            self.add_feedback(&mut whole[0], position, &column.entries, coverage);
+            self.add_feedback(&mut whole[0], position, &column.entries, calls[column.scorer]);
         }
         self.add_error_counts(&mut whole, |_| 0);
         self.add_totals(&mut whole, |slice| slice.is_none().then_some(0));
@@ -87,11 +120,19 @@ impl<'a> Metrics<'a> {
         let slice_of = |slot: usize| tag.rows[row_of(slot)] as usize;
         let sizes = slicing::sizes(tag, 0..self.scores.rows).into_iter();
         let mut slices: Vec<Slice> = sizes.map(|rows| Slice { rows: rows as u64, ..Slice::default() }).collect();
-        for (position, column) in self.scores.columns.iter().enumerate() {
-            let parts = slicing::partition(tag, &column.entries, |entry| row_of(entry.slot as usize));
-            let coverages = self.coverage(column, slices.len(), slice_of);
-            for ((slice, entries), coverage) in slices.iter_mut().zip(parts).zip(coverages) {
-                self.add_feedback(slice, position, &entries, coverage);
+        let mut columns = self.scores.columns.iter().enumerate().peekable();
+        for (scorer, results) in self.scores.scorers.iter().enumerate() {
+            let calls = Calls::of(results, slices.len(), slice_of);
+            while let Some((position, column)) = columns.next_if(|(_, column)| column.scorer == scorer) {
+                let mut parts = slicing::partition(tag, &column.entries, |entry| row_of(entry.slot as usize));
+                if !column.is_rare {
+                    for slice in 0..slices.len() {
+                        parts.entry(slice).or_default();
+                    }
+                }
+                for (slice, entries) in parts {
+                    self.add_feedback(&mut slices[slice], position, &entries, calls[slice]);
+                }
             }
         }
         self.add_error_counts(&mut slices, slice_of);
@@ -101,28 +142,30 @@ impl<'a> Metrics<'a> {
         slicing::labelled(tag, slices)
     }
 
-    /// Counts each call as scored, unaveraged, skipped or an error.
-    fn coverage(&self, column: &Column, slices: usize, slice_of: impl Fn(usize) -> usize) -> Vec<FeedbackSummary> {
-        let mut coverages = vec![FeedbackSummary::default(); slices];
-        let has_mean = column.entries.iter().any(|entry| entry.number().is_some());
-        let mut calls = column.entries.chunk_by(|left, right| left.slot == right.slot).peekable();
-        for (slot, status) in self.scores.scorers[column.scorer].statuses.iter().enumerate() {
-            let coverage = &mut coverages[slice_of(slot)];
-            match calls.next_if(|entries| entries[0].slot as usize == slot) {
-                Some(entries) if entries.iter().any(|entry| entry.value() == EntryValue::Error) => coverage.errors += 1,
-                Some(entries) if has_mean && entries.iter().all(|entry| entry.number().is_none()) => {
-                    coverage.unaveraged += 1;
-                }
-                Some(_) => coverage.scored += 1,
-                None if status.is_failure() => coverage.errors += 1,
-                None if matches!(status, CallStatus::Missing | CallStatus::LaterTurn) => {}
-                None => coverage.skipped += 1,
+    /// Counts each call as scored, unaveraged, skipped or an error, by a look at only those behind `entries`.
+    fn coverage(&self, position: usize, entries: &[ScoreEntry], mut other_calls: Calls) -> FeedbackSummary {
+        let column = &self.scores.columns[position];
+        let statuses = &self.scores.scorers[column.scorer].statuses;
+        let mut coverage = FeedbackSummary { is_rare: column.is_rare, ..FeedbackSummary::default() };
+        for call in entries.chunk_by(|left, right| left.slot == right.slot) {
+            if let Some(count) = other_calls.count_of(statuses[call[0].slot as usize]) {
+                *count -= 1;
+            }
+            if call.iter().any(|entry| entry.value() == EntryValue::Error) {
+                coverage.errors += 1;
+            } else if self.has_mean[position] && call.iter().all(|entry| entry.number().is_none()) {
+                coverage.unaveraged += 1;
+            } else {
+                coverage.scored += 1;
             }
         }
-        coverages
+        coverage.errors += other_calls.failed;
+        coverage.skipped = other_calls.answered;
+        coverage
     }
 
-    fn add_feedback(&self, slice: &mut Slice, position: usize, entries: &[ScoreEntry], mut summary: FeedbackSummary) {
+    fn add_feedback(&self, slice: &mut Slice, position: usize, entries: &[ScoreEntry], calls: Calls) {
+        let mut summary = self.coverage(position, entries, calls);
         let (column, measures) = (&self.scores.columns[position], &self.measures[position]);
         let numbers = entries.iter().filter_map(ScoreEntry::number);
         summary.mean = mean(numbers.clone());

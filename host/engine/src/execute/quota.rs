@@ -1,5 +1,6 @@
 //! What one plugin may store. The limit on a single result would let it fill a disk in minutes.
 
+use scorebox_model::text::grouped;
 use scorebox_model::{EncodedExtra, Failure, Feedback, Limits, Outcome, Runtime, Step, code};
 use scorebox_store::{Call, Prediction};
 
@@ -9,6 +10,38 @@ const SHARES_PER_OUTPUT: u64 = 128;
 const SHARES_PER_PREDICTION: u64 = 8;
 /// What calls store beyond their share comes out of this many times `limits.output`, until that is used up.
 const OUTPUTS_IN_RESERVE: u64 = 8;
+
+/// Each feedback name becomes metrics, which the manifest holds and every reader keeps in memory.
+const MAX_NAMES: usize = 100_000;
+const MAX_NAME_BYTES_IN_ALL: usize = 8 << 20;
+
+/// The feedback names that the scorers of one plugin have used, beside their own.
+#[derive(Clone, Default)]
+pub struct NameQuota {
+    names: usize,
+    bytes: usize,
+}
+
+impl NameQuota {
+    /// Takes room for a new `name`.
+    pub fn take(&mut self, name: &str) -> Result<(), String> {
+        if self.names >= MAX_NAMES || self.bytes + name.len() > MAX_NAME_BYTES_IN_ALL {
+            return Err(format!(
+                "it has used up the run's {} feedback names, or their {} MiB; put what varies into the rationale",
+                grouped(MAX_NAMES as u64),
+                MAX_NAME_BYTES_IN_ALL >> 20
+            ));
+        }
+        self.count(name);
+        Ok(())
+    }
+
+    /// Counts a `name` that is already stored.
+    pub fn count(&mut self, name: &str) {
+        self.names += 1;
+        self.bytes += name.len();
+    }
+}
 
 /// The room that is left to one step.
 pub struct StorageQuota {

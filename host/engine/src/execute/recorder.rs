@@ -5,11 +5,9 @@ use std::collections::HashMap;
 use scorebox_model::{Failure, Step, code};
 use scorebox_store::{Call, CallResult, CallStatus, Prediction, Records, Scores, Slot, Writer};
 
-use super::quota::{StorageQuota, call_bytes, prediction_bytes};
+use super::quota::{NameQuota, StorageQuota, call_bytes, prediction_bytes};
 use super::streak::LimitStreak;
 use crate::trust::{SealedAnswers, redact_call};
-
-const MAX_NAMES_PER_SCORER: usize = 256;
 
 /// What one call is about: a row, or a conversation.
 #[derive(Clone, Copy)]
@@ -55,12 +53,15 @@ pub struct Recorder {
     /// The position of the scorer that each feedback name belongs to.
     owners: HashMap<String, usize>,
     scorers: Vec<ScorerAccount>,
+    /// By [`ScorerAccount::plugin`].
+    name_quotas: Vec<NameQuota>,
     adapter_quota: Option<StorageQuota>,
     answers: SealedAnswers,
 }
 
 struct ScorerAccount {
-    further_names: usize,
+    /// The position of the first scorer of its plugin, which would otherwise get more names by having more scorers.
+    plugin: usize,
     quota: StorageQuota,
     /// One for each repeat, as a single row that is repeated makes no streak.
     streaks: Vec<LimitStreak>,
@@ -69,22 +70,23 @@ struct ScorerAccount {
 impl Recorder {
     pub fn new(writer: Writer, scores: &Scores, answers: SealedAnswers) -> Self {
         let manifest = writer.run().manifest();
-        let account = |step: &Step| ScorerAccount {
-            further_names: 0,
+        let account = |(position, step): (usize, &Step)| ScorerAccount {
+            plugin: manifest.scorers.iter().position(|other| share_a_plugin(step, other)).unwrap_or(position),
             quota: StorageQuota::of_scorer(step),
             streaks: vec![LimitStreak::default(); manifest.repeat as usize],
         };
-        let mut scorers: Vec<ScorerAccount> = manifest.scorers.iter().map(account).collect();
+        let scorers: Vec<ScorerAccount> = manifest.scorers.iter().enumerate().map(account).collect();
+        let mut name_quotas = vec![NameQuota::default(); scorers.len()];
         let mut owners = HashMap::new();
         for column in &scores.columns {
             owners.insert(column.name.clone(), column.scorer);
             if column.name != manifest.scorers[column.scorer].name {
-                scorers[column.scorer].further_names += 1;
+                name_quotas[scorers[column.scorer].plugin].count(&column.name);
             }
         }
         owners.extend(manifest.scorers.iter().enumerate().map(|(position, step)| (step.name.clone(), position)));
         let adapter_quota = manifest.predict.as_ref().map(StorageQuota::of_adapter);
-        Self { writer, records: Records::default(), owners, scorers, adapter_quota, answers }
+        Self { writer, records: Records::default(), owners, scorers, name_quotas, adapter_quota, answers }
     }
 
     /// Whether `scorer` is not to be called on any subject that has yet to be added.
@@ -152,14 +154,15 @@ impl Recorder {
                 scorers[owner].name
             )),
             _ if self.owners.contains_key(name) => Ok(()),
-            _ if self.scorers[scorer].further_names >= MAX_NAMES_PER_SCORER => Err(format!(
-                "it has used more than {MAX_NAMES_PER_SCORER} feedback names; put what varies into the value"
-            )),
             _ => {
-                self.scorers[scorer].further_names += 1;
+                self.name_quotas[self.scorers[scorer].plugin].take(name)?;
                 self.owners.insert(name.to_owned(), scorer);
                 Ok(())
             }
         }
     }
+}
+
+fn share_a_plugin(step: &Step, other: &Step) -> bool {
+    step.digest.is_some() && step.digest == other.digest
 }

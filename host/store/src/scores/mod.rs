@@ -1,9 +1,13 @@
 //! All results of a run in about sixteen bytes a score.
 
+mod rare;
 mod read;
 mod worst;
 
+use std::collections::HashMap;
+
 use indexmap::IndexSet;
+pub use rare::is_rare_name;
 use scorebox_model::{Direction, Failure, Outcome, Spending, Usage, code};
 
 use crate::{Call, CallResult, Slot};
@@ -36,6 +40,8 @@ pub struct Column {
     pub labels: IndexSet<String>,
     /// What its errors count as, if they count as failures and it has a worst value.
     pub worst: Option<Worst>,
+    /// Whether it is one of many names that few rows have. Tables leave it out, and a failed call is no value of it.
+    pub is_rare: bool,
 }
 
 /// One feedback in a [`Column`].
@@ -78,6 +84,10 @@ pub enum EntryValue {
 }
 
 impl Column {
+    fn new(name: &str, scorer: usize, entries: Vec<ScoreEntry>) -> Self {
+        Self { name: name.to_owned(), scorer, entries, labels: IndexSet::new(), worst: None, is_rare: false }
+    }
+
     /// Each value that the scorer passed or failed, with that verdict.
     pub fn verdicts(&self) -> impl Iterator<Item = (f64, bool)> {
         let values = self.entries.iter().filter(|entry| entry.value() != EntryValue::Error);
@@ -182,6 +192,11 @@ impl Scores {
     /// The column of the feedback `name`.
     pub fn column(&self, name: &str) -> Option<&Column> {
         self.columns.iter().find(|column| column.name == name)
+    }
+
+    /// Every column by its name, for whoever looks up many.
+    pub fn columns_by_name(&self) -> HashMap<&str, &Column> {
+        self.columns.iter().map(|column| (column.name.as_str(), column)).collect()
     }
 }
 

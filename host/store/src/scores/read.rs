@@ -3,9 +3,9 @@
 use std::collections::BTreeMap;
 
 use indexmap::{IndexMap, IndexSet};
-use scorebox_model::{Failure, Feedback, Outcome, Spending, Step, Usage};
+use scorebox_model::{Failure, Feedback, OnError, Outcome, Spending, Step, Usage};
 
-use super::{CallStatus, Column, ErrorKind, Kind, ScoreEntry, Scores, StepResults};
+use super::{CallStatus, Column, ErrorKind, Kind, ScoreEntry, Scores, StepResults, rare};
 use crate::log::Frames;
 use crate::positioned::Positioned;
 use crate::record::{self, Record, RecordKey};
@@ -59,8 +59,7 @@ impl Tally {
         let position = self.columns.get_index_of(name).unwrap_or_else(|| {
             // The first name is on nearly every row, and growing by doubling would leave as much memory behind.
             let entries = Vec::with_capacity(if self.columns.is_empty() { self.versions.len() } else { 0 });
-            let column = Column { name: name.to_owned(), scorer, entries, labels: IndexSet::new(), worst: None };
-            self.columns.insert_full(name.to_owned(), column).0
+            self.columns.insert_full(name.to_owned(), Column::new(name, scorer, entries)).0
         });
         &mut self.columns[position]
     }
@@ -102,6 +101,13 @@ impl Tally {
             let first_use = column.entries.first().map(|entry| entry.slot);
             (declared_at(&column.name).unwrap_or(usize::MAX), first_use, column.name.clone())
         });
+        let statuses = &self.results.statuses;
+        rare::mark(&mut columns, step, statuses);
+        // A failed call is no value of a rare name, but it must fail its row under some name.
+        let has_failing_calls = step.on_error == OnError::Fail && statuses.iter().any(|status| status.is_failure());
+        if has_failing_calls && columns.iter().all(|column| column.is_rare) {
+            columns.insert(0, Column::new(&step.name, scorer, Vec::new()));
+        }
         columns
     }
 

@@ -11,7 +11,10 @@ impl Scores {
             let step = &steps[column.scorer];
             if step.on_error == OnError::Fail {
                 column.worst = worst_of(column, step);
-                fail_errors(column, &self.scorers[column.scorer]);
+                if !column.is_rare {
+                    add_failed_calls(column, &self.scorers[column.scorer]);
+                }
+                fail_errors(column);
             }
         }
     }
@@ -33,13 +36,16 @@ fn worst_of(column: &Column, step: &Step) -> Option<Worst> {
     bound.is_finite().then_some(Worst { value: Outcome::Number(bound), direction })
 }
 
-fn fail_errors(column: &mut Column, calls: &StepResults) {
+fn add_failed_calls(column: &mut Column, calls: &StepResults) {
     for (slot, status) in (0..).zip(&calls.statuses) {
         if status.is_failure() {
             column.entries.push(ScoreEntry { slot, passed: None, kind: Kind::Error, version: 0, number: 0.0 });
         }
     }
     column.entries.sort_by_key(|entry| entry.slot);
+}
+
+fn fail_errors(column: &mut Column) {
     let worst = column.worst.as_ref().and_then(|worst| worst.value.number());
     for entry in column.entries.iter_mut().filter(|entry| matches!(entry.kind, Kind::Error)) {
         entry.passed = Some(false);
