@@ -34,7 +34,7 @@ def test_a_good_scorer_passes_and_its_fuel_and_memory_are_reported(scorebox):
     [
         ("return len(outputs)", 4, "case on line 1"),
         ("calls.append(1); return len(calls)", 1, "carries no state between rows"),
-        ("return sum(1 for a in outputs for b in outputs)", 9, "survives a 1 MB answer"),
+        ("return sum(1 for a in outputs for b in outputs)", 9, "survives a 10 KB answer"),
     ],
 )
 def test_each_fault_fails_its_own_check(scorebox, body, expect, check):
@@ -42,7 +42,23 @@ def test_each_fault_fails_its_own_check(scorebox, body, expect, check):
     assert list(found) == [check]
 
 
+@pytest.mark.parametrize(
+    ("body", "code"),
+    [
+        ("parts = outputs.split('. '); return max(map(parts.count, parts))", "FUEL_EXHAUSTED"),
+        ("return outputs * 5", "OUTPUT_LIMIT"),
+    ],
+)
+def test_a_limit_that_only_a_huge_answer_reaches_is_a_warning(scorebox, body, code):
+    scorebox.write("mine.py", SCORER.format(body=body))
+    report = scorebox.json("test", "mine.py", "--fuel", 1_000_000_000)
+    [warned] = [check for check in report["checks"] if "warning" in check]
+    assert (warned["check"], warned["problem"]) == ("survives a 1 MB answer", None) and code in warned["warning"]
+    assert report["usage"]["mine"]["fuel"] < 500_000_000
+    assert "warning survives a 1 MB answer" in scorebox("test", "mine.py", "--fuel", 1_000_000_000).stdout
+
+
 def test_a_case_that_expects_nothing_is_refused(scorebox):
     scorebox.write("cases.jsonl", [{"outputs": "abc", "expected": 3}])
     refused = scorebox("test", scorebox.write("mine.py", SCORER.format(body="return 1")), exit=2)
-    assert "cases.jsonl, line 1" in refused.stderr
+    assert "cases.jsonl, line 1" in refused.stderr and '{"outputs": "Paris", "expect": true}' in refused.stderr

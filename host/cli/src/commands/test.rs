@@ -14,7 +14,7 @@ pub struct Args {
     /// A source file, a project folder or a .wasm file
     #[arg(default_value = ".")]
     plugin: String,
-    /// The author's cases [default: cases.jsonl beside the plugin]
+    /// JSON Lines of rows, each with `expect` or `expect_error` [default: cases.jsonl beside the plugin]
     #[arg(long, value_name = "FILE")]
     cases: Option<PathBuf>,
     /// Grant the plugin `llm`, `http=ORIGIN` or `read=FOLDER`
@@ -46,9 +46,10 @@ fn describe(report: &TestReport) -> String {
     let mut lines = Vec::new();
     for checks in report.checks.chunk_by(|left, right| left.scorer == right.scorer) {
         lines.push(checks[0].scorer.clone());
-        lines.extend(checks.iter().map(|check| match &check.problem {
-            None => format!("  ok      {}", check.check),
-            Some(problem) => format!("  FAILED  {}: {}", check.check, problem.replace('\n', "\n          ")),
+        lines.extend(checks.iter().map(|check| match (&check.problem, &check.warning) {
+            (None, None) => format!("  ok      {}", check.check),
+            (None, Some(warning)) => format!("  warning {}: {warning}", check.check),
+            (Some(problem), _) => format!("  FAILED  {}: {}", check.check, problem.replace('\n', "\n          ")),
         }));
         if let Some(peak) = report.usage.get(&checks[0].scorer) {
             let share = |used: u64, limit: u64| 100.0 * used as f64 / limit as f64;

@@ -17,14 +17,17 @@ use crate::engine::Engine;
 use crate::error::{Result, bail, ensure};
 use crate::plan::{self, Pace, Resolver};
 
-const LARGE_TEXT_BYTES: usize = 1 << 20;
+/// A long reply of a model, on which a scorer that hits a limit would lose real rows.
+const LONG_ANSWER_BYTES: usize = 10_000;
+/// Far beyond a model's replies. Sound scorers, such as an edit distance, hit a limit on it.
+const HUGE_ANSWER_BYTES: usize = 1_000_000;
 
 /// What `test` found.
 #[derive(Debug, Default, Serialize)]
 pub struct TestReport {
     /// Each case and conformance check.
     pub checks: Vec<Check>,
-    /// For each scorer, the most that one call used.
+    /// For each scorer, the most that one call used, other than that on the 1 MB answer.
     pub usage: IndexMap<String, Peak>,
 }
 
@@ -37,6 +40,9 @@ pub struct Check {
     pub check: String,
     /// What went wrong, if anything.
     pub problem: Option<String>,
+    /// What the author should know, though the check passed.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub warning: Option<String>,
 }
 
 /// The most that a scorer used, beside what it may use.
@@ -141,7 +147,11 @@ impl<'a> Case<'a> {
             turns: Option<Vec<Row<'a>>>,
         }
         let keys: Fields<'_> = serde_json::from_str(text)?;
-        ensure!(keys.get("expect").or(keys.get("expect_error")).is_some(), "a case needs `expect` or `expect_error`");
+        ensure!(
+            keys.get("expect").or(keys.get("expect_error")).is_some(),
+            "a case needs `expect` or `expect_error` beside its row, as in {{\"outputs\": \"Paris\", \"expect\": true}}; \
+             if this file is a dataset, name the cases with --cases"
+        );
         let turns = serde_json::from_str::<Conversation<'_>>(text)?.turns;
         Ok(Self {
             line,
@@ -196,7 +206,12 @@ struct Trial<'a> {
 impl Trial<'_> {
     fn note(&mut self, check: &str, outcome: anyhow::Result<()>) {
         let problem = outcome.err().map(|cause| format!("{cause:#}"));
-        self.report.checks.push(Check { scorer: self.scorer.to_owned(), check: check.to_owned(), problem });
+        self.report.checks.push(Check {
+            scorer: self.scorer.to_owned(),
+            check: check.to_owned(),
+            problem,
+            warning: None,
+        });
     }
 
     fn score_alone(&mut self, runner: Runner, rows: &[Row<'_>]) -> anyhow::Result<Call> {
@@ -221,6 +236,29 @@ impl Trial<'_> {
         runner.settle(measure())
     }
 
+    /// A crash is a fault of the scorer. A limit is the sandbox at work, and in a run it would cost only that row.
+    fn try_huge_answer(&mut self, runner: &Runner, rows: &[Row<'_>]) {
+        // Kept out of the usage, which would otherwise say nothing about ordinary rows.
+        let mut aside = TestReport::default();
+        let call = Trial { report: &mut aside, scorer: self.scorer }.score(runner, &mut None, rows);
+        let mut check = Check {
+            scorer: self.scorer.to_owned(),
+            check: "survives a 1 MB answer".to_owned(),
+            problem: None,
+            warning: None,
+        };
+        match call.failure() {
+            Some(failure) if failure.is_limit() => {
+                check.warning = Some(format!("such a row would be an error: {failure}"))
+            }
+            Some(failure) if failure.code == code::TRAP => {
+                check.problem = Some(format!("{:#}", refusal(failure.clone())))
+            }
+            _ => {}
+        }
+        self.report.checks.push(check);
+    }
+
     fn conform(&mut self, runner: &Runner, cases: &[&Case<'_>]) {
         let sample = |text: &str| {
             let mut row = cases.first().and_then(|case| case.rows.first()).cloned().unwrap_or_default();
@@ -232,12 +270,10 @@ impl Trial<'_> {
             }
             vec![row]
         };
-        let sentence = "Zwölf Boxkämpfer jagen 1,024 quick foxes. ";
-        let large = sentence.repeat(LARGE_TEXT_BYTES / sentence.len());
         let extremes = [
             ("an empty row", vec![Row::default()]),
             ("an empty answer", sample("")),
-            ("a 1 MB answer", sample(&large)),
+            ("a 10 KB answer", sample(&prose(LONG_ANSWER_BYTES))),
         ];
         for (what, rows) in &extremes {
             // It may say that it cannot score such a row, but it must not crash or run away.
@@ -245,6 +281,7 @@ impl Trial<'_> {
             let crash = call.failure().filter(|failure| failure.is_limit() || failure.code == code::TRAP);
             self.note(&format!("survives {what}"), crash.map_or(Ok(()), |failure| Err(refusal(failure.clone()))));
         }
+        self.try_huge_answer(runner, &sample(&prose(HUGE_ANSWER_BYTES)));
 
         let plain = [sample("a few words"), sample("other words")];
         let all: Vec<&[Row<'_>]> =
@@ -259,6 +296,12 @@ impl Trial<'_> {
         let problem = "a row's value depends on the rows before it; keep no state between calls, and seed any randomness from the row";
         self.note("carries no state between rows", if differs { Err(anyhow!(problem)) } else { Ok(()) });
     }
+}
+
+/// Paragraphs of about `bytes` in all. On one endless line, even `.*word.*` would take quadratic time.
+fn prose(bytes: usize) -> String {
+    let paragraph = "Zwölf Boxkämpfer jagen 1,024 quick foxes. ".repeat(8) + "That is all.\n\n";
+    paragraph.repeat(bytes / paragraph.len())
 }
 
 fn select(runner: &Runner, rows: &[Row<'_>]) -> Result<OwnedArguments, Failure> {
