@@ -57,6 +57,13 @@ def test_no_score_is_lost_among_30_000_names(scorebox):
     assert values == {"a9999/value": True, "b9999/value": True, "c9999/value": False}
 
 
+def test_the_summary_has_one_note_in_place_of_the_rare_names(scorebox):
+    run(scorebox, rows(2000), "--slice", "group", scorer="with_total")
+    printed = scorebox("show").stdout
+    assert "gave 6,000 values under 6,000 rare names, such as `a0`, and 2,000 of them failed" in printed
+    assert set(re.findall(r"\w+/mean", printed)) == {"total/mean"}
+
+
 @pytest.mark.parametrize(("count", "is_rare"), [(50, False), (51, True)])
 def test_names_are_rare_only_among_more_than_50(scorebox, count, is_rare):
     data = [{"outputs": "x", "expectations": {"expected_facts": [f"f{n}"]}} for n in range(count)]

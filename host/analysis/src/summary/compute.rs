@@ -109,7 +109,8 @@ impl Summary {
         Slice { metrics: self.metrics, feedback: self.feedback, .. } = metrics.whole();
         self.slices = tags.iter().map(|tag| (tag.tag.clone(), metrics.by(tag))).collect();
 
-        for column in &scores.columns {
+        self.notes.extend(crate::rare::notes(manifest, scores));
+        for column in scores.columns.iter().filter(|column| !column.is_rare) {
             self.note_what_the_mean_holds(column, manifest.scorers[column.scorer].on_error);
         }
         let failed_totals = manifest.totals.iter().filter(|total| total.slice.is_none());

@@ -24,7 +24,7 @@ impl Summary {
         if self.feedback.values().any(|feedback| feedback.unaveraged > 0) {
             heads.push("Not averaged");
         }
-        document.table(&heads, 1, self.feedback.keys().flat_map(|name| self.metric_lines(name)));
+        document.table(&heads, 1, self.listed_names().flat_map(|name| self.metric_lines(name)));
         for (tag, slices) in &self.slices {
             self.write_slices(&mut document, tag, slices);
         }
@@ -70,6 +70,11 @@ impl Summary {
         })
     }
 
+    /// The feedback that the tables list. A note speaks for the rare names.
+    fn listed_names(&self) -> impl Iterator<Item = &str> {
+        self.feedback.iter().filter(|(_, feedback)| !feedback.is_rare).map(|(name, _)| name.as_str())
+    }
+
     fn metric_lines(&self, name: &str) -> Vec<Vec<String>> {
         let feedback = &self.feedback[name];
         let line = |(suffix, value): (&str, f64)| {
@@ -87,7 +92,7 @@ impl Summary {
     /// A column for the first metric of each feedback.
     fn write_slices(&self, document: &mut Document, tag: &str, slices: &IndexMap<String, Slice>) {
         let first_metric = |name| Some((name, format!("{name}/{}", self.metrics_of(name).next()?.0)));
-        let columns: Vec<(&str, String)> = self.feedback.keys().map(String::as_str).filter_map(first_metric).collect();
+        let columns: Vec<(&str, String)> = self.listed_names().filter_map(first_metric).collect();
         let heads: Vec<&str> = [tag, "Rows"].into_iter().chain(columns.iter().map(|(_, key)| key.as_str())).collect();
         let line = |(label, slice): (&String, &Slice)| {
             let cells = columns.iter().map(|(name, key)| slice.cell(name, key));
