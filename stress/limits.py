@@ -74,8 +74,8 @@ def limits(place: Place) -> str:
     require(not wrong, "\n".join(wrong))
 
     with (place.folder / "huge.wasm").open("wb") as file:
-        file.truncate(64 * MIB + 1)
-    require("64 MiB" in place("run", one, "-s", "huge.wasm", exits=[2]).stderr, "a plugin's limit is not named")
+        file.truncate(128 * MIB + 1)
+    require("128 MiB" in place("run", one, "-s", "huge.wasm", exits=[2]).stderr, "a plugin's limit is not named")
     for name in ["endless.jsonl", "endless.csv", "endless.json", "endless.yaml"]:
         (place.folder / name).symlink_to("/dev/zero")
         place("run", name, "-s", "non_empty", exits=[2])

@@ -7,6 +7,8 @@ use std::path::Path;
 
 /// The plugin interface.
 pub const WIT: &str = include_str!("../wit/scorebox.wit");
+/// What the language runtimes export and import beside it.
+pub const INTERPRETER_WIT: &str = include_str!("../sdk/interpreter.wit");
 
 /// Each built-in plugin as `NAME.wasm`, with the names of its entries in `NAME.entries`.
 pub const BUILTINS: Folder = Folder::at("builtins/");

@@ -1,10 +1,10 @@
 """The keys of a `python(...)` SPEC as keyword arguments. Each reaches the user's code, or is refused."""
 
-import inspect
 from collections.abc import Callable, Set
 from typing import Any
 
-from .replies import Refusal
+from scorebox._sdk.replies import Refusal
+from scorebox._sdk.signature import named_parameters, takes_any_keyword
 
 #: The engine applies these itself to a built-in judge that the user's code lists.
 JUDGE_KEYS = frozenset({"model", "base_url", "extra_headers", "inference_params"})
@@ -14,15 +14,9 @@ SHARED_KEYS = frozenset({"cache"})
 
 def taken_by(function: Callable[..., Any], keys: dict[str, Any]) -> dict[str, Any]:
     """Those of `keys` that `function` has a parameter for."""
-    try:
-        parameters = inspect.signature(function).parameters.values()
-        # A decorator may add parameters of its own.
-        outer = inspect.signature(function, follow_wrapped=False).parameters.values()
-    except ValueError:
-        # Some callables that are written in C have no signature.
-        return keys
-    named = {p.name for p in (*parameters, *outer) if p.kind in (p.POSITIONAL_OR_KEYWORD, p.KEYWORD_ONLY)}
-    takes_any = any(p.kind is p.VAR_KEYWORD for p in parameters)
+    # A decorator may add parameters of its own.
+    named = named_parameters(function) | named_parameters(function, follow_wrapped=False)
+    takes_any = takes_any_keyword(function)
     return {key: value for key, value in keys.items() if key in named or (takes_any and key not in SHARED_KEYS)}
 
 

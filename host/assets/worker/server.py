@@ -1,4 +1,4 @@
-"""The subprocess of `python(call=...)`. The engine's `runner/python.rs` is the other end."""
+"""The subprocess of `python(call=...)`. The engine's `backend/python.rs` is the other end."""
 
 import functools
 import importlib
@@ -12,9 +12,11 @@ from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
+from scorebox._sdk.replies import Refusal, failure, to_json
+
 from . import adapters, prompts, scorers, tracing
 from .keywords import JUDGE_KEYS, SHARED_KEYS, taken_by
-from .replies import Offer, Refusal, failure, to_json, wait_for, wait_for_idle_loop
+from .offers import Offer, wait_for, wait_for_idle_loop
 
 #: The engine bounds the calls in flight, and a thread starts only when none is idle.
 _MAX_THREADS = 8192

@@ -1,14 +1,11 @@
-"""MLflow's traces: keeping those that a call makes from the tracking server, and building those that scorers read."""
+"""Keeps the MLflow traces that a call makes from the tracking server."""
 
 import functools
 import sys
 import threading
-import uuid
 from collections.abc import Callable, Sequence
 from contextvars import ContextVar
 from typing import Any
-
-from scorebox._sdk.trace import Trace
 
 _kept: ContextVar[list[Any] | None] = ContextVar("kept", default=None)
 _patching = threading.Lock()
@@ -55,34 +52,12 @@ def _intercept_exports() -> None:
     MlflowV3SpanExporter.export, base_mlflow.maybe_get_request_id = export, evaluation_id
 
 
-def call_traced(name: str, function: Callable[..., Any], inputs: dict[str, Any]) -> Any:
+def call_traced(name: str, function: Callable[[], Any], inputs: dict[str, Any]) -> Any:
     """Calls `function` in a root span, so that all the spans that it makes are of one trace."""
     import mlflow
 
     with mlflow.start_span(name, "CHAIN") as span:
         span.set_inputs(inputs)
-        outputs = function(inputs)
+        outputs = function()
         span.set_outputs(outputs)
         return outputs
-
-
-def to_mlflow(trace: Trace) -> Any:
-    """The same trace as MLflow's own class."""
-    from mlflow import entities
-
-    stored = trace.to_dict()
-    nowhere = {"type": "MLFLOW_EXPERIMENT", "mlflow_experiment": {"experiment_id": "0"}}
-    stored["info"].setdefault("trace_location", nowhere)
-    for span in stored["data"]["spans"]:
-        span["attributes"]["mlflow.traceRequestId"] = f'"{trace.trace_id}"'
-    return entities.Trace.from_dict(stored)
-
-
-def of_static_row(inputs: Any, outputs: Any) -> dict[str, Any]:
-    """The trace of one span that MLflow makes up for a row without one, in scorebox's shape."""
-    digits = uuid.uuid4().hex
-    span = {"id": digits[:16], "parent": None, "name": "root_span", "type": "CHAIN", "start_ns": 0, "end_ns": 0}
-    trace = {"id": f"tr-{digits}", "state": "OK", "start_ms": 0, "duration_ms": 0, "session": None}
-    ending = {"status": "OK", "status_message": "", "attributes": {}, "events": [], "links": []}
-    root = {**span, "inputs": inputs, "outputs": outputs, **ending}
-    return {**trace, "metadata": {}, "tags": {}, "assessments": [], "info": {}, "spans": [root]}

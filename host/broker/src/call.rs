@@ -93,6 +93,11 @@ impl Call {
         self.chat_with(None, None, request).await
     }
 
+    /// Whether `uri` is the step's model or an approved one.
+    pub fn has_model(&self, uri: &str) -> bool {
+        self.access.models.iter().any(|model| model.uri == uri)
+    }
+
     /// Calls the step's model or an approved one, with the sampling settings of a judge that the plugin declared.
     pub async fn chat_with(
         &self,

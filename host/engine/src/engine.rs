@@ -1,13 +1,13 @@
 //! What outlives a single run: the folders, and the sandbox with its loaded plugins.
 
-use std::sync::{Arc, OnceLock};
+use std::sync::{Arc, Mutex, OnceLock, Weak};
 
 use scorebox_analysis::Summary;
 use scorebox_sandbox::{Sandbox, SandboxSettings};
 use scorebox_store::{Run, Store};
 use scorebox_suite::RunRef;
 
-use crate::backend::Plugins;
+use crate::backend::{Confined, Plugins};
 use crate::error::Result;
 use crate::monitor::Monitor;
 use crate::setup::{Setup, learn_variables};
@@ -21,6 +21,8 @@ pub struct Engine {
     /// Whoever watches the work, and can stop it.
     pub monitor: Arc<Monitor>,
     plugins: OnceLock<Arc<Plugins>>,
+    /// The scripts that run confined, so that their steps share processes.
+    pub(crate) confined: Mutex<Vec<Weak<Confined>>>,
 }
 
 impl Engine {
@@ -28,7 +30,7 @@ impl Engine {
     pub fn new(setup: Setup, monitor: Monitor) -> Self {
         learn_variables(&setup.environment);
         let store = Store::new(setup.store_dir.clone());
-        Self { setup, store, monitor: Arc::new(monitor), plugins: OnceLock::new() }
+        Self { setup, store, monitor: Arc::new(monitor), plugins: OnceLock::new(), confined: Mutex::default() }
     }
 
     /// Another engine on the same cache folder, which shares the sandbox and the plugins that are loaded in it.
@@ -57,6 +59,17 @@ impl Engine {
         let mut summary = scorebox_analysis::summarize(run, run.baseline().as_ref())?;
         summary.mlflow_run_id = scorebox_mlflow::logged_run_id(run);
         Ok(summary)
+    }
+
+    /// How to build a script, or to install its packages.
+    pub(crate) fn toolchain_options(&self, offline: bool) -> scorebox_toolchain::Options {
+        let notify = self.monitor.notify.clone();
+        scorebox_toolchain::Options {
+            cache_dir: self.setup.cache_dir.clone(),
+            include: Vec::new(),
+            offline,
+            notify: Box::new(move |message| notify(message)),
+        }
     }
 
     pub(crate) fn plugins(&self) -> anyhow::Result<&Arc<Plugins>> {

@@ -16,6 +16,8 @@ pub struct Setup {
     pub environment: Environment,
     /// The command that runs [`scorebox_sandbox::compile_main`]. Under Python, our own executable is not scorebox.
     pub compiler: Vec<OsString>,
+    /// The interpreter whose packages a confined script gets. By default, the first on the path.
+    pub python: Option<PathBuf>,
 }
 
 impl Setup {
@@ -34,6 +36,7 @@ impl Setup {
             cache_dir: std::path::absolute(cache_dir)?,
             environment: Environment::new(process, read_dotenv(Path::new(".env"))?),
             compiler,
+            python: None,
         })
     }
 }

@@ -34,6 +34,7 @@ impl Workbench {
             cache_dir: folder.path().join("cache"),
             environment: Environment::default(),
             compiler: Vec::new(),
+            python: None,
         };
         Self { engine: Engine::new(setup, Monitor::new(|_| ())), program: Arc::default(), folder }
     }

@@ -16,6 +16,10 @@ pub struct Grant {
     pub http: Vec<String>,
     /// The folders that it may read.
     pub read: Vec<String>,
+    /// The environment variables that it may read.
+    pub env: Vec<String>,
+    /// It may run as native code in a confined process. A Python file of your own needs no such grant.
+    pub confined: bool,
 }
 
 /// A header that the host adds, from an environment variable, to a plugin's requests to one origin.
@@ -54,6 +58,9 @@ pub struct Access {
     pub secrets: Vec<SecretHeader>,
     /// The folders that it may read: the name that it sees, and the real path.
     pub read: IndexMap<String, PathBuf>,
+    /// The names of the variables that it may read.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub env: Vec<String>,
     /// Whether replies are cached. By default a model's are, and a server's are not.
     pub cache: Option<bool>,
 }

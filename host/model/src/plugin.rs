@@ -3,7 +3,7 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{Aggregation, Need, Object};
+use crate::{Aggregation, Failure, Need, Object};
 
 /// The reply of `describe`.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -19,6 +19,24 @@ pub struct Description {
     pub license: Option<String>,
     /// Its scorers and adapters.
     pub entries: Vec<Entry>,
+    /// The functions of a script that `PLUGIN#NAME` may call to make its entries.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub factories: Vec<Factory>,
+    /// Why it has nothing to describe.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub error: Option<Failure>,
+}
+
+/// A function of a script.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Factory {
+    /// Its name.
+    pub name: String,
+    /// Those that take a keyword.
+    pub parameters: Vec<String>,
+    /// Whether it makes scorers that are not among the entries.
+    pub is_left_out: bool,
 }
 
 /// One scorer or adapter of a plugin.
@@ -41,6 +59,18 @@ pub struct Entry {
     /// Among built-ins of one name, this one runs when the config has this key as `true`.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub selected_by: Option<String>,
+    /// The Python packages that its code uses, and that are absent or there in part only.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub lacks: Vec<String>,
+    /// Those that it goes on without.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub prefers: Vec<String>,
+    /// The name of what it remembers from row to row, for which it needs one instance for all.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub state: Option<String>,
+    /// It remembers nothing, so an instance may serve any rows.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub stateless: bool,
 }
 
 /// What an [`Entry`] is.
@@ -66,6 +96,9 @@ pub struct Capabilities {
     pub http: Vec<String>,
     /// It reads folders.
     pub read: bool,
+    /// Those of `llm`, `http` and `read` that it can do without, and takes if they are granted.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub optional: Vec<String>,
 }
 
 /// A built-in scorer as a plugin names it.

@@ -60,7 +60,7 @@ impl Step {
 
     /// Whether its results follow from the data alone.
     pub fn is_pure(&self) -> bool {
-        self.runtime == Runtime::Sandbox && !self.access.calls_out()
+        self.runtime.is_contained() && !self.access.calls_out()
     }
 }
 
@@ -71,10 +71,19 @@ pub enum Runtime {
     /// In the WebAssembly sandbox.
     #[default]
     Sandbox,
+    /// In a native process that the system confines.
+    Confined,
     /// In a subprocess, unsandboxed.
     Command,
     /// In the calling program, unsandboxed.
     Caller,
+}
+
+impl Runtime {
+    /// Whether the code is a plugin's, which reaches only what it was granted and is not believed.
+    pub fn is_contained(self) -> bool {
+        matches!(self, Self::Sandbox | Self::Confined)
+    }
 }
 
 /// What an error of a scorer counts as.
@@ -88,7 +97,7 @@ pub enum OnError {
     Fail,
 }
 
-/// How many rows share an instance of a pure scorer.
+/// How many rows share an instance of a scorer.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
 pub enum Isolation {
@@ -97,4 +106,8 @@ pub enum Isolation {
     Chunk,
     /// One row, so that nothing carries over.
     Row,
+    /// All rows, in the dataset's order.
+    Run,
+    /// Any number, as the scorer remembers nothing that changes its results.
+    Any,
 }

@@ -44,6 +44,7 @@ impl Session {
         let owns_mlflow_run = tracking.get_item("owns_mlflow_run")?.extract()?;
 
         let mut setup = Setup::from_environment(compiler).map_err(exception)?;
+        setup.python = py.import("sys")?.getattr("executable")?.extract()?;
         for (name, value) in &variables {
             setup.environment.set(name, value);
         }

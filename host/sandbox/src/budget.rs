@@ -7,8 +7,8 @@ use scorebox_model::text::grouped;
 use scorebox_model::{Failure, Limits, code, spelled};
 
 /// An interpreter may compile a whole program in `load`.
-const LOAD_FUEL: u64 = 50_000_000_000;
-const LOAD_TIMEOUT_MS: u64 = 30_000;
+const LOAD_FUEL: u64 = 100_000_000_000;
+const LOAD_TIMEOUT_MS: u64 = 60_000;
 /// Calls beyond the row's budget are refused one by one. A plugin that keeps asking is stopped after this many.
 const SPARE_HOST_CALLS: u32 = 10_000;
 
@@ -59,19 +59,31 @@ impl CallBudget {
         );
         Failure::new(code::FUEL_EXHAUSTED, message)
     }
+}
 
-    pub fn out_of_time(&self) -> Failure {
-        let limit = humantime::format_duration(Duration::from_millis(self.timeout_ms));
-        let advice = spelled!(
-            "raise the limit with --timeout or `limits = {{ timeout = … }}`",
-            "raise the limit with limits={{\"timeout\": …}}"
-        );
-        Failure::new(code::TIMEOUT, format!("the plugin needs more than {limit}; {advice}"))
-    }
+/// The failure of a call that passed its deadline.
+pub fn out_of_time(timeout_ms: u64) -> Failure {
+    let limit = humantime::format_duration(Duration::from_millis(timeout_ms));
+    let advice = spelled!(
+        "raise the limit with --timeout or `limits = {{ timeout = … }}`",
+        "raise the limit with limits={{\"timeout\": …}}"
+    );
+    Failure::new(code::TIMEOUT, format!("the plugin needs more than {limit}; {advice}"))
+}
 
-    pub fn too_much_output(&self) -> Failure {
-        let limit = ByteSize(self.output_bytes);
-        let advice = "raise the limit with `limits = { output = … }`";
-        Failure::new(code::OUTPUT_LIMIT, format!("the plugin's result or request is larger than {limit}; {advice}"))
-    }
+/// The failure of a call whose result or request was larger than `bytes`.
+pub fn too_much_output(bytes: u64) -> Failure {
+    let limit = ByteSize(bytes);
+    let advice = "raise the limit with `limits = { output = … }`";
+    Failure::new(code::OUTPUT_LIMIT, format!("the plugin's result or request is larger than {limit}; {advice}"))
+}
+
+/// The failure of a call that wanted more memory than `bytes`.
+pub fn out_of_memory(bytes: u64) -> Failure {
+    let message = format!(
+        "the plugin needs more than {} of memory; raise the limit with {option}",
+        ByteSize(bytes),
+        option = spelled!("--memory or `limits = {{ memory = … }}`", "limits={{\"memory\": …}}")
+    );
+    Failure::new(code::MEMORY_LIMIT, message)
 }

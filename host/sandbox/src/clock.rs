@@ -15,6 +15,8 @@ use crate::Entropy;
 
 /// How far a virtual clock moves each time it is read, so that a loop that watches it ends.
 const STEP_NS: u64 = 10_000;
+/// About what a current core gets through.
+const FUEL_PER_NS: u64 = 8;
 const UNSET: u64 = u64::MAX;
 
 /// The clock of one instance. Clones share it.
@@ -90,6 +92,13 @@ impl Clock {
             wasmtime_wasi::runtime::with_ambient_tokio_runtime(sleep).await;
         }
         Ok(())
+    }
+
+    /// Moves a virtual clock by the time that `fuel` stands for.
+    pub fn spend(&self, fuel: u64) {
+        if let Some(now) = &self.0.virtual_now {
+            now.fetch_add(fuel / FUEL_PER_NS, Relaxed);
+        }
     }
 
     /// A timer that rings when the guest's monotonic clock shows `when`.

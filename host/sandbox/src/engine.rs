@@ -8,6 +8,9 @@ use wasmtime::{Config, Engine, Memory, MemoryType, Store};
 /// How often a running guest looks at its deadline.
 const TICK: Duration = Duration::from_millis(10);
 
+/// Python needs this to reach its own recursion limit. Only what is used takes memory.
+const GUEST_STACK_BYTES: usize = 4 << 20;
+
 /// How linear memories use the address space. Code compiled for one layout does not run on the other.
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) enum Layout {
@@ -34,6 +37,8 @@ pub(crate) fn config(layout: Layout) -> Config {
         .consume_fuel(true)
         .epoch_interruption(true)
         .wasm_memory64(false)
+        .max_wasm_stack(GUEST_STACK_BYTES)
+        .async_stack_size(GUEST_STACK_BYTES + (1 << 20))
         // Results are the same on every processor.
         .cranelift_nan_canonicalization(true)
         .relaxed_simd_deterministic(true)

@@ -37,6 +37,10 @@ pub(crate) struct Exports {
     pub aggregate: Option<Reducer>,
     pub predict: Option<Export<(Fields, Fields), Reply<Prediction>>>,
     pub load: Option<Export<(Bytes,), Reply<()>>>,
+    pub answer: Option<Export<(Text,), (String,)>>,
+    pub answer_marshalled: Option<Export<(Bytes,), (String,)>>,
+    pub warm: Option<Export<(), (bool,)>>,
+    pub memory: Option<Export<(), (Vec<u8>,)>>,
 }
 
 impl Exports {
@@ -61,7 +65,16 @@ impl Exports {
             aggregate: Export::find(pre, "totalling", "aggregate")?,
             predict: Export::find(pre, "predicting", "predict")?,
             load: Export::find(pre, "loading", "load")?,
+            answer: Export::find(pre, "answering", "answer")?,
+            answer_marshalled: Export::find(pre, "unmarshalling", "answer")?,
+            warm: Export::find(pre, "warming", "warm")?,
+            memory: Export::find(pre, "imaging", "memory")?,
         })
+    }
+
+    /// Whether it is one of our language runtimes.
+    pub fn is_interpreter(&self) -> bool {
+        self.answer.is_some() || self.answer_marshalled.is_some()
     }
 
     pub fn score_of(&self, instance: Instance, store: &mut Store<State>) -> Option<Score> {
@@ -93,5 +106,6 @@ impl<P: ComponentNamedList + Lower, R: ComponentNamedList + Lift> Export<P, R> {
 
 /// Finds any 1.x version of the interface.
 fn interface(component: &Component, name: &str) -> Option<ComponentExportIndex> {
-    component.get_export_index(None, format!("scorebox:eval/{name}@1.0.0").as_str())
+    let in_package = |package| component.get_export_index(None, format!("scorebox:{package}/{name}@1.0.0").as_str());
+    in_package("eval").or_else(|| in_package("interpreter"))
 }

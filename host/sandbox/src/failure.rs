@@ -8,9 +8,9 @@ use wasmtime::component::ResourceTableError;
 use wasmtime::{Error, OutOfMemory, Trap, WasmBacktrace};
 use wasmtime_wasi::I32Exit;
 
+use crate::budget::{out_of_time, too_much_output};
 use crate::error::one_line;
 use crate::state::{MAX_HOST_RESOURCES, State};
-use crate::wire;
 
 const MAX_CODE_BYTES: usize = 64;
 const MAX_MESSAGE_BYTES: usize = 2 << 10;
@@ -22,7 +22,7 @@ pub(crate) fn stopped(error: &Error, state: &State) -> Failure {
     let crashed = |how: String| Failure::new(code::TRAP, format!("the plugin {how}"));
     let mut failure = match error.downcast_ref::<Trap>() {
         Some(Trap::OutOfFuel) => state.budget.out_of_fuel(),
-        Some(Trap::Interrupt) => state.budget.out_of_time(),
+        Some(Trap::Interrupt) => out_of_time(state.budget.timeout_ms),
         Some(Trap::StackOverflow) => crashed("overflowed its stack; it may recurse without end".into()),
         // This is how a panic, an abort or an uncaught exception ends, and the reason was printed just before.
         Some(Trap::UnreachableCodeReached) if let Some(line) = state.console.text().lines().last() => {
@@ -42,7 +42,7 @@ pub(crate) fn stopped(error: &Error, state: &State) -> Failure {
         }
         // wasmtime keeps the type of this error to itself. The tests pin its wording.
         None if error.root_cause().to_string().contains("fuel allocated for hostcalls") => {
-            state.budget.too_much_output()
+            too_much_output(state.budget.output_bytes)
         }
         None => crashed(format!("was stopped: {}", one_line(error.root_cause()))),
     };
@@ -52,9 +52,9 @@ pub(crate) fn stopped(error: &Error, state: &State) -> Failure {
     with_console(failure, state)
 }
 
-/// A failure that the guest reported itself.
+/// A failure that a plugin reported itself, cut to size and without a code that only the host may give.
 #[cold]
-pub(crate) fn reported(wire::Failure { code, message, details }: wire::Failure) -> Failure {
+pub fn reported(Failure { code, message, details }: Failure) -> Failure {
     let code = head(code, MAX_CODE_BYTES);
     // What a reader would take for the code, whatever blanks or invisible characters pad it.
     let letters = code.trim_matches(|c: char| !c.is_alphanumeric());
@@ -66,9 +66,12 @@ pub(crate) fn reported(wire::Failure { code, message, details }: wire::Failure) 
     }
 }
 
-/// Adds what the guest printed during the call to the details.
-pub(crate) fn with_console(mut failure: Failure, state: &State) -> Failure {
-    let printed = state.console.text();
+pub(crate) fn with_console(failure: Failure, state: &State) -> Failure {
+    with_printed(failure, &state.console.text())
+}
+
+/// Adds what a plugin printed during the call to the details.
+pub fn with_printed(mut failure: Failure, printed: &str) -> Failure {
     if !printed.is_empty() {
         let before = failure.details.map(|details| format!("{}\n\n", details.trim_end())).unwrap_or_default();
         failure.details = Some(format!("{before}The plugin printed:\n{printed}"));

@@ -34,9 +34,14 @@ pub(crate) struct Guest {
 }
 
 impl Guest {
-    pub async fn start(linked: &Arc<Linked>, options: &Options, mode: Mode) -> Result<Self, Failure> {
+    pub async fn start(
+        linked: &Arc<Linked>,
+        options: &Options,
+        mode: Mode,
+        carried_bytes: u64,
+    ) -> Result<Self, Failure> {
         let direct = linked.direct.as_ref().filter(|_| mode == Mode::Blocking);
-        let mut store = State::new_store(linked.suspending.engine(), options, mode)?;
+        let mut store = State::new_store(linked.suspending.engine(), options, mode, carried_bytes)?;
         begin(&mut store, CallBudget::for_setup(&options.limits, 0));
         let instance = match direct {
             Some(direct) => direct.instantiate(&mut store),
@@ -63,8 +68,15 @@ impl Guest {
 
     pub async fn describe(&mut self) -> Result<Description, Failure> {
         let describe = self.export("setup", |exports| &exports.describe)?;
-        let (json,) = self.call(describe, (), CallBudget::for_setup(&self.limits, 0)).await?;
-        self.parse("describe", &json)
+        // An interpreter may import modules to see what they need.
+        let budget = if self.linked.exports.is_interpreter() { CallBudget::for_load } else { CallBudget::for_setup };
+        let budget = budget(&self.limits, 0);
+        let (json,) = self.call(describe, (), budget).await?;
+        let mut description: Description = self.parse("describe", &json)?;
+        match description.error.take() {
+            Some(failure) => Err(self.with_console(failure::reported(failure))),
+            None => Ok(description),
+        }
     }
 
     pub async fn configure(&mut self, name: &str, config: &str) -> Result<Plan, Failure> {
@@ -87,9 +99,9 @@ impl Guest {
         };
 
         let mut failures = 0;
-        let mut on_failure = |failure| {
+        let mut on_failure = |failure: wire::Failure| {
             failures += 1;
-            let failure = failure::reported(failure);
+            let failure = failure::reported(failure.into());
             if failures <= MAX_CONSOLE_COPIES { self.with_console(failure) } else { failure }
         };
         Ok(self.unwrap(reply)?.into_iter().map(|feedback| feedback.into_model(&mut on_failure)).collect())
@@ -110,6 +122,38 @@ impl Guest {
             })?,
         };
         Ok(Prediction { outputs, extra })
+    }
+
+    /// All of `requests` together get the budget of one row with arguments of `row_bytes`.
+    pub async fn answer(&mut self, requests: &Requests, row_bytes: usize) -> Result<Answered, Failure> {
+        let budget = CallBudget::for_row(&self.limits, row_bytes);
+        self.store.data().seed.take_has_drawn();
+        let (replies,) = match requests {
+            Requests::Lines(lines) => {
+                let answer = self.export("answering", |exports| &exports.answer)?;
+                self.call(answer, (lines,), budget).await?
+            }
+            Requests::Marshalled(bytes) => {
+                let answer = self.export("unmarshalling", |exports| &exports.answer_marshalled)?;
+                self.call(answer, (bytes,), budget).await?
+            }
+        };
+        let state = self.store.data();
+        Ok(Answered { replies, printed: state.console.text(), has_drawn: state.seed.take_has_drawn() })
+    }
+
+    /// Has an interpreter import its packages. False if it could not, or now holds something that is not in its memory.
+    pub async fn warm(&mut self) -> Result<bool, Failure> {
+        let warm = self.export("warming", |exports| &exports.warm)?;
+        let (is_warm,) = self.call(warm, (), CallBudget::for_load(&self.limits, 0)).await?;
+        Ok(is_warm && self.store.data().table.is_empty())
+    }
+
+    /// A copy of its linear memory.
+    pub async fn memory(&mut self) -> Result<Vec<u8>, Failure> {
+        let memory = self.export("imaging", |exports| &exports.memory)?;
+        let budget = CallBudget { output_bytes: 2 * self.peak_memory(), ..CallBudget::for_setup(&self.limits, 0) };
+        Ok(self.call(memory, (), budget).await?.0)
     }
 
     /// Calls `total` or `aggregate`.
@@ -167,7 +211,7 @@ impl Guest {
     }
 
     fn unwrap<T>(&self, (result,): Reply<T>) -> Result<T, Failure> {
-        result.map_err(|failure| self.with_console(failure::reported(failure)))
+        result.map_err(|failure| self.with_console(failure::reported(failure.into())))
     }
 
     fn parse<T: DeserializeOwned>(&self, function: &str, json: &str) -> Result<T, Failure> {
@@ -191,6 +235,7 @@ fn begin(store: &mut Store<State>, budget: CallBudget) {
     let state = store.data_mut();
     state.console.clear();
     state.clock.start_call(budget.timeout_ms);
+    state.fuel_at_last_tick = budget.fuel;
     state.budget = budget;
 }
 
@@ -205,4 +250,22 @@ pub struct Prediction {
     pub outputs: Json<'static>,
     /// Unchecked JSON: `spans` or `trace`.
     pub extra: Option<String>,
+}
+
+/// Requests in the form that an interpreter takes.
+pub enum Requests {
+    /// A line of JSON for each.
+    Lines(String),
+    /// A list in Python's `marshal` format.
+    Marshalled(Vec<u8>),
+}
+
+/// What came of an interpreter's requests.
+pub struct Answered {
+    /// Unchecked: a line of JSON for each.
+    pub replies: String,
+    /// The end of what it printed meanwhile.
+    pub printed: String,
+    /// Whether it drew random numbers.
+    pub has_drawn: bool,
 }

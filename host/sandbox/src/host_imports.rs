@@ -30,6 +30,7 @@ pub(crate) fn link_direct(linker: &mut Linker<State>) -> Result<()> {
 
 /// Defines the interface for guests that run on a stack of their own.
 pub(crate) fn link_suspending(linker: &mut Linker<State>) -> Result<()> {
+    link_surroundings(linker)?;
     let mut interface = linker.instance(INTERFACE)?;
     for (name, function) in FUNCTIONS {
         interface.func_wrap_async(name, move |mut store, (request,)| {
@@ -43,6 +44,17 @@ pub(crate) fn link_suspending(linker: &mut Linker<State>) -> Result<()> {
         })?;
     }
     Ok(())
+}
+
+fn link_surroundings(linker: &mut Linker<State>) -> Result<()> {
+    let mut interface = linker.instance("scorebox:interpreter/surroundings@1.0.0")?;
+    interface.func_wrap("variables", |store, ()| {
+        Ok((store.data().surroundings.as_ref().map(|surroundings| surroundings.variables()).unwrap_or_default(),))
+    })?;
+    interface.func_wrap("report-missing", |store, (lookup,): (String,)| match &store.data().surroundings {
+        Some(surroundings) => surroundings.check_missing(&lookup).map_err(Error::new),
+        None => Ok(()),
+    })
 }
 
 /// Counts a request and finds its host. The outer error stops the guest; the inner one is handed to it.

@@ -1,9 +1,9 @@
 use scorebox_model::{Arguments, Failure, Feedback, Plan};
 
-use crate::guest::{Guest, Prediction};
+use crate::guest::{Answered, Guest, Prediction, Requests};
 use crate::mode::block_on;
 
-/// A running plugin whose calls block the thread, which needs 1 MiB of free stack.
+/// A running plugin whose calls block the thread, which needs 5 MiB of free stack.
 pub struct Instance(pub(crate) Guest);
 
 impl Instance {
@@ -21,6 +21,11 @@ impl Instance {
     /// Scores one row. Names and values come back unchecked.
     pub fn score(&mut self, arguments: &Arguments<'_>) -> Result<Vec<Feedback>, Failure> {
         block_on(self.0.score(arguments))
+    }
+
+    /// Has an interpreter answer `requests`, on the budget of one row with arguments of `row_bytes`.
+    pub fn answer(&mut self, requests: &Requests, row_bytes: usize) -> Result<Answered, Failure> {
+        block_on(self.0.answer(requests, row_bytes))
     }
 
     /// Computes the corpus metric of the feedback `name` from its summed counts.
@@ -61,6 +66,16 @@ impl AsyncInstance {
     /// Scores one row. Names and values come back unchecked.
     pub async fn score(&mut self, arguments: &Arguments<'_>) -> Result<Vec<Feedback>, Failure> {
         self.0.score(arguments).await
+    }
+
+    /// Has an interpreter answer `requests`, on the budget of one row with arguments of `row_bytes`.
+    pub async fn answer(&mut self, requests: &Requests, row_bytes: usize) -> Result<Answered, Failure> {
+        self.0.answer(requests, row_bytes).await
+    }
+
+    /// Starts the random bytes of a seeded instance over, from `seed`.
+    pub fn reseed(&mut self, seed: u64) {
+        self.0.reseed(seed);
     }
 
     /// Gets the app's outputs for one row. Only `inputs` and `context` reach the guest.

@@ -17,6 +17,7 @@ mod file;
 mod guest;
 mod host;
 mod host_imports;
+mod image;
 mod instance;
 mod limiter;
 mod linked;
@@ -27,19 +28,23 @@ mod pool;
 mod random;
 mod sandbox;
 mod state;
+mod surroundings;
 mod wasi;
 mod wasi_context;
 mod wire;
 
+pub use budget::{out_of_memory, out_of_time, too_much_output};
 pub use compile::compile_main;
 pub use error::LoadError;
-pub use file::split_payload;
-pub use guest::Prediction;
+pub use failure::{reported, with_printed};
+pub use file::{payload_of, split_payload};
+pub use guest::{Answered, Prediction, Requests};
 pub use host::{Host, HostFunction};
 pub use instance::{AsyncInstance, Instance};
 pub use options::{Entropy, Options};
 pub use plugin::Plugin;
 pub use sandbox::{Sandbox, SandboxSettings};
+pub use surroundings::Surroundings;
 
 /// The size of the largest plugin file, payload included. Read no more than this and one byte.
-pub const MAX_PLUGIN_BYTES: usize = 64 << 20;
+pub const MAX_PLUGIN_BYTES: usize = 128 << 20;

@@ -1,13 +1,13 @@
 //! Caps on what an instance holds: memories, tables and core instances.
 
-use bytesize::ByteSize;
 use scorebox_model::text::grouped;
-use scorebox_model::{Failure, code, spelled};
+use scorebox_model::{Failure, code};
 use wasmparser::{ElementItems, Parser, Payload};
 use wasmtime::component::Component;
 use wasmtime::{Error, ResourceLimiter, Result, ensure};
 
 use crate::LoadError;
+use crate::budget::out_of_memory;
 
 // Several times what an interpreter needs. CPython has 1 memory, 2 tables and 14 core instances.
 pub(crate) const MAX_MEMORIES: u32 = 8;
@@ -61,26 +61,24 @@ pub(crate) fn check_modules(component: &[u8]) -> Result<()> {
 /// It stops the guest rather than refuse the growth, which most guests would turn into a puzzling `unreachable`.
 pub(crate) struct Limiter {
     max_memory_bytes: u64,
+    /// The size of its script and packages, which are not counted.
+    carried_bytes: u64,
     /// Memories never shrink, so this is the peak too.
     pub memory_bytes: u64,
     table_elements: usize,
 }
 
 impl Limiter {
-    pub fn new(max_memory_bytes: u64) -> Self {
-        Self { max_memory_bytes, memory_bytes: 0, table_elements: 0 }
+    pub fn new(max_memory_bytes: u64, carried_bytes: u64) -> Self {
+        Self { max_memory_bytes, carried_bytes, memory_bytes: 0, table_elements: 0 }
     }
 }
 
 impl ResourceLimiter for Limiter {
     fn memory_growing(&mut self, current: usize, desired: usize, maximum: Option<usize>) -> Result<bool> {
         let total = self.memory_bytes.saturating_add((desired - current) as u64);
-        if total > self.max_memory_bytes {
-            return Err(exceeded(format!(
-                "the plugin needs more than {} of memory; raise the limit with {option}",
-                ByteSize(self.max_memory_bytes),
-                option = spelled!("--memory or `limits = {{ memory = … }}`", "limits={{\"memory\": …}}")
-            )));
+        if total.saturating_sub(self.carried_bytes) > self.max_memory_bytes {
+            return Err(Error::new(out_of_memory(self.max_memory_bytes)));
         }
         if maximum.is_some_and(|maximum| desired > maximum) {
             return Ok(false);

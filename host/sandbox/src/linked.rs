@@ -40,7 +40,7 @@ impl Linked {
 fn check_import(name: &str) -> Result<(), LoadError> {
     let fix = match name.split_once('/') {
         _ if wasi::offers(name) => return Ok(()),
-        Some(("scorebox:eval", interface)) if interface.contains("@1.") => return Ok(()),
+        Some(("scorebox:eval" | "scorebox:interpreter", interface)) if interface.contains("@1.") => return Ok(()),
         Some(("scorebox:eval", _)) => "build it again with this version of scorebox",
         Some(("wasi:http", _)) => "build it without `wasi:http`, and send requests with the SDK's `fetch`",
         Some((package, _)) if package.starts_with("wasi:") => "build it for the `wasi:cli` imports of WASI 0.2",

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use scorebox_model::Limits;
 
-use crate::Host;
+use crate::{Host, Surroundings};
 
 /// What one instance may use and reach. The default reaches nothing.
 #[derive(Clone, Default)]
@@ -16,6 +16,8 @@ pub struct Options {
     pub entropy: Entropy,
     /// The folders that it may read: the name that it sees, and the real path.
     pub read: Vec<(String, PathBuf)>,
+    /// Its variables, and what it is denied for lack of a grant. Without them, it sees nothing and misses nothing.
+    pub surroundings: Option<Arc<dyn Surroundings>>,
     /// Who answers its requests. Without one, all are denied.
     pub host: Option<Arc<dyn Host>>,
 }
@@ -23,7 +25,7 @@ pub struct Options {
 /// Where a guest's time and randomness come from.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Entropy {
-    /// Both repeat. The clock moves only when it is read, and a sleep makes it jump.
+    /// Both repeat. The clock moves with the fuel that is used, and a sleep makes it jump.
     Seeded {
         /// The seed of all random bytes.
         seed: u64,

@@ -2,20 +2,28 @@
 
 use std::convert::Infallible;
 use std::sync::Arc;
-use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicBool, AtomicU64};
 
 use rand::rngs::StdRng;
 use rand::{SeedableRng, TryRng};
 
 /// The seed of one instance. Setting it costs nothing until the guest draws, which few ever do.
 #[derive(Clone, Default)]
-pub(crate) struct SharedSeed(Arc<AtomicU64>);
+pub(crate) struct SharedSeed {
+    value: Arc<AtomicU64>,
+    has_drawn: Arc<AtomicBool>,
+}
 
 impl SharedSeed {
     #[inline]
     pub fn set(&self, seed: u64) {
-        self.0.store(seed, Relaxed);
+        self.value.store(seed, Relaxed);
+    }
+
+    /// Whether the guest has drawn since this was last asked.
+    pub fn take_has_drawn(&self) -> bool {
+        self.has_drawn.swap(false, Relaxed)
     }
 
     /// A generator that starts over whenever the seed changes. Each `stream` has other numbers.
@@ -32,7 +40,8 @@ pub(crate) struct Generator {
 
 impl Generator {
     fn current(&mut self) -> &mut StdRng {
-        let seed = self.seed.0.load(Relaxed) ^ self.stream;
+        self.seed.has_drawn.store(true, Relaxed);
+        let seed = self.seed.value.load(Relaxed) ^ self.stream;
         self.started.take_if(|(started_from, _)| *started_from != seed);
         &mut self.started.get_or_insert_with(|| (seed, StdRng::seed_from_u64(seed))).1
     }

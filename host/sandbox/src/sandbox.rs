@@ -1,15 +1,20 @@
 use std::ffi::OsString;
 use std::path::PathBuf;
+use std::time::SystemTime;
 
-use scorebox_model::{Arguments, digest};
+use scorebox_model::{Arguments, Limits};
+use sha2::{Digest, Sha256};
 use wasmtime::Engine;
 use wasmtime::component::Component;
 
 use crate::cache::CacheEntry;
 use crate::engine::{Layout, config, start_ticking};
 use crate::error::one_line;
+use crate::plugin::Code;
 use crate::pool::Pool;
-use crate::{AsyncInstance, LoadError, Options, Plugin, compile, file, split_payload};
+use crate::{AsyncInstance, LoadError, Options, Plugin, compile, file, image};
+
+const SLOW_TO_COMPILE_BYTES: usize = 1 << 20;
 
 /// What a [`Sandbox`] needs from the program around it.
 #[derive(Clone, Debug)]
@@ -36,24 +41,53 @@ impl Sandbox {
         Ok(Self { engine, layout, settings })
     }
 
-    /// Loads a plugin file that nobody vouches for. None of its code runs yet.
-    pub fn load(&self, bytes: &[u8]) -> Result<Plugin, LoadError> {
+    /// Loads a plugin file that nobody vouches for, and gives it with its digest. Only the imports of a script's
+    /// packages run, within `limits`. `before_compiling` is called if there is a wait ahead.
+    pub fn load(
+        &self,
+        bytes: &[u8],
+        limits: &Limits,
+        before_compiling: &dyn Fn(),
+    ) -> Result<(Plugin, String), LoadError> {
         let parts = file::parse(bytes)?;
-        let compile = || compile::in_child(&self.settings.compiler, self.layout, parts.component);
-        self.plugin(self.entry(&digest(parts.component)), parts.payload, compile)
+        let payload_start = parts.payload.map_or(bytes.len(), |(start, _)| start);
+        let [of_component, with_packages, whole] =
+            digests_up_to(bytes, [parts.component.len(), payload_start, bytes.len()]);
+        let compile = |component: &[u8]| {
+            if component.len() > SLOW_TO_COMPILE_BYTES {
+                before_compiling();
+            }
+            compile::in_child(&self.settings.compiler, self.layout, component)
+        };
+        let code = self.code(self.entry(&of_component), || compile(parts.component))?;
+        let plugin = Plugin::new(code, parts.packages, parts.payload.map(|(_, payload)| payload))?;
+        if parts.packages.is_none() {
+            return Ok((plugin, whole));
+        }
+
+        // A package may note the year as it is imported.
+        let now = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default();
+        let date = humantime::format_rfc3339_seconds(SystemTime::now()).to_string();
+        let entry = self.entry(&format!("{with_packages}-image-{}", &date[..4]));
+        let mut image = None;
+        if !entry.exists() {
+            let memory = plugin.warm_memory(limits, now.as_millis() as i64);
+            image = memory.and_then(|memory| image::with_memory(parts.component, &memory));
+            if image.is_none() {
+                return Ok((plugin, whole));
+            }
+        }
+        // The image only saves time, so a run goes on without it.
+        match self.code(entry, || compile(&image.unwrap_or_default())) {
+            Ok(warm) => Ok((plugin.with_warm_code(warm), whole)),
+            Err(_) => Ok((plugin, whole)),
+        }
     }
 
     /// Loads a plugin that ships with scorebox: compiled in this process, and cached under the `digest` given.
     pub fn load_builtin(&self, bytes: &'static [u8], digest: &str) -> Result<Plugin, LoadError> {
-        let parts = file::parse(bytes)?;
-        let compile =
-            || self.engine.precompile_component(parts.component).map_err(|error| LoadError::Invalid(one_line(error)));
-        self.plugin(self.entry(digest), parts.payload, compile)
-    }
-
-    /// Whether [`load`](Self::load) will find these bytes in the cache, and so be quick.
-    pub fn is_compiled(&self, bytes: &[u8]) -> bool {
-        self.entry(&digest(split_payload(bytes).0)).exists()
+        let compile = || self.engine.precompile_component(bytes).map_err(|error| LoadError::Invalid(one_line(error)));
+        Plugin::new(self.code(self.entry(digest), compile)?, None, None)
     }
 
     fn entry(&self, digest: &str) -> CacheEntry {
@@ -61,12 +95,7 @@ impl Sandbox {
     }
 
     #[expect(unsafe_code, reason = "loading machine code cannot be safe by itself")]
-    fn plugin(
-        &self,
-        entry: CacheEntry,
-        payload: Option<&[u8]>,
-        compile: impl FnOnce() -> Result<Vec<u8>, LoadError>,
-    ) -> Result<Plugin, LoadError> {
+    fn code(&self, entry: CacheEntry, compile: impl FnOnce() -> Result<Vec<u8>, LoadError>) -> Result<Code, LoadError> {
         let component = match entry.get(&self.engine) {
             Some(component) => component,
             None => {
@@ -80,8 +109,18 @@ impl Sandbox {
                 }
             }
         };
-        Plugin::new(&component, payload, (self.layout == Layout::Wide).then(|| Pool::new(entry)))
+        Code::new(&component, (self.layout == Layout::Wide).then(|| Pool::new(entry)))
     }
+}
+
+/// The digest of each beginning of `bytes` that ends at one of `ends`, in one pass, as an interpreter is large.
+fn digests_up_to<const N: usize>(bytes: &[u8], ends: [usize; N]) -> [String; N] {
+    let mut hasher = Sha256::new();
+    let mut done = 0;
+    ends.map(|end| {
+        hasher.update(&bytes[std::mem::replace(&mut done, end)..end]);
+        hex::encode(hasher.clone().finalize())
+    })
 }
 
 // The engine moves these between threads; a field that forbids it should fail here and not there.

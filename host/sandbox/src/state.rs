@@ -14,7 +14,7 @@ use crate::limiter::Limiter;
 use crate::mode::Mode;
 use crate::options::Options;
 use crate::random::SharedSeed;
-use crate::{Host, wasi_context};
+use crate::{Host, Surroundings, wasi_context};
 
 const MAX_GUEST_HANDLES: usize = 1000;
 /// Each may be an open file, and the whole process often has only 1,024 of those.
@@ -26,6 +26,9 @@ pub(crate) struct State {
     /// That of the current call, or of the last.
     pub budget: CallBudget,
     pub host: Option<Arc<dyn Host>>,
+    pub surroundings: Option<Arc<dyn Surroundings>>,
+    /// The fuel that was left when the clock last moved with it.
+    pub fuel_at_last_tick: u64,
     pub limiter: Limiter,
     pub clock: Clock,
     pub console: Console,
@@ -35,7 +38,12 @@ pub(crate) struct State {
 }
 
 impl State {
-    pub fn new_store(engine: &Engine, options: &Options, mode: Mode) -> Result<Store<Self>, Failure> {
+    pub fn new_store(
+        engine: &Engine,
+        options: &Options,
+        mode: Mode,
+        carried_bytes: u64,
+    ) -> Result<Store<Self>, Failure> {
         let clock = Clock::new(options.entropy);
         let console = Console::default();
         let seed = SharedSeed::default();
@@ -45,7 +53,9 @@ impl State {
             mode,
             budget: CallBudget::default(),
             host: options.host.clone(),
-            limiter: Limiter::new(options.limits.memory_bytes),
+            surroundings: options.surroundings.clone(),
+            fuel_at_last_tick: 0,
+            limiter: Limiter::new(options.limits.memory_bytes, carried_bytes),
             wasi: wasi_context::context(options, &clock, &console, &seed)?,
             clock,
             console,

@@ -2,14 +2,17 @@
 
 use wasmtime::component::{HasSelf, Linker, Resource, ResourceType};
 use wasmtime::{Result, StoreContextMut};
+use wasmtime_wasi::HostWallClock;
 use wasmtime_wasi::cli::{WasiCli, WasiCliView};
 use wasmtime_wasi::filesystem::WasiFilesystemView;
+use wasmtime_wasi::p2::bindings::clocks::wall_clock::Datetime;
 use wasmtime_wasi::p2::bindings::filesystem::types::{
     Descriptor, DescriptorFlags, DescriptorType, ErrorCode, HostDescriptor, OpenFlags, PathFlags,
 };
 use wasmtime_wasi::p2::bindings::{cli, io};
 use wasmtime_wasi::p2::{DynOutputStream, DynPollable, FsResult, subscribe};
 
+use crate::clock::Clock;
 use crate::state::State;
 
 const PACKAGES: [&str; 6] = ["wasi:cli", "wasi:clocks", "wasi:filesystem", "wasi:io", "wasi:random", "wasi:sockets"];
@@ -44,10 +47,16 @@ pub(crate) fn link_all(linker: &mut Linker<State>) -> Result<()> {
     linker.allow_shadowing(true);
 
     let mut clock = linker.instance(&format!("wasi:clocks/monotonic-clock@{VERSION}"))?;
+    clock.func_wrap("now", |mut store, ()| Ok((tick(&mut store)?.guest_now(),)))?;
     clock.func_wrap("subscribe-instant", |store, (when,)| timer(store, when))?;
     clock.func_wrap("subscribe-duration", |store, (length,)| {
         let when = store.data().clock.guest_now().saturating_add(length);
         timer(store, when)
+    })?;
+
+    linker.instance(&format!("wasi:clocks/wall-clock@{VERSION}"))?.func_wrap("now", |mut store, ()| {
+        let now = HostWallClock::now(tick(&mut store)?);
+        Ok((Datetime { seconds: now.as_secs(), nanoseconds: now.subsec_nanos() },))
     })?;
 
     let mut files = linker.instance(&format!("wasi:filesystem/types@{VERSION}"))?;
@@ -59,6 +68,14 @@ pub(crate) fn link_all(linker: &mut Linker<State>) -> Result<()> {
             }
         })
     })
+}
+
+/// The guest's clock, moved on by the work that it has done.
+fn tick<'a>(store: &'a mut StoreContextMut<'_, State>) -> Result<&'a Clock> {
+    let fuel = store.get_fuel()?;
+    let state = store.data_mut();
+    state.clock.spend(std::mem::replace(&mut state.fuel_at_last_tick, fuel).saturating_sub(fuel));
+    Ok(&state.clock)
 }
 
 fn timer(mut store: StoreContextMut<'_, State>, when: u64) -> Result<(Resource<DynPollable>,)> {

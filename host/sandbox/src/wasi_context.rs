@@ -9,7 +9,7 @@ use crate::{Entropy, Options};
 
 const MAX_RANDOM_BYTES: u64 = 1 << 20;
 
-/// What one instance sees: no variables, arguments, input or network, and only the folders that it was granted.
+/// What one instance sees: no arguments, input or network, and only the variables and folders that it was granted.
 pub(crate) fn context(
     options: &Options,
     clock: &Clock,
@@ -20,6 +20,9 @@ pub(crate) fn context(
     wasi.allow_tcp(false).allow_udp(false).allow_ip_name_lookup(false);
     wasi.stdout(console.clone()).stderr(console.clone());
     wasi.wall_clock(clock.clone()).monotonic_clock(clock.clone());
+    if let Some(surroundings) = &options.surroundings {
+        wasi.envs(&surroundings.variables());
+    }
     wasi.max_random_size(MAX_RANDOM_BYTES);
     if let Entropy::Seeded { seed, .. } = options.entropy {
         random.set(seed);

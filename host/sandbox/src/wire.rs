@@ -124,6 +124,12 @@ impl From<model::Failure> for Failure {
     }
 }
 
+impl From<Failure> for model::Failure {
+    fn from(Failure { code, message, details }: Failure) -> Self {
+        Self { code, message, details }
+    }
+}
+
 impl Feedback {
     /// Converts to the model's type, with `on_failure` for a failed outcome.
     pub fn into_model(self, on_failure: impl FnOnce(Failure) -> model::Failure) -> model::Feedback {

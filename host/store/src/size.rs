@@ -26,7 +26,7 @@ pub fn read_file(path: &Path) -> Result<Vec<u8>, Error> {
 
 /// Refuses a file of `length` bytes that is too large to be read whole.
 pub fn check_file(path: &Path, length: u64) -> Result<(), Error> {
-    // A plugin has at most half of this.
+    // The largest plugin.
     const MOST: u64 = MAX_PIECE_BYTES / 2;
     if length > MOST {
         return Err(Error::damaged(path, format!("it is larger than {} MiB", MOST >> 20)));

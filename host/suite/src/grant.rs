@@ -2,7 +2,7 @@
 
 use std::str::FromStr;
 
-use scorebox_model::Grant;
+use scorebox_model::{Grant, spelled};
 use serde::Deserialize;
 
 /// One `--allow SCORER_OR_FILE:CAPABILITY`.
@@ -35,11 +35,37 @@ impl FromStr for GrantFlag {
                 llm: capability == "llm",
                 http: Vec::from_iter(value("http")),
                 read: Vec::from_iter(value("read")),
+                env: Vec::from_iter(value("env")),
+                confined: capability == "confined",
             };
             (grant != Grant::default()).then(|| Self { target: text[..colon].to_owned(), grant })
         };
         text.match_indices(':').find_map(parse_at).ok_or_else(|| {
-            format!("`{text}` is not a grant; write NAME:llm, NAME:http=https://HOST or NAME:read=FOLDER")
+            format!("`{text}` is not a grant; write NAME:llm, NAME:http=https://HOST, NAME:read=FOLDER, NAME:env=VARIABLE or NAME:confined")
         })
     }
+}
+
+/// What to paste into a command or a call to grant `capabilities`, each a kind and its value.
+pub fn grant_option(target: &str, capabilities: &[(&str, Option<&str>)]) -> String {
+    let mut flags = Vec::new();
+    let mut grants = Vec::new();
+    for &(kind, value) in capabilities {
+        let grant = |quote: fn(&str) -> String| match value {
+            Some(value) => format!("{}:{kind}={}", quote(target), quote(value)),
+            None => format!("{}:{kind}", quote(target)),
+        };
+        flags.push(grant(shell_word));
+        grants.push(grant(str::to_owned));
+    }
+    let flags = flags.join(" --allow ");
+    spelled!("--allow {flags}", "allow={grants:?}")
+}
+
+/// `text` such that pasting it into a shell leaves it one word of text.
+fn shell_word(text: &str) -> String {
+    if text.chars().all(|c| c.is_alphanumeric() || "_-./:@".contains(c)) {
+        return text.to_owned();
+    }
+    format!("'{}'", text.replace('\'', r"'\''"))
 }

@@ -14,7 +14,7 @@ mod spec;
 mod table;
 
 pub use file::SuiteFile;
-pub use grant::GrantFlag;
+pub use grant::{GrantFlag, grant_option};
 pub use keys::SuiteKeys;
 pub use limits::{LimitSettings, Size, Timeout};
 pub use reference::{DataRef, LabelsRef, Prompt, PromptAddress, PromptRef, RunRef};

@@ -39,8 +39,8 @@ pub struct Spec {
     pub limits: LimitSettings,
     /// What it may reach outside the sandbox.
     pub allow: Grant,
-    /// How many rows share an instance.
-    pub isolation: Isolation,
+    /// How many rows share an instance; by default a chunk, unless the plugin says whether it keeps state.
+    pub isolation: Option<Isolation>,
     /// The digest that the plugin's bytes must have.
     pub sha256: Option<String>,
     /// Its model, as `provider:/name`.

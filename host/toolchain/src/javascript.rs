@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::time::Duration;
 
-use scorebox_assets::{JAVASCRIPT_SDK, WIT};
+use scorebox_assets::{INTERPRETER_WIT, JAVASCRIPT_SDK, WIT};
 use serde::Deserialize;
 use serde_json::json;
 
@@ -78,12 +78,17 @@ fn read_package(path: &Path) -> Result<Package, Error> {
 /// The folder with the SDK, the pinned tools and `runtime.wasm`.
 fn tools(options: &Options) -> Result<PathBuf, Error> {
     let pinned = Dependencies::from(TOOLS.map(|(name, version)| (name.into(), version.into())));
-    let key = Key::default().with_files(JAVASCRIPT_SDK.files()).with(WIT).with(json!(pinned).to_string());
+    let key = Key::default()
+        .with_files(JAVASCRIPT_SDK.files())
+        .with(WIT)
+        .with(INTERPRETER_WIT)
+        .with(json!(pinned).to_string());
     cache::folder(options, "javascript", key, |folder| {
         JAVASCRIPT_SDK.write_to(folder)?;
         install(folder, &pinned, "the JavaScript runtime", options)?;
         fs_err::create_dir(folder.join("runtime/wit/deps"))?;
         fs_err::write(folder.join("runtime/wit/deps/scorebox.wit"), WIT)?;
+        fs_err::write(folder.join("runtime/wit/deps/interpreter.wit"), INTERPRETER_WIT)?;
         tool::run(Command::new("node").current_dir(folder).arg("snapshot.mjs"), INSTALL, tool::BUILD_LIMIT).map(drop)
     })
 }

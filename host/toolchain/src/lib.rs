@@ -20,4 +20,5 @@ mod wasm;
 pub use error::Error;
 pub use options::{Built, Options};
 pub use project::{build, is_source};
+pub use python::{NativePython, Packages, Script, project_of};
 pub use template::{Language, create};

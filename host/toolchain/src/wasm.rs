@@ -9,9 +9,18 @@ use wit_component::{ComponentEncoder, StringEncoding};
 use crate::Error;
 
 /// A language `runtime` with the program that it is to load.
-pub(crate) fn with_payload(mut runtime: Vec<u8>, payload: &[u8]) -> Vec<u8> {
-    CustomSection { name: "scorebox-payload".into(), data: payload.into() }.append_to_component(&mut runtime);
-    runtime
+pub(crate) fn with_payload(runtime: Vec<u8>, payload: &[u8]) -> Vec<u8> {
+    with_section(runtime, "scorebox-payload", payload)
+}
+
+/// A language `runtime` with what it is to load before its program.
+pub(crate) fn with_packages(runtime: Vec<u8>, packages: &[u8]) -> Vec<u8> {
+    with_section(runtime, "scorebox-packages", packages)
+}
+
+fn with_section(mut component: Vec<u8>, name: &str, data: &[u8]) -> Vec<u8> {
+    CustomSection { name: name.into(), data: data.into() }.append_to_component(&mut component);
+    component
 }
 
 /// Makes a component of a compiler's core module that says itself which world it implements.

@@ -35,7 +35,8 @@ pub fn summarize(run: &Run, baseline: Option<&Run>) -> Result<Summary, Error> {
 
 impl Summary {
     fn of_manifest(manifest: &Manifest) -> Self {
-        let unsandboxed = manifest.steps().filter(|step| step.runtime != Runtime::Sandbox);
+        let unsandboxed = manifest.steps().filter(|step| !step.runtime.is_contained());
+        let confined = manifest.steps().filter(|step| step.runtime == Runtime::Confined);
         Self {
             run_id: manifest.id.clone(),
             name: manifest.name.clone(),
@@ -53,6 +54,7 @@ impl Summary {
             usage: IndexMap::new(),
             errors: Vec::new(),
             unsandboxed: unsandboxed.map(|step| step.name.clone()).collect(),
+            confined: confined.map(|step| step.name.clone()).collect(),
             skipped_scorers: manifest.left_out.iter().map(|out| (out.name.clone(), out.reason.clone())).collect(),
             incomplete: None,
             notes: Vec::new(),

@@ -53,6 +53,8 @@ pub struct Summary {
     pub errors: Vec<FirstError>,
     /// The steps that ran outside the sandbox.
     pub unsandboxed: Vec<String>,
+    /// The steps that ran in a confined process.
+    pub confined: Vec<String>,
     /// The scorers that `--skip-unavailable` left out, with the reason.
     pub skipped_scorers: IndexMap<String, String>,
     /// Why the run itself is incomplete, and what to do about it.

@@ -55,8 +55,9 @@ impl Summary {
     /// The notes, and what did not run in the sandbox or at all.
     pub(crate) fn remarks(&self) -> Vec<String> {
         let unsandboxed = self.unsandboxed.iter().map(|name| format!("`{name}` ran unsandboxed."));
+        let confined = self.confined.iter().map(|name| format!("`{name}` ran confined."));
         let skipped = self.skipped_scorers.iter().map(|(name, reason)| format!("`{name}` was skipped: {reason}"));
-        unsandboxed.chain(skipped).chain(self.notes.iter().cloned()).collect()
+        unsandboxed.chain(confined).chain(skipped).chain(self.notes.iter().cloned()).collect()
     }
 
     /// The metrics of the feedback `name`, by the last part of their keys.

@@ -3,8 +3,8 @@ use std::path::{Path, PathBuf};
 use anyhow::{bail, ensure};
 use bytesize::ByteSize;
 use scorebox_engine::workflows;
-use scorebox_model::Redactor;
 use scorebox_model::secret::{Context, find_credentials};
+use scorebox_model::{Grant, Redactor, Runtime};
 use scorebox_suite::{RunRequest, Spec};
 use scorebox_toolchain::{Built, Options};
 
@@ -43,17 +43,22 @@ pub fn execute(args: Args) -> anyhow::Result<Exit> {
     // A script first runs when it is loaded. One that fails there must not replace a file that works.
     let draft = args.output.with_added_extension("draft");
     fs_err::write(&draft, &plugin)?;
-    let spec = Spec { source: draft.to_string_lossy().into_owned(), ..Spec::default() };
-    let report = workflows::inspect(&engine, &spec, &RunRequest::default()).or_else(|error| {
-        fs_err::remove_file(&draft)?;
-        bail!("cannot load {}: {}", args.source.display(), error.root_cause())
-    })?;
+    let allow = Grant { confined: true, ..Grant::default() };
+    let spec = Spec { source: draft.to_string_lossy().into_owned(), allow, ..Spec::default() };
+    let report = workflows::inspect(&engine, &spec, &RunRequest { offline: args.offline, ..RunRequest::default() })
+        .or_else(|error| {
+            fs_err::remove_file(&draft)?;
+            bail!("cannot load {}: {}", args.source.display(), error.root_cause())
+        })?;
     fs_err::rename(draft, &args.output)?;
 
     let names: Vec<&str> = report.entries.iter().map(|report| report.entry.name.as_str()).collect();
     let (size, digest) = (ByteSize::b(plugin.len() as u64), scorebox_model::digest(&plugin));
     list_contents(&bundled, &packages)?;
     terminal::note(&format!("Built {output} ({size}) with {}\nsha256:{digest}", names.join(", ")));
+    if report.runtime == Runtime::Confined {
+        terminal::note(&format!("It needs native code, so whoever runs it must add --allow {output}:confined"));
+    }
     Ok(Exit::Success)
 }
 

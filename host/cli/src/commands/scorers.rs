@@ -39,7 +39,7 @@ pub fn execute(args: Args) -> anyhow::Result<Exit> {
 
 fn list(plugins: &[PluginReport]) -> String {
     let heading = |plugin: &PluginReport, report: &EntryReport| match report.entry.kind {
-        _ if plugin.runtime != Runtime::Sandbox => "Unsandboxed, for -s or --predict",
+        _ if !plugin.runtime.is_contained() => "Unsandboxed, for -s or --predict",
         Kind::Adapter => "Adapters, for --predict",
         Kind::Scorer if report.entry.capabilities.llm => "Judges, which call a model",
         Kind::Scorer => "Checks",
@@ -74,10 +74,16 @@ pub fn describe(plugin: &PluginReport) -> String {
         lines.push(labelled("licence", plugin.license.as_deref().unwrap_or("not stated")));
         lines.push(labelled("digest", &format!("sha256:{digest}")));
     }
+    if plugin.runtime == Runtime::Confined {
+        lines.push(labelled("runs", "as native code in a confined process"));
+    }
+    if !plugin.factories.is_empty() {
+        lines.push(labelled("factories", &plugin.factories.join(", ")));
+    }
     for report in &plugin.entries {
         let entry = &report.entry;
         let kind = match (entry.kind, report.scope) {
-            _ if plugin.runtime != Runtime::Sandbox => "unsandboxed",
+            _ if !plugin.runtime.is_contained() => "unsandboxed",
             (Kind::Adapter, _) => "adapter",
             (Kind::Scorer, Scope::Session) => "multi-turn scorer",
             (Kind::Scorer, Scope::Row) => "scorer",
@@ -85,7 +91,7 @@ pub fn describe(plugin: &PluginReport) -> String {
         lines.push(format!("\n{} ({kind})", line(&entry.name)));
         lines.extend(entry.description.as_deref().map(|text| labelled("about", text)));
         lines.extend(entry.builtin.as_ref().map(|builtin| labelled("runs as", &builtin.source)));
-        if plugin.runtime == Runtime::Sandbox {
+        if plugin.runtime.is_contained() {
             lines.push(format!("  {:<12} {}", "reads", excerpt(&reads(report), 100_000)));
             lines.push(format!("  {:<12} {}", "asks for", excerpt(&asks_for(&entry.capabilities), 100_000)));
         }

@@ -38,6 +38,12 @@ impl From<&Arguments<'_>> for OwnedArguments {
 }
 
 impl OwnedArguments {
+    /// As [`Arguments::size`].
+    pub fn size(&self) -> usize {
+        let fields = self.inputs.iter().chain(&self.expectations).chain(&self.context);
+        fields.map(|(_, value)| value).chain(&self.outputs).map(|value| value.text.len()).sum()
+    }
+
     /// The arguments as a call takes them.
     pub fn borrow(&self) -> Arguments<'_> {
         fn lend(fields: &[(String, OwnedValue)]) -> Vec<Field<'_>> {

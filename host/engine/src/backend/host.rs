@@ -1,7 +1,7 @@
 //! The host side of `chat`, `fetch` and `delegate`.
 
-use std::sync::Arc;
 use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
+use std::sync::{Arc, Mutex};
 
 use futures::FutureExt;
 use futures::future::BoxFuture;
@@ -12,6 +12,7 @@ use serde::Deserialize;
 use serde_json::json;
 
 use super::plugins::{PluginFile, Plugins};
+use crate::monitor::lock;
 
 /// The calls that a plugin may make for one row unless the user allows more.
 pub const DEFAULT_CALLS: u32 = 32;
@@ -34,7 +35,7 @@ pub fn check_delegated(builtin: &BuiltinUse) -> Result<(), String> {
 pub struct GrantedHost {
     plugins: Arc<Plugins>,
     limits: Limits,
-    call: Option<Arc<scorebox_broker::Call>>,
+    call: Mutex<Option<Arc<scorebox_broker::Call>>>,
     /// Set when the instance is a built-in that another plugin delegated to.
     delegated: Option<BuiltinUse>,
     delegations: AtomicU32,
@@ -50,7 +51,17 @@ struct Subject<'a> {
 
 impl GrantedHost {
     pub fn new(plugins: Arc<Plugins>, limits: Limits, call: Option<Arc<scorebox_broker::Call>>) -> Self {
-        Self { plugins, limits, call, delegated: None, delegations: AtomicU32::new(0) }
+        Self { plugins, limits, call: Mutex::new(call), delegated: None, delegations: AtomicU32::new(0) }
+    }
+
+    /// Starts over for another row of the same instance.
+    pub fn connect(&self, call: Option<Arc<scorebox_broker::Call>>) {
+        *lock(&self.call) = call;
+        self.delegations.store(0, Relaxed);
+    }
+
+    pub fn broker_call(&self) -> Option<Arc<scorebox_broker::Call>> {
+        lock(&self.call).clone()
     }
 
     fn find_builtin(&self, request: &str) -> Result<(BuiltinUse, Arc<PluginFile>), Failure> {
@@ -75,7 +86,7 @@ impl GrantedHost {
         let (builtin, file) = self.find_builtin(request)?;
         let host = Self {
             delegated: Some(builtin.clone()),
-            ..Self::new(self.plugins.clone(), self.limits, self.call.clone())
+            ..Self::new(self.plugins.clone(), self.limits, self.broker_call())
         };
         let options = Options { limits: self.limits, host: Some(Arc::new(host)), ..Options::default() };
         let mut instance = file.plugin.instantiate_async(&options).await?;
@@ -96,10 +107,12 @@ impl GrantedHost {
 impl Host for GrantedHost {
     fn call(&self, function: HostFunction, request: String) -> BoxFuture<'_, Result<String, Failure>> {
         async move {
-            match (function, &self.call, &self.delegated) {
+            match (function, self.broker_call(), &self.delegated) {
                 (HostFunction::Delegate, _, None) => self.delegate(&request).await,
                 (HostFunction::Fetch, Some(call), None) => call.fetch(&request).await,
-                (HostFunction::Chat, Some(call), None) => call.chat(&request).await,
+                (HostFunction::Chat, Some(call), None) => {
+                    call.chat_with(approved_model(&call, &request).as_deref(), None, &request).await
+                }
                 (HostFunction::Chat, Some(call), Some(judge)) => {
                     call.chat_with(judge.model.as_deref(), judge.inference_params.as_ref(), &request).await
                 }
@@ -115,6 +128,21 @@ impl Host for GrantedHost {
             _ => Err(denied(function)),
         }
     }
+}
+
+/// Waits for a call that may go out, on a thread that is not the runtime's.
+pub fn block_on<T>(call: impl Future<Output = Result<T, Failure>>) -> Result<T, Failure> {
+    scorebox_http::runtime().map_err(|cause| Failure::new(code::SCORER_ERROR, cause.to_string()))?.block_on(call)
+}
+
+/// The `model` that a request names, if the grant covers it. Any other request goes to the step's own.
+fn approved_model(call: &scorebox_broker::Call, request: &str) -> Option<String> {
+    #[derive(Deserialize)]
+    struct Named {
+        model: String,
+    }
+    let Named { model } = serde_json::from_str(request).ok()?;
+    call.has_model(&model).then_some(model)
 }
 
 fn denied(function: HostFunction) -> Failure {

@@ -4,11 +4,15 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use async_trait::async_trait;
-use scorebox_model::{Arguments, Failure, Feedback, Step, code};
+use scorebox_data::OwnedArguments;
+use scorebox_model::{Arguments, Failure, Feedback, Kind, Plan, Step, code};
 use scorebox_sandbox::Entropy;
 
 use super::plugins::PluginFile;
 use super::prediction::AppReply;
+
+/// What one call of a scorer gave.
+pub type Scored = Result<Vec<Feedback>, Failure>;
 
 /// One call into a step's code.
 pub struct Invocation<'a> {
@@ -31,7 +35,12 @@ pub trait Backend: Send + Sync {
     /// Applies the step's own aggregation `name`.
     async fn aggregate(&self, call: &Invocation<'_>, name: &str, values: &[f64]) -> Result<f64, Failure>;
 
-    /// Starts an instance for many rows, which only a pure step has.
+    /// The plan of the step's entry with its config. A program has told its plans already.
+    fn configure(&self, _call: &Invocation<'_>, _kind: Kind) -> Result<Plan, Failure> {
+        Err(Failure::new(code::SCORER_ERROR, "it is not a WebAssembly plugin"))
+    }
+
+    /// Starts an instance for many rows, which only a plugin has.
     fn open(&self, _call: &Invocation<'_>) -> Result<Box<dyn PureInstance>, Failure> {
         Err(Failure::new(code::SCORER_ERROR, "it is not a WebAssembly plugin"))
     }
@@ -42,10 +51,28 @@ pub trait Backend: Send + Sync {
     }
 }
 
-/// A configured scorer whose calls block the thread and cannot call out.
+/// A configured scorer whose calls block the thread.
 pub trait PureInstance: Send {
     /// `seed` starts its random numbers over.
     fn score(&mut self, seed: u64, arguments: &Arguments<'_>) -> Result<Vec<Feedback>, Failure>;
+
+    /// How many rows it would take in its next call.
+    fn batch_rows(&self) -> usize {
+        1
+    }
+
+    /// Scores `rows` in one call, which has the limits of one row. Nothing, if they must be scored one by one.
+    fn score_batch(&mut self, _rows: &[OwnedArguments]) -> Option<Vec<Scored>> {
+        None
+    }
+
+    /// Gives the next call its way out, for a step that has a grant.
+    fn connect(&mut self, _broker_call: Option<Arc<scorebox_broker::Call>>) {}
+
+    /// Whether a limit that it hit may be the fault of its earlier calls.
+    fn is_worn_by_use(&self) -> bool {
+        true
+    }
 
     /// Computes the corpus metric of the feedback `name` from its summed counts.
     fn total(&mut self, name: &str, sums: &[f64]) -> Result<f64, Failure>;

@@ -1,8 +1,14 @@
-//! What runs a step's code. A [`Runner`] is a step with its [`Backend`]: a plugin in the sandbox, or a [`Program`].
+//! What runs a step's code. A [`Runner`] is a step with its [`Backend`]: a plugin in the sandbox, a script in a
+//! confined process, or a [`Program`].
 
 mod command;
+mod confined;
 mod host;
 mod interface;
+mod interpreter;
+mod lines;
+mod marshal;
+mod outside;
 mod plugins;
 mod prediction;
 mod process;
@@ -16,11 +22,13 @@ mod subprocess;
 mod validate;
 mod wasm;
 
+pub use confined::{Confined, Interpreter};
 pub use host::{check_delegated, reply, select};
 #[cfg(test)]
 pub use interface::Invocation;
 pub use interface::{Backend, PureInstance};
-pub use plugins::{PluginFile, Plugins, builtin_entries, parts_of, refusal};
+pub use outside::Outside;
+pub use plugins::{NEEDS_MLFLOW, NEEDS_PACKAGE, PluginFile, Plugins, builtin_entries, parts_of, refusal};
 #[cfg(test)]
 pub use prediction::AppReply;
 pub use program::{Absent, Exchanged, Program, ProgramCall, Unsandboxed};

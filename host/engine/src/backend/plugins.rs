@@ -7,13 +7,20 @@ use std::sync::{Arc, Mutex};
 use anyhow::{Result, anyhow};
 use scorebox_assets::BUILTINS;
 use scorebox_model::{Description, Entry, Failure, Limits, Object, digest};
-use scorebox_sandbox::{Plugin, Sandbox, split_payload};
+use scorebox_sandbox::{Options, Plugin, Sandbox, payload_of, split_payload};
+use scorebox_toolchain::Script;
 
 use crate::monitor::lock;
 
+/// The code with which a Python file fails to load for want of a package, or of the real one behind a stand-in.
+pub const NEEDS_PACKAGE: &str = "NEEDS_PACKAGE";
+/// The same where that package is MLflow.
+pub const NEEDS_MLFLOW: &str = "NEEDS_MLFLOW";
+
 /// A plugin with the bytes that it came from.
+#[derive(Clone)]
 pub struct PluginFile {
-    bytes: Cow<'static, [u8]>,
+    bytes: Arc<Cow<'static, [u8]>>,
     pub digest: String,
     pub plugin: Plugin,
     pub description: Description,
@@ -22,6 +29,16 @@ pub struct PluginFile {
 impl PluginFile {
     pub fn parts(&self) -> Vec<&[u8]> {
         parts_of(&self.bytes)
+    }
+
+    /// The same with what it has said about itself, which for a script depends on where it runs.
+    pub fn described(&self, description: Description) -> Arc<Self> {
+        Arc::new(Self { description, ..self.clone() })
+    }
+
+    /// Its Python files, if it has any that could run outside the sandbox.
+    pub fn script(&self) -> Option<Script<'_>> {
+        Script::read(payload_of(&self.bytes)?)
     }
 
     pub fn entry(&self, name: &str) -> Option<&Entry> {
@@ -38,7 +55,7 @@ pub fn parts_of(bytes: &[u8]) -> Vec<&[u8]> {
 pub struct Plugins {
     sandbox: Sandbox,
     builtins: Mutex<HashMap<&'static str, Arc<PluginFile>>>,
-    others: Mutex<HashMap<String, Arc<PluginFile>>>,
+    others: Mutex<Vec<Arc<PluginFile>>>,
 }
 
 impl Plugins {
@@ -46,20 +63,15 @@ impl Plugins {
         Self { sandbox, builtins: Mutex::default(), others: Mutex::default() }
     }
 
-    /// Loads bytes that nobody vouches for. `before_compiling` is called if that will take a while.
-    pub fn load(&self, bytes: Vec<u8>, limits: &Limits, before_compiling: impl FnOnce()) -> Result<Arc<PluginFile>> {
-        const SLOW_TO_COMPILE_BYTES: usize = 1 << 20;
-        let digest = digest(&bytes);
-        if let Some(file) = lock(&self.others).get(&digest) {
+    /// Loads bytes that nobody vouches for, without a description. `before_compiling` is called if that takes a while.
+    pub fn load(&self, bytes: Vec<u8>, limits: &Limits, before_compiling: impl Fn()) -> Result<Arc<PluginFile>> {
+        if let Some(file) = lock(&self.others).iter().find(|file| **file.bytes == bytes) {
             return Ok(file.clone());
         }
-        if bytes.len() > SLOW_TO_COMPILE_BYTES && !self.sandbox.is_compiled(&bytes) {
-            before_compiling();
-        }
-        let plugin = self.sandbox.load(&bytes)?;
-        let description = plugin.describe(limits).map_err(refusal)?;
-        let file = Arc::new(PluginFile { bytes: bytes.into(), digest: digest.clone(), plugin, description });
-        lock(&self.others).insert(digest, file.clone());
+        let (plugin, digest) = self.sandbox.load(&bytes, limits, &before_compiling)?;
+        let bytes = Arc::new(bytes.into());
+        let file = Arc::new(PluginFile { bytes, digest, plugin, description: Description::default() });
+        lock(&self.others).push(file.clone());
         Ok(file)
     }
 
@@ -92,8 +104,8 @@ impl Plugins {
         let bytes = BUILTINS.file(&format!("{name}.wasm")).bytes;
         let digest = digest(bytes);
         let plugin = self.sandbox.load_builtin(bytes, &digest)?;
-        let description = plugin.describe(&Limits::default()).map_err(refusal)?;
-        let file = Arc::new(PluginFile { bytes: bytes.into(), digest, plugin, description });
+        let description = plugin.describe(&Options::default()).map_err(refusal)?;
+        let file = Arc::new(PluginFile { bytes: Arc::new(bytes.into()), digest, plugin, description });
         loaded.insert(name, file.clone());
         Ok(file)
     }
@@ -109,6 +121,7 @@ pub fn builtin_entries() -> impl Iterator<Item = (&'static str, &'static str)> {
 /// A plugin's failure before the run, with its traceback.
 pub fn refusal(failure: Failure) -> anyhow::Error {
     let Failure { code, message, details } = failure;
-    let code = if code == scorebox_model::code::SCORER_ERROR { String::new() } else { format!("{code}: ") };
+    let is_plain = [scorebox_model::code::SCORER_ERROR, NEEDS_PACKAGE, NEEDS_MLFLOW].contains(&code.as_str());
+    let code = if is_plain { String::new() } else { format!("{code}: ") };
     anyhow!("{code}{message}{}", details.map(|details| format!("\n{}", details.trim_end())).unwrap_or_default())
 }

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::time::{Duration, Instant};
 
 use scorebox_broker::{CallLog, Exchange};
-use scorebox_model::{Failure, Fields, Json, Runtime, Span, Status, Step, Trace, code};
+use scorebox_model::{Failure, Fields, Json, Span, Status, Step, Trace, code};
 use scorebox_store::Prediction;
 use serde::Deserialize;
 use serde_json::json;
@@ -67,7 +67,7 @@ pub fn traced(step: &Step, inputs: Json<'static>, reply: AppReply, timed: Timed,
     let extra =
         reply.extra.as_deref().map(serde_json::from_str::<Extra<'_>>).transpose().map(Option::unwrap_or_default);
     let told_duration = match &extra {
-        Ok(Extra { duration_ms: Some(told), .. }) if step.runtime != Runtime::Sandbox => {
+        Ok(Extra { duration_ms: Some(told), .. }) if !step.runtime.is_contained() => {
             Duration::try_from_secs_f64(told / 1e3).ok()
         }
         _ => None,
@@ -80,7 +80,7 @@ pub fn traced(step: &Step, inputs: Json<'static>, reply: AppReply, timed: Timed,
     match extra.map_err(anyhow::Error::from).and_then(|extra| read_extra(extra, &root_id, duration)) {
         // The user's own program is believed about its trace, as MLflow would have recorded it.
         Ok((reported, Some(mut trace)))
-            if step.runtime != Runtime::Sandbox && reported.is_empty() && trace.root().is_some() =>
+            if !step.runtime.is_contained() && reported.is_empty() && trace.root().is_some() =>
         {
             if let Some(told) = told_duration {
                 trace.duration_ms = Some(told.as_secs_f64() * 1e3);

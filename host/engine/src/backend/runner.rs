@@ -1,18 +1,18 @@
 //! A step that is ready to be called, and what is done around each call whatever its backend.
 
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
 use std::time::Instant;
 
 use anyhow::Result;
 use scorebox_broker::{CallContext, CallLog, Client};
 use scorebox_data::{Condition, OwnedArguments, Selector};
-use scorebox_model::{Arguments, Failure, Feedback, Json, Object, Shard, Source, Step, Usage};
+use scorebox_model::{Arguments, Failure, Feedback, Json, Kind, Object, Plan, Shard, Source, Step, Usage};
 use scorebox_sandbox::Entropy;
 use scorebox_store::{Call, Prediction, Slot};
 use tokio::sync::Semaphore;
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
-use super::host::DEFAULT_CALLS;
+use super::host::{DEFAULT_CALLS, block_on};
 use super::interface::{Backend, Invocation, PureInstance};
 use super::prediction::{self, Timed};
 use super::validate;
@@ -25,6 +25,8 @@ pub struct Runner {
     /// Its access to the broker, once it is connected.
     pub client: Option<Client>,
     config: String,
+    /// Instances that have served a chunk, and may serve another.
+    pub(super) spare_instances: Mutex<Vec<Box<dyn PureInstance>>>,
 }
 
 /// What a call's clock, randomness and cache derive from.
@@ -43,7 +45,7 @@ impl Runner {
         let config = serde_json::to_string(&step.config)?;
         let selector = Selector::new(&step.plan.needs);
         let condition = Condition::new(&step.when)?;
-        Ok(Self { selector, condition, config, step, backend, client: None })
+        Ok(Self { selector, condition, config, step, backend, client: None, spare_instances: Mutex::default() })
     }
 
     /// Follows from the row's place in the whole dataset, so that shards draw what an unsharded run would.
@@ -68,6 +70,38 @@ impl Runner {
         self.backend.open(&self.invocation(self.seeded(attempt, slot), None))
     }
 
+    /// The plan of its entry with its config.
+    pub fn configure(&self, kind: Kind) -> Result<Plan, Failure> {
+        self.backend.configure(&self.invocation(Entropy::default(), None), kind)
+    }
+
+    /// Scores one slot of a step that calls out on `instance`, which is started if there is none.
+    pub(super) fn score_connected(
+        &self,
+        instance: &mut Option<Box<dyn PureInstance>>,
+        arguments: &Arguments<'_>,
+        attempt: Attempt,
+        slot: Slot,
+    ) -> Call {
+        let invocation = self.connected_invocation(attempt, slot);
+        let mut score = || {
+            let instance = match &mut *instance {
+                Some(instance) => instance,
+                empty => empty.insert(self.backend.open(&invocation)?),
+            };
+            instance.connect(invocation.broker_call.clone());
+            instance.score(self.seed(attempt, slot).rotate_left(32), arguments)
+        };
+        let call = self.settle(score());
+        block_on(async { Ok(with_usage(call, invocation.broker_call).await) })
+            .unwrap_or_else(|failure| Err(failure).into())
+    }
+
+    fn connected_invocation(&self, attempt: Attempt, slot: Slot) -> Invocation<'_> {
+        let entropy = if self.step.access.http.is_empty() { self.seeded(attempt, slot) } else { Entropy::Real };
+        self.invocation(entropy, self.begin(attempt, slot))
+    }
+
     /// Checks what the scorer's code returned, and works out what passed.
     #[inline]
     pub fn settle(&self, result: Result<Vec<Feedback>, Failure>) -> Call {
@@ -78,13 +112,9 @@ impl Runner {
     /// `turns` bounds the calls of this step that run at once.
     pub async fn score(&self, arguments: OwnedArguments, attempt: Attempt, slot: Slot, turns: &Semaphore) -> Call {
         let _turn = turns.acquire().await;
-        let entropy = if self.step.access.http.is_empty() { self.seeded(attempt, slot) } else { Entropy::Real };
-        let invocation = self.invocation(entropy, self.begin(attempt, slot));
-        let mut call = self.settle(self.backend.score(&invocation, &arguments.borrow()).await);
-        let log = finish(invocation.broker_call, call.failure().is_none()).await;
-        credit_model(&mut call, &log);
-        call.usage = boxed(log.usage);
-        call
+        let invocation = self.connected_invocation(attempt, slot);
+        let call = self.settle(self.backend.score(&invocation, &arguments.borrow()).await);
+        with_usage(call, invocation.broker_call).await
     }
 
     /// Gets one slot's outputs from the app, with a trace.
@@ -118,6 +148,13 @@ impl Runner {
         };
         Some(Arc::new(self.client.as_ref()?.begin(context)))
     }
+}
+
+async fn with_usage(mut call: Call, broker_call: Option<Arc<scorebox_broker::Call>>) -> Call {
+    let log = finish(broker_call, call.failure().is_none()).await;
+    credit_model(&mut call, &log);
+    call.usage = boxed(log.usage);
+    call
 }
 
 async fn finish(call: Option<Arc<scorebox_broker::Call>>, keep_replies: bool) -> CallLog {

@@ -4,72 +4,251 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use async_trait::async_trait;
-use scorebox_model::{Arguments, Failure, Feedback, Redactor, Secret, Step};
-use scorebox_sandbox::{AsyncInstance, Instance, Options};
+use scorebox_data::OwnedArguments;
+use scorebox_model::{
+    Access, Arguments, Description, Failure, Feedback, Kind, Limits, Plan, Redactor, Secret, Step, code,
+};
+use scorebox_sandbox::{AsyncInstance, Instance, Options, Plugin, Requests};
 use serde_json::Value;
 
-use super::host::GrantedHost;
-use super::interface::{Backend, Invocation, PureInstance};
+use super::host::{GrantedHost, block_on};
+use super::interface::{Backend, Invocation, PureInstance, Scored};
+use super::outside::Outside;
 use super::plugins::{PluginFile, Plugins};
 use super::prediction::AppReply;
+use super::{interpreter, lines, marshal};
 
 pub struct Sandboxed {
     pub file: Arc<PluginFile>,
     /// Where the built-ins that it delegates to come from.
     pub plugins: Arc<Plugins>,
+    pub outside: Arc<Outside>,
 }
 
 impl Sandboxed {
-    fn options(&self, call: &Invocation<'_>) -> Options {
-        let Step { limits, access, .. } = call.step;
+    pub fn describe(&self, limits: Limits, access: &Access) -> Result<Description, Failure> {
+        self.file.plugin.describe(&self.hostless_options(limits, access))
+    }
+
+    fn hostless_options(&self, limits: Limits, access: &Access) -> Options {
+        let surroundings = Some(self.outside.seen_with(access));
+        Options { limits, read: self.outside.mounts(access), surroundings, ..Options::default() }
+    }
+
+    fn host(&self, call: &Invocation<'_>) -> Arc<GrantedHost> {
+        Arc::new(GrantedHost::new(self.plugins.clone(), call.step.limits, call.broker_call.clone()))
+    }
+
+    fn options(&self, call: &Invocation<'_>, host: Arc<GrantedHost>) -> Options {
         Options {
-            limits: *limits,
             entropy: call.entropy,
-            read: access.read.clone().into_iter().collect(),
-            host: Some(Arc::new(GrantedHost::new(self.plugins.clone(), *limits, call.broker_call.clone()))),
+            host: Some(host),
+            ..self.hostless_options(call.step.limits, &call.step.access)
         }
     }
 
-    fn start(&self, call: &Invocation<'_>) -> Result<Instance, Failure> {
-        let mut instance = self.file.plugin.instantiate(&self.options(call))?;
-        instance.configure(&call.step.entry, call.config)?;
-        Ok(instance)
+    fn start(&self, call: &Invocation<'_>) -> Result<(Instance, Plan), Failure> {
+        let mut instance = self.file.plugin.instantiate(&self.options(call, self.host(call)))?;
+        let plan = instance.configure(&call.step.entry, call.config)?;
+        Ok((instance, plan))
     }
 
-    async fn start_async(&self, call: &Invocation<'_>) -> Result<AsyncInstance, Failure> {
-        let mut instance = self.file.plugin.instantiate_async(&self.options(call)).await?;
+    async fn start_async(&self, call: &Invocation<'_>) -> Result<Connected, Failure> {
+        let host = self.host(call);
+        let mut instance = self.file.plugin.instantiate_async(&self.options(call, host.clone())).await?;
         instance.configure(&call.step.entry, call.config).await?;
-        Ok(instance)
+        Ok(Connected { instance, host, encoding: Encoding::of(&self.file.plugin) })
     }
 }
 
 #[async_trait]
 impl Backend for Sandboxed {
-    async fn score(&self, call: &Invocation<'_>, arguments: &Arguments<'_>) -> Result<Vec<Feedback>, Failure> {
-        self.start_async(call).await?.score(arguments).await
+    async fn score(&self, call: &Invocation<'_>, arguments: &Arguments<'_>) -> Scored {
+        self.start_async(call).await?.score_async(arguments).await
     }
 
     async fn predict(&self, call: &Invocation<'_>, arguments: &Arguments<'_>) -> (AppReply, Duration) {
-        let instance = self.start_async(call).await;
+        let connected = self.start_async(call).await;
         let started = Instant::now();
-        let predicted = match instance {
-            Ok(mut instance) => instance.predict(arguments).await,
-            Err(failure) => Err(failure),
+        let reply = match connected {
+            Ok(Connected { mut instance, encoding: Some(encoding), .. }) => {
+                interpreter::predicted(instance.answer(&encoding.row(arguments), arguments.size()).await)
+            }
+            Ok(Connected { mut instance, .. }) => instance.predict(arguments).await.into(),
+            Err(failure) => Err(failure).into(),
         };
-        (predicted.map_err(|failure| without_echoes(call.step, failure)).into(), started.elapsed())
+        let outputs = reply.outputs.map_err(|failure| without_echoes(call.step, failure));
+        (AppReply { outputs, ..reply }, started.elapsed())
     }
 
     async fn aggregate(&self, call: &Invocation<'_>, name: &str, values: &[f64]) -> Result<f64, Failure> {
-        self.start(call)?.aggregate(name, values)
+        let (mut instance, _) = self.start(call)?;
+        if let Some(encoding) = Encoding::of(&self.file.plugin) {
+            return reduce(&mut instance, encoding, "aggregate", name, values);
+        }
+        instance.aggregate(name, values)
+    }
+
+    fn configure(&self, call: &Invocation<'_>, kind: Kind) -> Result<Plan, Failure> {
+        let can_run = if kind == Kind::Scorer { self.file.plugin.can_score() } else { self.file.plugin.can_predict() };
+        if !can_run {
+            let message = "the plugin describes it but does not export its interface; build it for the `plugin` world";
+            return Err(Failure::new(code::SCORER_ERROR, message));
+        }
+        Ok(self.start(call)?.1)
     }
 
     fn open(&self, call: &Invocation<'_>) -> Result<Box<dyn PureInstance>, Failure> {
-        Ok(Box::new(self.start(call)?))
+        if call.broker_call.is_some() {
+            return Ok(Box::new(block_on(self.start_async(call))?));
+        }
+        let (instance, _) = self.start(call)?;
+        if let Some(encoding) = Encoding::of(&self.file.plugin) {
+            return Ok(Box::new(Interpreter {
+                instance,
+                encoding,
+                limits: call.step.limits,
+                batch_rows: 1,
+                is_spoilt: false,
+            }));
+        }
+        Ok(Box::new(instance))
     }
 
     fn plugin(&self) -> Option<&PluginFile> {
         Some(&self.file)
     }
+}
+
+/// How an interpreter takes its requests.
+#[derive(Clone, Copy)]
+enum Encoding {
+    Lines,
+    Marshal,
+}
+
+impl Encoding {
+    /// Nothing, for a plugin with typed exports.
+    fn of(plugin: &Plugin) -> Option<Self> {
+        plugin.is_interpreter().then(|| if plugin.unmarshals() { Self::Marshal } else { Self::Lines })
+    }
+
+    fn row(self, arguments: &Arguments<'_>) -> Requests {
+        self.rows(std::iter::once(arguments.clone()))
+    }
+
+    fn rows<'a>(self, rows: impl ExactSizeIterator<Item = Arguments<'a>>) -> Requests {
+        match self {
+            Self::Lines => Requests::Lines(lines::requests(rows)),
+            Self::Marshal => Requests::Marshalled(marshal::requests(rows)),
+        }
+    }
+
+    fn line(self, request: String) -> Requests {
+        match self {
+            Self::Lines => Requests::Lines(request),
+            Self::Marshal => Requests::Marshalled(marshal::line(&request)),
+        }
+    }
+}
+
+/// An instance that can wait for a model or a server.
+struct Connected {
+    instance: AsyncInstance,
+    host: Arc<GrantedHost>,
+    encoding: Option<Encoding>,
+}
+
+impl Connected {
+    async fn score_async(&mut self, arguments: &Arguments<'_>) -> Scored {
+        if let Some(encoding) = self.encoding {
+            return interpreter::scored(&self.instance.answer(&encoding.row(arguments), arguments.size()).await?);
+        }
+        self.instance.score(arguments).await
+    }
+}
+
+impl PureInstance for Connected {
+    fn score(&mut self, seed: u64, arguments: &Arguments<'_>) -> Scored {
+        self.instance.reseed(seed);
+        block_on(self.score_async(arguments))
+    }
+
+    fn connect(&mut self, broker_call: Option<Arc<scorebox_broker::Call>>) {
+        self.host.connect(broker_call);
+    }
+
+    fn total(&mut self, _name: &str, _sums: &[f64]) -> Result<f64, Failure> {
+        Err(Failure::new(code::SCORER_ERROR, "a total is computed without grants"))
+    }
+
+    fn is_spent(&self) -> bool {
+        self.instance.is_spent()
+    }
+
+    fn usage(&self) -> (u64, u64) {
+        (0, 0)
+    }
+}
+
+/// An instance of one of our language runtimes.
+struct Interpreter {
+    instance: Instance,
+    encoding: Encoding,
+    limits: Limits,
+    batch_rows: usize,
+    /// It has seen rows whose results were not used.
+    is_spoilt: bool,
+}
+
+impl Interpreter {
+    fn answer(
+        &mut self,
+        requests: &Requests,
+        rows: usize,
+        row_bytes: usize,
+    ) -> Result<scorebox_sandbox::Answered, Failure> {
+        let answered = self.instance.answer(requests, row_bytes)?;
+        let fuel = self.instance.fuel_used();
+        self.batch_rows = interpreter::next_batch_rows(&answered, rows, fuel, self.limits.fuel_for(0), &self.limits);
+        Ok(answered)
+    }
+}
+
+impl PureInstance for Interpreter {
+    fn score(&mut self, seed: u64, arguments: &Arguments<'_>) -> Scored {
+        self.instance.reseed(seed);
+        interpreter::scored(&self.answer(&self.encoding.row(arguments), 1, arguments.size())?)
+    }
+
+    fn batch_rows(&self) -> usize {
+        self.batch_rows
+    }
+
+    fn score_batch(&mut self, rows: &[OwnedArguments]) -> Option<Vec<Scored>> {
+        let answered = self.answer(&self.encoding.rows(rows.iter().map(OwnedArguments::borrow)), rows.len(), 0).ok()?;
+        let results = interpreter::scored_batch(&answered, rows.len());
+        self.is_spoilt = results.is_none();
+        results
+    }
+
+    fn total(&mut self, name: &str, sums: &[f64]) -> Result<f64, Failure> {
+        reduce(&mut self.instance, self.encoding, "total", name, sums)
+    }
+
+    fn is_spent(&self) -> bool {
+        self.is_spoilt || self.instance.is_spent()
+    }
+
+    fn usage(&self) -> (u64, u64) {
+        self.instance.usage()
+    }
+}
+
+fn reduce(instance: &mut Instance, encoding: Encoding, kind: &str, name: &str, values: &[f64]) -> Result<f64, Failure> {
+    let request = lines::reduction(kind, name, values);
+    let bytes = request.len();
+    interpreter::reduced(&instance.answer(&encoding.line(request), bytes)?)
 }
 
 impl PureInstance for Instance {

@@ -112,7 +112,7 @@ impl App {
             None => View::new(row, None).arguments(&adapter.selector).map(|arguments| OwnedArguments::from(&arguments)),
         };
         let attempt = self.scoring.attempt(todo.prediction_status(slot).has_error());
-        let argument_bytes = arguments.as_ref().map_or(0, |arguments| arguments.borrow().size());
+        let argument_bytes = arguments.as_ref().map_or(0, OwnedArguments::size);
         let prediction = match arguments {
             Ok(arguments) => {
                 adapter.predict(&arguments.borrow(), Json::of(&row.inputs), attempt, slot, &self.turns).await

@@ -17,14 +17,7 @@ use crate::plan::{EarlierPredictions, Source};
 
 /// Scores with `scorers`: first the stored chunks, then the rows left in `source`, which it stores.
 pub fn stage(scoring: &Scoring, stored: &Stored, scorers: &[usize], source: Option<&Source>) -> Result<()> {
-    let stage = Stage {
-        scoring,
-        stored,
-        scorers,
-        reads_trace: scorers.iter().any(|scorer| scoring.runners.scorers[*scorer].selector.reads_trace()),
-        unsharded: Mutex::default(),
-        spare_chunks: Mutex::default(),
-    };
+    let stage = Stage::new(scoring, stored, scorers);
     let stored_chunks = if scorers.is_empty() { 0 } else { stored.chunks.list.len() };
     let repeats = scoring.run.manifest().repeat;
     let stored_work =
@@ -39,6 +32,12 @@ pub fn stage(scoring: &Scoring, stored: &Stored, scorers: &[usize], source: Opti
         }
         _ => Ok(()),
     }
+}
+
+/// Scores the stored chunks one after another, a repeat at a time, with `scorers` that must see them so.
+pub fn stage_in_order(scoring: &Scoring, stored: &Stored, scorers: &[usize]) -> Result<()> {
+    let chunks_of = |repeat| (0..stored.chunks.list.len()).map(move |chunk| Ok(Work::Stored { chunk, repeat }));
+    sequencer::run(&Stage::new(scoring, stored, scorers), (0..scoring.run.manifest().repeat).flat_map(chunks_of), 1)
 }
 
 struct Stage<'a> {
@@ -94,6 +93,11 @@ impl<'a> Pieces for Stage<'a> {
 }
 
 impl<'a> Stage<'a> {
+    fn new(scoring: &'a Scoring, stored: &'a Stored, scorers: &'a [usize]) -> Self {
+        let reads_trace = scorers.iter().any(|scorer| scoring.runners.scorers[*scorer].selector.reads_trace());
+        Self { scoring, stored, scorers, reads_trace, unsharded: Mutex::default(), spare_chunks: Mutex::default() }
+    }
+
     fn batches(&self, source: &'a Source) -> impl Iterator<Item = Result<Work<'a>>> + use<'a> {
         let meter = &self.scoring.monitor.scoring;
         let mut next_row = self.stored.chunks.rows();

@@ -1,17 +1,23 @@
-//! Pure scorers on consecutive rows or conversations, for which each keeps one instance.
+//! Scorers on consecutive rows or conversations, for which each keeps one instance.
 //!
 //! The pieces depend on the data alone and each gets fresh instances, so results do not depend on the number of
-//! workers or on an interruption.
+//! workers or on an interruption. A scorer with `isolation = "run"` hands its instance on from piece to piece, and one
+//! with `"any"` to whichever piece is next.
 
-use scorebox_model::Arguments;
-use scorebox_store::Call;
+use scorebox_data::OwnedArguments;
+use scorebox_model::{Arguments, Isolation};
+use scorebox_store::{Call, CallStatus};
 
 use super::quota::call_bytes;
 use super::recorder::{Handed, Recorder, Subject};
 use super::scoring::Scoring;
 use super::streak::{LimitStreak, abandoned};
+use super::todo::Todo;
 use crate::backend::{Attempt, ReusedInstance, Runner};
 use crate::monitor::lock;
+
+/// The arguments of a batch are copied several times on their way in.
+const MAX_BATCH_BYTES: usize = 64 << 10;
 
 /// A worker that holds more results than this stores them before it goes on, so that long rationales cannot fill memory.
 pub const MAX_HELD_BYTES: usize = 8 << 20;
@@ -33,6 +39,17 @@ struct Lane<'a> {
     was_abandoned: bool,
     /// The recorder has the last word, but only hears of these calls when the piece is committed.
     streak: LimitStreak,
+    batch: Batch,
+    may_batch: bool,
+}
+
+/// Subjects that wait to be scored in one call.
+#[derive(Default)]
+struct Batch {
+    /// Where each has its place among the results.
+    positions: Vec<usize>,
+    arguments: Vec<OwnedArguments>,
+    bytes: usize,
 }
 
 /// Results that wait for their turn to be stored.
@@ -50,13 +67,26 @@ impl<'a> PureScorers<'a> {
         subjects: impl ExactSizeIterator<Item = Subject> + Clone,
     ) -> Self {
         let first = subjects.clone().next().unwrap_or(Subject::row(0, 0));
-        let lane = |&scorer: &usize| Lane {
-            scorer,
-            runner: &scoring.runners.scorers[scorer],
-            instance: ReusedInstance::default(),
-            is_wanted: subjects.clone().any(|subject| scoring.todo.wants_call(scorer, subject.slot)),
-            was_abandoned: lock(&scoring.recorder).has_abandoned(scorer, first.slot.repeat),
-            streak: LimitStreak::starting_at(first.place),
+        let lane = |&scorer: &usize| {
+            let runner = &scoring.runners.scorers[scorer];
+            let (instance, is_wanted) = if runner.step.isolation == Isolation::Run {
+                let handed_on = lock(&scoring.handed_on).remove(&scorer).filter(|_| first.place > 0);
+                handed_on
+                    .unwrap_or_else(|| (ReusedInstance::default(), scoring.wants_any_call(scorer, first.slot.repeat)))
+            } else {
+                let is_wanted = subjects.clone().any(|subject| scoring.todo.wants_call(scorer, subject.slot));
+                (ReusedInstance::for_chunk(runner), is_wanted)
+            };
+            Lane {
+                scorer,
+                runner,
+                instance,
+                is_wanted,
+                was_abandoned: lock(&scoring.recorder).has_abandoned(scorer, first.slot.repeat),
+                streak: LimitStreak::starting_at(first.place),
+                batch: Batch::default(),
+                may_batch: matches!(runner.step.isolation, Isolation::Chunk | Isolation::Any),
+            }
         };
         let lanes: Vec<Lane<'a>> = scorers.iter().map(lane).collect();
         let results = PureResults { list: Vec::with_capacity(subjects.len() * lanes.len()), bytes: 0 };
@@ -80,14 +110,20 @@ impl<'a> PureScorers<'a> {
     pub fn score<'v>(&mut self, subject: Subject, select: impl Fn(&Runner) -> Result<Arguments<'v>, Call>) {
         let todo = &self.scoring.todo;
         for lane in &mut self.lanes {
-            let scored = lane.is_wanted.then(|| lane.score(self.attempt, subject, select(lane.runner)));
-            let handed = match scored {
-                Some(handed) if todo.wants_call(lane.scorer, subject.slot) => handed,
-                _ => Handed::Stored(todo.call_status(lane.scorer, subject.slot)),
+            let handed = match lane.is_wanted.then(|| select(lane.runner)) {
+                Some(Ok(arguments)) if lane.takes_batches() => {
+                    lane.batch.push(self.results.list.len(), &arguments);
+                    // This stands in until the batch is scored.
+                    self.results.list.push((subject, lane.scorer, Handed::Stored(CallStatus::Missing)));
+                    if lane.is_batch_full() {
+                        lane.score_batch(self.attempt, todo, &mut self.results);
+                    }
+                    continue;
+                }
+                Some(selected) => Some(lane.score(self.attempt, subject, selected)),
+                None => None,
             };
-            if let Handed::Called { call, .. } = &handed {
-                self.results.bytes += call_bytes(call);
-            }
+            let handed = self.results.counted(todo, lane.scorer, subject, handed);
             self.results.list.push((subject, lane.scorer, handed));
         }
     }
@@ -98,11 +134,65 @@ impl<'a> PureScorers<'a> {
     }
 
     pub fn take_results(&mut self) -> PureResults {
+        for lane in &mut self.lanes {
+            lane.score_batch(self.attempt, &self.scoring.todo, &mut self.results);
+        }
         std::mem::take(&mut self.results)
     }
 }
 
+impl Drop for PureScorers<'_> {
+    fn drop(&mut self) {
+        for Lane { scorer, runner, instance, is_wanted, .. } in self.lanes.drain(..) {
+            if runner.step.isolation == Isolation::Run {
+                lock(&self.scoring.handed_on).insert(scorer, (instance, is_wanted));
+            } else {
+                instance.retire(runner);
+            }
+        }
+    }
+}
+
+impl Batch {
+    fn push(&mut self, position: usize, arguments: &Arguments<'_>) {
+        self.positions.push(position);
+        self.arguments.push(arguments.into());
+        self.bytes += arguments.size();
+    }
+}
+
 impl Lane<'_> {
+    #[inline]
+    fn takes_batches(&self) -> bool {
+        self.may_batch && self.instance.batch_rows() > 1 && !self.was_abandoned && !self.streak.has_abandoned()
+    }
+
+    fn is_batch_full(&self) -> bool {
+        self.batch.positions.len() >= self.instance.batch_rows() || self.batch.bytes >= MAX_BATCH_BYTES
+    }
+
+    /// A batch is only a shortcut. Once one fails, the rest of the piece is scored subject by subject.
+    fn score_batch(&mut self, attempt: Attempt, todo: &Todo, results: &mut PureResults) {
+        let Batch { positions, arguments, .. } = std::mem::take(&mut self.batch);
+        let mut calls = Vec::new().into_iter();
+        if arguments.len() > 1 {
+            calls = self.instance.score_batch(self.runner, &arguments).unwrap_or_default().into_iter();
+            self.may_batch = calls.len() > 0;
+        }
+        for (position, arguments) in positions.into_iter().zip(&arguments) {
+            let subject = results.list[position].0;
+            let handed = match calls.next() {
+                Some(call) => {
+                    let handed = Handed::Called { call, argument_bytes: arguments.size() };
+                    self.streak.note(subject.place, handed.status());
+                    handed
+                }
+                None => self.score(attempt, subject, Ok(arguments.borrow())),
+            };
+            results.list[position].2 = results.counted(todo, self.scorer, subject, Some(handed));
+        }
+    }
+
     #[inline]
     fn score(&mut self, attempt: Attempt, subject: Subject, arguments: Result<Arguments<'_>, Call>) -> Handed {
         let handed = match arguments {
@@ -119,6 +209,19 @@ impl Lane<'_> {
 }
 
 impl PureResults {
+    /// What was `scored`, unless the folder has that result already.
+    #[inline]
+    fn counted(&mut self, todo: &Todo, scorer: usize, subject: Subject, scored: Option<Handed>) -> Handed {
+        let handed = match scored {
+            Some(handed) if todo.wants_call(scorer, subject.slot) => handed,
+            _ => Handed::Stored(todo.call_status(scorer, subject.slot)),
+        };
+        if let Handed::Called { call, .. } = &handed {
+            self.bytes += call_bytes(call);
+        }
+        handed
+    }
+
     /// Queues them. A worker may have gone on past the row at which its scorer was abandoned; whether it did is
     /// chance, so those results do not count.
     pub fn add_to(self, recorder: &mut Recorder) {

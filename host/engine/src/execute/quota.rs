@@ -1,7 +1,7 @@
 //! What one plugin may store. The limit on a single result would let it fill a disk in minutes.
 
 use scorebox_model::text::grouped;
-use scorebox_model::{EncodedExtra, Failure, Feedback, Limits, Outcome, Runtime, Step, code};
+use scorebox_model::{EncodedExtra, Failure, Feedback, Limits, Outcome, Step, code};
 use scorebox_store::{Call, Prediction};
 
 /// Each call may store this part of `limits.output`, and twice what it was given, which it may well quote.
@@ -63,7 +63,7 @@ impl StorageQuota {
     const UNLIMITED: Self = Self { share: u64::MAX, reserve: 0 };
 
     fn new(step: &Step, shares: u64) -> Self {
-        if step.runtime != Runtime::Sandbox {
+        if !step.runtime.is_contained() {
             return Self::UNLIMITED;
         }
         let output = step.limits.output_bytes.max(Limits::default().output_bytes);

@@ -1,15 +1,16 @@
 //! What the stages of one run share.
 
+use std::collections::HashMap;
 use std::sync::{Arc, Mutex};
 
 use anyhow::Result;
-use scorebox_model::Step;
-use scorebox_store::{Chunks, Predictions, Run, Writer};
+use scorebox_model::{Isolation, Step};
+use scorebox_store::{Chunks, Predictions, Run, Slot, Writer};
 
 use super::arrivals::Arrivals;
 use super::recorder::Recorder;
 use super::todo::Todo;
-use crate::backend::Attempt;
+use crate::backend::{Attempt, ReusedInstance};
 use crate::engine::Engine;
 use crate::monitor::{Monitor, lock};
 use crate::plan::{Pace, Runners};
@@ -25,6 +26,8 @@ pub struct Scoring {
     pub(super) recorder: Mutex<Recorder>,
     pub(super) answers: SealedAnswers,
     pub(super) monitor: Arc<Monitor>,
+    /// Between pieces, the instance of each scorer that has one for the run, and whether any of its results is lacking.
+    pub(super) handed_on: Mutex<HashMap<usize, (ReusedInstance, bool)>>,
 }
 
 /// What the folder holds when the rows' stages begin.
@@ -35,6 +38,27 @@ pub(super) struct Stored {
     pub(super) arrivals: Arrivals,
 }
 
+/// How a scorer gets its rows or conversations.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Way {
+    /// In chunks, on all workers.
+    Pure,
+    /// One call at a time, on tasks that wait for the outside.
+    Remote,
+    /// All on one instance, once everything else is in.
+    InOrder,
+}
+
+impl Way {
+    pub(super) fn of(step: &Step) -> Self {
+        match step.isolation {
+            Isolation::Run => Self::InOrder,
+            _ if step.is_pure() => Self::Pure,
+            _ => Self::Remote,
+        }
+    }
+}
+
 impl Scoring {
     pub fn new(engine: &Engine, writer: Writer, runners: Runners, pace: Pace) -> Result<Arc<Self>> {
         let run = writer.run().clone();
@@ -42,7 +66,8 @@ impl Scoring {
         let answers = SealedAnswers::in_cache(&engine.setup.cache_dir);
         let recorder = Mutex::new(Recorder::new(writer, &scores, answers.clone()));
         let todo = Todo::new(scores, pace.retry_errors);
-        Ok(Arc::new(Self { runners, run, pace, todo, recorder, answers, monitor: engine.monitor.clone() }))
+        let monitor = engine.monitor.clone();
+        Ok(Arc::new(Self { runners, run, pace, todo, recorder, answers, monitor, handed_on: Mutex::default() }))
     }
 
     /// Gives the run's writer to `action`.
@@ -54,6 +79,12 @@ impl Scoring {
     pub(super) fn scorers_where(&self, test: impl Fn(&Step) -> bool) -> Vec<usize> {
         let scorers = self.run.manifest().scorers.iter().enumerate();
         scorers.filter(|(_, step)| test(step)).map(|(position, _)| position).collect()
+    }
+
+    /// Whether `scorer` lacks a result of `repeat`. All rows must be stored.
+    pub(super) fn wants_any_call(&self, scorer: usize, repeat: u32) -> bool {
+        let rows = self.with_writer(|writer| writer.run().manifest().dataset.rows);
+        rows.is_none_or(|rows| (0..rows as u32).any(|row| self.todo.wants_call(scorer, Slot { row, repeat })))
     }
 
     pub(super) fn slots(&self, stored: &Stored) -> u64 {

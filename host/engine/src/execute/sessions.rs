@@ -12,7 +12,7 @@ use scorebox_store::{Call, CallResult, Index, Prediction, Reader, Slot};
 
 use super::pure::{MAX_HELD_BYTES, PureResults, PureScorers};
 use super::recorder::{Recorder, Subject};
-use super::scoring::Scoring;
+use super::scoring::{Scoring, Way};
 use super::sequencer::{self, Pieces, Turn};
 use super::tasks::Tasks;
 use crate::monitor::lock;
@@ -29,8 +29,12 @@ pub fn stage(scoring: &Arc<Scoring>, scorers: &[usize]) -> Result<()> {
         let total = conversations.turns.len() as u64 * u64::from(repeats);
         scoring.monitor.scoring.set("Scoring conversations", 0, total);
     };
-    let (pure, remote): (Vec<usize>, _) =
-        scorers.iter().partition(|scorer| scoring.runners.scorers[**scorer].step.is_pure());
+    let going = |way: Way| -> Vec<usize> {
+        scorers.iter().copied().filter(|scorer| Way::of(&scoring.runners.scorers[*scorer].step) == way).collect()
+    };
+    let pure = going(Way::Pure);
+    let remote = going(Way::Remote);
+    let in_order = going(Way::InOrder);
     if !pure.is_empty() {
         start_meter();
         let pieces =
@@ -40,6 +44,11 @@ pub fn stage(scoring: &Arc<Scoring>, scorers: &[usize]) -> Result<()> {
             pieces,
             scoring.pace.jobs,
         )?;
+    }
+    if !in_order.is_empty() && !scoring.monitor.is_stopped() {
+        start_meter();
+        let pieces = (0..repeats).flat_map(|repeat| conversations.pieces().map(move |places| Ok((places, repeat))));
+        sequencer::run(&PureStage { scoring, conversations: &conversations, scorers: &in_order }, pieces, 1)?;
     }
     if !remote.is_empty() && !scoring.monitor.is_stopped() {
         start_meter();

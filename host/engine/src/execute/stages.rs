@@ -7,7 +7,7 @@ use scorebox_model::Scope;
 use scorebox_store::{Predictions, Total};
 
 use super::arrivals::Arrivals;
-use super::scoring::{Scoring, Stored};
+use super::scoring::{Scoring, Stored, Way};
 use super::{calls, chunks, sessions, totals};
 use crate::plan::Source;
 
@@ -22,8 +22,9 @@ pub fn store_rows(scoring: &Scoring, source: &Source) -> Result<()> {
 /// Scores what is not yet scored, storing the rows of `source` on the way. It returns early when stopped.
 pub fn score(scoring: &Arc<Scoring>, mut source: Option<&Source>) -> Result<()> {
     let manifest = scoring.run.manifest();
-    let pure = scoring.scorers_where(|step| step.plan.scope == Scope::Row && step.is_pure());
-    let remote = scoring.scorers_where(|step| step.plan.scope == Scope::Row && !step.is_pure());
+    let by_row = |way: Way| scoring.scorers_where(|step| step.plan.scope == Scope::Row && Way::of(step) == way);
+    let pure = by_row(Way::Pure);
+    let remote = by_row(Way::Remote);
     let has_calls = scoring.runners.adapter.is_some() || !remote.is_empty();
 
     let can_stream = !has_calls && manifest.repeat == 1;
@@ -44,6 +45,12 @@ pub fn score(scoring: &Arc<Scoring>, mut source: Option<&Source>) -> Result<()> 
         chunks::stage(scoring, &stored, &pure, source)?;
     }
 
+    let in_order = by_row(Way::InOrder);
+    if !in_order.is_empty() && !scoring.monitor.is_stopped() {
+        let stored = Stored { arrivals: Arrivals::default(), ..self::stored(scoring)? };
+        scoring.monitor.scoring.set("Scoring in order", 0, scoring.slots(&stored));
+        chunks::stage_in_order(scoring, &stored, &in_order)?;
+    }
     let multi_turn = scoring.scorers_where(|step| step.plan.scope == Scope::Session);
     if !multi_turn.is_empty() && !scoring.monitor.is_stopped() {
         sessions::stage(scoring, &multi_turn)?;

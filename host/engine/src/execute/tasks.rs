@@ -91,7 +91,7 @@ impl RemoteScorers {
             return Handed::Uncalled(abandoned());
         }
         let attempt = self.scoring.attempt(todo.call_status(scorer, subject.slot).has_error());
-        let argument_bytes = arguments.borrow().size();
+        let argument_bytes = arguments.size();
         let call = runners.scorers[scorer].score(arguments, attempt, subject.slot, &self.turns[scorer]).await;
         Handed::Called { call, argument_bytes }
     }

@@ -1,5 +1,6 @@
 //! From a request or a folder to a [`RunPlan`]. Whatever can be refused is refused here, before anything is paid for.
 
+mod confine;
 mod connect;
 mod download;
 mod earlier;
@@ -22,7 +23,7 @@ pub use from_folder::{Resumption, from_folder};
 pub use from_request::{Caller, checked_manifest, find_baseline, from_request};
 pub use pace::Pace;
 pub use prompt::{read_prompt, with_prompt};
-pub use resolve::{Resolver, configure};
+pub use resolve::{Resolver, default_limits};
 pub use run_plan::{RunPlan, Runners};
 pub use source::{Source, chunk_rows};
 pub use stored::{stored_runner, totalling_runner};

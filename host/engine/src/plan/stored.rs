@@ -1,11 +1,13 @@
 //! The steps of a stored run, on the plugin bytes that it keeps.
 
+use std::path::PathBuf;
 use std::sync::Arc;
 
 use anyhow::{Context, Result, bail, ensure};
-use scorebox_model::{Access, Kind, Limits, Step};
+use scorebox_model::{Access, Kind, Limits, Runtime, Step};
 use scorebox_store::{Manifest, Run};
 
+use super::confine::{Confining, outside};
 use super::from_request::Caller;
 use crate::backend::{Absent, Backend, Runner, Sandboxed, Subprocess, Unsandboxed, refusal};
 use crate::engine::Engine;
@@ -20,7 +22,15 @@ pub fn stored_runner(engine: &Engine, run: &Run, step: &Step) -> Result<Runner> 
             let compiling = || engine.monitor.note(&format!("Compiling {}, which happens once", step.source));
             let plugins = engine.plugins()?.clone();
             let file = plugins.load(trust::plugin_bytes(cache_dir, run, &step, digest)?, &step.limits, compiling)?;
-            Arc::new(Sandboxed { file, plugins })
+            let outside = outside(engine, step.source.clone(), &source_path(run.manifest(), &step));
+            if step.runtime == Runtime::Confined {
+                let Step { access, limits, .. } = &step;
+                let confining =
+                    Confining { engine, file: &file, outside: &outside, access, limits: *limits, offline: false };
+                confining.start().with_context(|| format!("cannot load {}", step.source))?
+            } else {
+                Arc::new(Sandboxed { file, plugins, outside })
+            }
         }
         None => {
             let id = &run.manifest().id;
@@ -31,6 +41,12 @@ pub fn stored_runner(engine: &Engine, run: &Run, step: &Step) -> Result<Runner> 
         }
     };
     Runner::new(step, backend)
+}
+
+/// Where the script of `step` may still be, so that it is denied the same files as before.
+fn source_path(manifest: &Manifest, step: &Step) -> PathBuf {
+    let listed = manifest.input_files.iter().map(PathBuf::from).find(|file| file.ends_with(&step.source));
+    listed.unwrap_or_else(|| step.source.clone().into())
 }
 
 /// The same, or `step` on the program of the `caller` that it ran on.
@@ -83,7 +99,8 @@ pub fn totalling_runner(engine: &Engine, run: &Run, step: &Step, limits: Limits)
     let powerless = Step { access: Access::default(), limits, ..step.clone() };
     let has_corpus = step.plan.feedback.iter().any(|declared| declared.corpus);
     let has_totals = has_corpus || !step.plan.custom_aggregations.is_empty();
-    if has_totals && step.digest.is_some() {
+    let may_run = step.runtime != Runtime::Confined || trust::has_confined(&engine.setup.cache_dir, run, step);
+    if has_totals && step.digest.is_some() && may_run {
         return stored_runner(engine, run, &powerless);
     }
     Runner::new(powerless, Arc::new(Unsandboxed(Arc::new(Absent))))

@@ -11,6 +11,6 @@ mod vault;
 pub use answers::SealedAnswers;
 pub use dataset_permit::DatasetPermit;
 pub use plugins::{RunPlugins, plugin_bytes};
-pub use privileges::{has_raised_limits, inherit, is_privileged, recall, remember, restore_step};
+pub use privileges::{has_confined, has_raised_limits, inherit, is_privileged, recall, remember, restore_step};
 pub use results::redact_call;
 pub use settings::{learn_keys_of, learn_keys_of_steps, without_secrets};

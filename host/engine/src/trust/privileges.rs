@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use anyhow::{Result, bail};
-use scorebox_model::{Limits, Step, spelled};
+use scorebox_model::{Limits, Runtime, Step, spelled};
 use scorebox_registry::parse_digest;
 use scorebox_store::{Manifest, Run};
 
@@ -16,7 +16,9 @@ const FIRST_MARKER: &str = "[hidden]";
 /// Whether `step` reaches anything outside the sandbox.
 pub fn is_privileged(step: &Step) -> bool {
     // A step without plugin bytes is a program, whatever runtime a manifest claims for it.
-    !step.is_pure() || step.digest.is_none() || !step.access.read.is_empty()
+    let is_sandboxed = step.runtime == Runtime::Sandbox && step.digest.is_some();
+    let reads_outside = !step.access.read.is_empty() || !step.access.env.is_empty();
+    !is_sandboxed || step.access.calls_out() || reads_outside
 }
 
 /// Whether `step` may take more of the machine than a plugin gets by default. The timeout bounds its fuel.
@@ -57,6 +59,12 @@ pub fn inherit(cache_dir: &Path, shard: &Run, merged: &Run) -> Result<()> {
         }
     }
     Ok(())
+}
+
+/// Whether this user started `run` with `step` as a confined one.
+pub fn has_confined(cache_dir: &Path, run: &Run, step: &Step) -> bool {
+    let is_it = |own: &Step| identity(own) == identity(step) && own.runtime == Runtime::Confined;
+    remembered(cache_dir, run).is_some_and(|whole| whole.steps().any(is_it))
 }
 
 /// The whole manifest of `run`, if this user started it and it still has the same steps.

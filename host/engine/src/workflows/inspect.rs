@@ -1,13 +1,15 @@
 //! What a plugin offers, reads and asks for, found without showing it any row.
 
-use scorebox_model::{Description, Entry, FeedbackPlan, Kind, Limits, Need, Object, Runtime, Scope};
+use std::sync::Arc;
+
+use scorebox_model::{Description, Entry, FeedbackPlan, Kind, Need, Object, Runtime, Scope, Step};
 use scorebox_suite::{RunRequest, Spec};
 use serde::Serialize;
 
-use crate::backend::{PluginFile, Subprocess};
+use crate::backend::{Backend, PluginFile, Runner, Subprocess};
 use crate::engine::Engine;
 use crate::error::{Result, bail};
-use crate::plan::{Resolver, configure};
+use crate::plan::{Resolver, default_limits};
 
 /// One plugin.
 #[derive(Debug, Default, Serialize)]
@@ -26,6 +28,9 @@ pub struct PluginReport {
     pub runtime: Runtime,
     /// Its scorers and adapters.
     pub entries: Vec<EntryReport>,
+    /// The functions of a script that make further scorers.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub factories: Vec<String>,
 }
 
 /// One scorer or adapter.
@@ -44,8 +49,12 @@ pub struct EntryReport {
 
 /// The built-in plugins.
 pub fn inspect_builtins(engine: &Engine) -> Result<Vec<PluginReport>> {
-    let files = engine.plugins()?.all_builtins()?;
-    let sandboxed = files.iter().map(|file| report(engine, file, &file.description.entries, &Object::new()));
+    let request = RunRequest::default();
+    let resolver = Resolver::new(engine, &request);
+    let sandboxed = engine.plugins()?.all_builtins()?.into_iter().map(|file| {
+        let backend = resolver.builtin_backend(file.clone())?;
+        report(&resolver, &backend, &file, &file.description.entries, &Step::default())
+    });
     sandboxed.chain([Ok(programs())]).collect()
 }
 
@@ -56,28 +65,50 @@ pub fn inspect(engine: &Engine, spec: &Spec, request: &RunRequest) -> Result<Plu
     if !programs.entries.is_empty() {
         return Ok(programs);
     }
-    let offer = Resolver::new(engine, request).offer(spec, Kind::Scorer)?;
-    let is_chosen = |entry: &Entry| spec.entry.as_ref().is_none_or(|name| entry.name == *name);
+    let resolver = Resolver { is_only_looking: true, ..Resolver::new(engine, request) };
+    let offer = resolver.offer(spec, Kind::Scorer)?;
+    let picked = spec.entry.as_ref().filter(|_| !offer.is_from_factory);
+    let is_chosen = |entry: &Entry| picked.is_none_or(|name| entry.name == *name);
     let entries: Vec<Entry> = offer.entries.into_iter().map(|(entry, _)| entry).filter(is_chosen).collect();
+    let step = Step {
+        config: if offer.is_from_factory { Object::new() } else { spec.config.clone() },
+        runtime: offer.runtime,
+        limits: resolver.limits(spec, default_limits(offer.runtime)),
+        access: offer.access,
+        ..Step::default()
+    };
     match offer.backend.plugin() {
-        Some(file) if spec.entry.is_none() || !entries.is_empty() => report(engine, file, &entries, &spec.config),
+        Some(file) if picked.is_none() || !entries.is_empty() => {
+            report(&resolver, &offer.backend, file, &entries, &step)
+        }
         _ => bail!("there is no {}; `scorebox scorers {}` lists what there is", spec.label(), spec.source),
     }
 }
 
-fn report(engine: &Engine, file: &PluginFile, entries: &[Entry], config: &Object) -> Result<PluginReport> {
+/// `step` has what is common to the `entries`.
+fn report(
+    resolver: &Resolver<'_>,
+    backend: &Arc<dyn Backend>,
+    file: &PluginFile,
+    entries: &[Entry],
+    step: &Step,
+) -> Result<PluginReport> {
+    let configure = |backend: Arc<dyn Backend>, entry: &Entry, step: Step| {
+        Runner::new(Step { entry: entry.name.clone(), ..step }, backend).ok()?.configure(entry.kind).ok()
+    };
     let report_entry = |entry: &Entry| {
         let mut entry = entry.clone();
         let mut plan = None;
         if let Some(builtin) = entry.builtin.clone()
-            && let Some(file) = engine.plugins()?.builtin(&builtin.source, &builtin.config)?
+            && let Some(file) = resolver.engine.plugins()?.builtin(&builtin.source, &builtin.config)?
             && let Some(target) = file.entry(&builtin.source)
         {
             entry.capabilities =
                 scorebox_model::Capabilities { models: Vec::from_iter(builtin.model), ..target.capabilities.clone() };
-            plan = configure(&file, target, &builtin.config, Limits::default()).ok();
+            let step = Step { config: builtin.config, ..Step::default() };
+            plan = configure(resolver.builtin_backend(file.clone())?, target, step);
         }
-        let Some(plan) = plan.or_else(|| configure(file, &entry, config, Limits::default()).ok()) else {
+        let Some(plan) = plan.or_else(|| configure(backend.clone(), &entry, step.clone())) else {
             return Ok(EntryReport { entry, ..EntryReport::default() });
         };
         entry.capabilities = plan.capabilities.unwrap_or(entry.capabilities);
@@ -91,7 +122,14 @@ fn report(engine: &Engine, file: &PluginFile, entries: &[Entry], config: &Object
         description,
         license,
         digest: Some(file.digest.clone()),
-        runtime: Runtime::Sandbox,
+        runtime: step.runtime,
+        factories: file
+            .description
+            .factories
+            .iter()
+            .filter(|each| each.is_left_out)
+            .map(|each| each.name.clone())
+            .collect(),
         entries,
     })
 }

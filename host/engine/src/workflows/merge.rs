@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use anyhow::Context;
-use scorebox_model::{Kind, Limits, RunSettings, Scope, Step};
+use scorebox_model::{Isolation, Kind, Limits, RunSettings, Scope, Step};
 use scorebox_store::{Chunk, Dataset, Manifest, Part, Records, Run, Slot, Status, Writer};
 use scorebox_suite::RunRequest;
 
@@ -75,6 +75,9 @@ pub fn plugins_for_parts(engine: &Engine, request: &RunRequest, caller: Caller) 
         let runners = if kind == Kind::Scorer { resolver.steps(spec, &offer, kind)? } else { Vec::new() };
         if let Some(runner) = runners.iter().find(|runner| runner.step.plan.scope == Scope::Session) {
             bail!("partitions would split the conversations that `{}` scores; run it locally", runner.step.name);
+        }
+        if let Some(runner) = runners.iter().find(|runner| runner.step.isolation == Isolation::Run) {
+            bail!("partitions would split the rows that `{}` must see in order; run it locally", runner.step.name);
         }
         if let Some(file) = offer.backend.plugin()
             && !offer.is_builtin

@@ -34,7 +34,8 @@ pub fn pull(engine: &Engine, address: &str, pinned: Option<&str>, offline: bool)
 
 /// Publishes the plugin or script that `spec` names, once it has been seen to load. Returns its digest.
 pub fn push(engine: &Engine, spec: &Spec, address: &str) -> Result<String> {
-    let offer = Resolver::new(engine, &RunRequest::default()).offer(spec, Kind::Scorer)?;
+    let request = RunRequest::default();
+    let offer = Resolver { is_only_looking: true, ..Resolver::new(engine, &request) }.offer(spec, Kind::Scorer)?;
     let (Some(file), false) = (offer.backend.plugin(), offer.is_builtin) else {
         bail!("`{}` comes with scorebox; push a plugin's file", spec.source);
     };

@@ -3,7 +3,7 @@
 use std::sync::Mutex;
 use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 
-use scorebox_model::{BuiltinUse, Failure, Step};
+use scorebox_model::{BuiltinUse, Failure, Isolation, Step};
 use scorebox_store::{Call, Slot};
 use scorebox_suite::RunRequest;
 use tokio::sync::Semaphore;
@@ -25,6 +25,8 @@ pub struct Scorer {
     calls: AtomicU32,
     /// Instances that are not in use, each with its number of calls.
     idle: Mutex<Vec<(ReusedInstance, u32)>>,
+    /// That of a scorer which keeps state.
+    only_instance: Mutex<ReusedInstance>,
 }
 
 /// The scorers of `request`, with its grants, limits and budgets.
@@ -41,6 +43,7 @@ pub fn scorers(engine: &Engine, request: &RunRequest) -> Result<Vec<Scorer>> {
             turns: Semaphore::new(pace.concurrency),
             calls: AtomicU32::new(0),
             idle: Mutex::default(),
+            only_instance: Mutex::default(),
         });
     }
     Ok(scorers)
@@ -58,7 +61,9 @@ impl Scorer {
         // Each call draws other random numbers, as each row of a run does.
         let slot = Slot { row: self.calls.fetch_add(1, Relaxed), repeat: 0 };
         let Some(arguments) = select(subject, &step.plan, &self.runner.condition)? else { return Ok("[]".into()) };
-        let mut call: Call = if step.is_pure() {
+        let mut call: Call = if step.isolation == Isolation::Run {
+            lock(&self.only_instance).score(&self.runner, self.attempt, slot, &arguments.borrow())
+        } else if step.is_pure() {
             let (mut instance, calls) = lock(&self.idle).pop().unwrap_or_default();
             let call = instance.score(&self.runner, self.attempt, slot, &arguments.borrow());
             if calls + 1 < CALLS_PER_INSTANCE {

@@ -6,7 +6,7 @@ use anyhow::{Context, anyhow};
 use indexmap::IndexMap;
 use scorebox_data::{OwnedArguments, SessionView, View};
 use scorebox_model::text::excerpt;
-use scorebox_model::{Entry, Failure, Fields, Json, Kind, Limits, Object, Row, Scope, code};
+use scorebox_model::{Entry, Failure, Fields, Isolation, Json, Kind, Limits, Object, Row, Scope, code};
 use scorebox_store::{Call, Slot};
 use scorebox_suite::{RunRequest, Spec};
 use serde::{Deserialize, Serialize};
@@ -283,6 +283,9 @@ impl Trial<'_> {
         }
         self.try_huge_answer(runner, &sample(&prose(HUGE_ANSWER_BYTES)));
 
+        if runner.step.isolation == Isolation::Run {
+            return;
+        }
         let plain = [sample("a few words"), sample("other words")];
         let all: Vec<&[Row<'_>]> =
             cases.iter().map(|case| &case.rows[..]).chain(plain.iter().map(Vec::as_slice)).collect();

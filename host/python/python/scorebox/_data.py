@@ -5,7 +5,7 @@ import sys
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
-from scorebox._worker import replies
+from scorebox._sdk import replies
 from scorebox.errors import DataError
 
 #: What `search_traces` repeats from each trace.

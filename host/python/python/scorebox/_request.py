@@ -6,8 +6,10 @@ from functools import partial
 from typing import Any, NamedTuple
 
 from scorebox._scorebox import Functions, Request, Requests
+from scorebox._sdk.replies import Refusal, to_json
 from scorebox._worker import adapters
-from scorebox._worker.replies import Offer, Refusal, to_json
+from scorebox._worker.offers import Offer
+from scorebox._worker.originals import Originals
 from scorebox._worker.scorers import offer_all
 from scorebox.errors import UsageError
 
@@ -47,8 +49,10 @@ def describe_steps(scorers: Sequence[Step], predict_fn: Step | None) -> Steps:
     if not isinstance(scorers, list | tuple):
         raise UsageError(f"`scorers` must be a list, not a {type(scorers).__name__}")
     specs = [_as_spec(step) for step in scorers]
+    functions = [step for step, spec in zip(scorers, specs, strict=True) if spec is None]
+    originals = Originals()
     try:
-        offers = offer_all([step for step, spec in zip(scorers, specs, strict=True) if spec is None], {})
+        offers = offer_all(functions, {}, originals)
     except Refusal as refusal:
         raise UsageError(str(refusal)) from None
     remaining = iter(offers)
@@ -60,7 +64,7 @@ def describe_steps(scorers: Sequence[Step], predict_fn: Step | None) -> Steps:
     if predict is None and predict_fn is not None:
         if not callable(predict_fn):
             raise UsageError(f"`predict_fn` must be a function or a SPEC, not a {type(predict_fn).__name__}")
-        app = adapters.offer(predict_fn, {})
+        app = adapters.offer(predict_fn, {}, originals if functions else None)
         if any(offer.entry["name"] == app.entry["name"] for offer in offers):
             app.entry["name"] += "_app"
         offers.append(app)

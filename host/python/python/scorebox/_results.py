@@ -30,6 +30,8 @@ class EvaluationResult:
         self.folder: Path = run.folder
         #: The scorers, and the app, that ran outside the sandbox.
         self.unsandboxed: list[str] = self.summary["unsandboxed"]
+        #: Those that ran in a confined process.
+        self.confined: list[str] = self.summary["confined"]
         judgement = run.judgement()
         self.passed: bool = judgement.passed
         #: Why it did not pass.

@@ -1,7 +1,7 @@
 //! Honest calls: what goes in, what comes out, and what repeats.
 
 use scorebox_model::code::{PREDICT_ERROR, SCORER_ERROR};
-use scorebox_model::{Arguments, Field, Limits, Outcome, Value};
+use scorebox_model::{Arguments, Field, Outcome, Value};
 use scorebox_sandbox::Options;
 use wit_component::StringEncoding;
 
@@ -10,7 +10,7 @@ use crate::guest::*;
 #[test]
 fn setup_and_totals_cross_the_boundary() {
     let plugin = plugin(&[]);
-    assert_eq!(plugin.describe(&Limits::default()).unwrap().name, "guest");
+    assert_eq!(plugin.describe(&Options::default()).unwrap().name, "guest");
     let mut instance = plugin.instantiate(&Options::default()).unwrap();
     assert_eq!(instance.configure("any", r#"{"warnings": ["echoed"]}"#).unwrap().warnings, ["echoed"]);
     assert_eq!(instance.total("any", &[1.5, 2.5]), Ok(1.5));

@@ -37,7 +37,7 @@ fn default_fuel_grows_with_the_row() {
 fn a_loop_is_stopped_wherever_it_hides() {
     let every_call = |mark| {
         let plugin = load(&with_payload(&component(&[(mark, &burn_for_ever())]), "program")).unwrap();
-        plugin.describe(&Limits::default())?;
+        plugin.describe(&Options::default())?;
         let mut instance = plugin.instantiate(&Options::default())?;
         instance.configure("any", "{}")?;
         instance.total("any", &[1.0])?;
@@ -96,7 +96,7 @@ fn little_fuel_does_not_stop_a_plugin_from_starting() {
     let work = burn() + "(loop)";
     let code = ["start", "load", "describe", "configure", "score"].map(|mark| (mark, work.as_str()));
     let plugin = load(&with_payload(&component(&code), "program")).unwrap();
-    plugin.describe(&fuelled(1000).limits).unwrap();
+    plugin.describe(&fuelled(1000)).unwrap();
     let mut instance = plugin.instantiate(&fuelled(1000)).unwrap();
     instance.configure("any", "{}").unwrap();
     assert_fails(instance.score(&row("x")), FUEL_EXHAUSTED, "1,000");

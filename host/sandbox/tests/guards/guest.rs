@@ -87,7 +87,7 @@ pub fn sandbox(cache_dir: &Path, compiler: &[&str]) -> Sandbox {
 }
 
 pub fn load(bytes: &[u8]) -> Result<Plugin, LoadError> {
-    sandbox(tempfile::tempdir().unwrap().path(), &[COMPILER]).load(bytes)
+    sandbox(tempfile::tempdir().unwrap().path(), &[COMPILER]).load_file(bytes)
 }
 
 pub fn plugin(code: &[(&str, &str)]) -> Plugin {
@@ -97,7 +97,7 @@ pub fn plugin(code: &[(&str, &str)]) -> Plugin {
 /// Runs `test` on a plugin that has been instantiated often enough to have a pool.
 pub fn with_pool(code: &[(&str, &str)], test: impl FnOnce(&Plugin)) {
     let cache = tempfile::tempdir().unwrap();
-    let plugin = sandbox(cache.path(), &[COMPILER]).load(&component(code)).unwrap();
+    let plugin = sandbox(cache.path(), &[COMPILER]).load_file(&component(code)).unwrap();
     for _ in 0..200 {
         plugin.instantiate(&Options::default()).unwrap();
     }
@@ -163,4 +163,16 @@ pub fn assert_fails<T>(result: Result<T, Failure>, code: &str, words: &str) -> F
     let failure = result.err().expect("the call should fail");
     assert!(failure.code == code && failure.message.contains(words), "{failure:?}");
     failure
+}
+
+pub trait LoadFile {
+    fn load_file(&self, bytes: &[u8]) -> Result<Plugin, LoadError>;
+}
+
+impl LoadFile for Sandbox {
+    fn load_file(&self, bytes: &[u8]) -> Result<Plugin, LoadError> {
+        let (plugin, digest) = self.load(bytes, &scorebox_model::Limits::default(), &|| ())?;
+        assert_eq!(digest, scorebox_model::digest(bytes));
+        Ok(plugin)
+    }
 }

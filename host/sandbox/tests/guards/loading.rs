@@ -40,7 +40,7 @@ fn assert_refused(bytes: &[u8], words: &str) {
 /// A cache that holds one plugin, its bytes, and its entry.
 fn warm_cache() -> (tempfile::TempDir, Vec<u8>, PathBuf) {
     let (cache, bytes) = (tempfile::tempdir().unwrap(), component(&[]));
-    sandbox(cache.path(), &[COMPILER]).load(&bytes).unwrap();
+    sandbox(cache.path(), &[COMPILER]).load_file(&bytes).unwrap();
     let [entry] = entries(cache.path()).try_into().unwrap();
     (cache, bytes, entry)
 }
@@ -75,7 +75,7 @@ fn a_file_may_fill_the_size_limit() {
         bytes
     };
     load(&padded(MAX_PLUGIN_BYTES)).unwrap();
-    assert_refused(&padded(MAX_PLUGIN_BYTES + 1), "64 MiB");
+    assert_refused(&padded(MAX_PLUGIN_BYTES + 1), "128 MiB");
 }
 
 #[test]
@@ -157,7 +157,7 @@ fn the_compiler_is_capped() {
     for (variable, tight, enough) in caps {
         let load = |value: &str, bytes: &[u8]| {
             let command = ["env", "RAYON_NUM_THREADS=2", &format!("{variable}={value}"), COMPILER];
-            sandbox(tempfile::tempdir().unwrap().path(), &command).load(bytes).map(drop).map_err(|e| e.to_string())
+            sandbox(tempfile::tempdir().unwrap().path(), &command).load_file(bytes).map(drop).map_err(|e| e.to_string())
         };
         load(enough, &component(&[])).unwrap();
         let message = load(tight, &compiler_bomb()).unwrap_err();
@@ -175,7 +175,7 @@ fn payloads_share_one_compilation() {
     for (payload, compiler) in [("first", &[COMPILER][..]), ("second", NO_COMPILER)] {
         let file = with_payload(&runtime, payload);
         assert_eq!(split_payload(&file), file.split_at(runtime.len()));
-        let plugin = sandbox(cache.path(), compiler).load(&file).unwrap();
+        let plugin = sandbox(cache.path(), compiler).load_file(&file).unwrap();
         assert_eq!(score(&plugin, &Options::default()), Ok(Outcome::Label(payload.into())));
     }
     assert_refused(&with_payload(&setup_with(""), "program"), "`loading`");
@@ -185,9 +185,8 @@ fn payloads_share_one_compilation() {
 fn only_a_cold_load_needs_the_compiler() {
     let (cache, bytes, _) = warm_cache();
     let (sandbox, other) = (sandbox(cache.path(), NO_COMPILER), component(&[("score", "nop")]));
-    assert!(sandbox.is_compiled(&bytes) && !sandbox.is_compiled(&other));
-    sandbox.load(&bytes).unwrap();
-    assert!(sandbox.load(&other).err().unwrap().to_string().contains("cannot run no-such-compiler"));
+    sandbox.load_file(&bytes).unwrap();
+    assert!(sandbox.load_file(&other).err().unwrap().to_string().contains("cannot run no-such-compiler"));
     sandbox.load_builtin(other.leak(), "recorded").unwrap();
     assert_eq!(entries(cache.path()).len(), 2);
 }
@@ -198,7 +197,7 @@ fn a_damaged_entry_is_replaced() {
     let whole = fs::read(&entry).unwrap();
     for length in [0, whole.len() / 2] {
         fs::write(&entry, &whole[..length]).unwrap();
-        sandbox(cache.path(), &[COMPILER]).load(&bytes).unwrap();
+        sandbox(cache.path(), &[COMPILER]).load_file(&bytes).unwrap();
         assert_eq!(fs::read(&entry).unwrap().len(), whole.len());
     }
 }
@@ -206,7 +205,7 @@ fn a_damaged_entry_is_replaced() {
 #[test]
 fn a_cache_that_cannot_be_written_only_costs_time() {
     let file = tempfile::NamedTempFile::new().unwrap();
-    let plugin = sandbox(&file.path().join("cache"), &[COMPILER]).load(&component(&[])).unwrap();
+    let plugin = sandbox(&file.path().join("cache"), &[COMPILER]).load_file(&component(&[])).unwrap();
     assert_eq!(score(&plugin, &Options::default()), Ok(Outcome::Integer(0)));
 }
 
@@ -220,9 +219,9 @@ fn code_that_others_could_have_written_is_not_loaded() {
         let private = fs::metadata(path).unwrap().permissions();
         assert_eq!(private.mode() & 0o077, 0);
         fs::set_permissions(path, PermissionsExt::from_mode(0o770)).unwrap();
-        assert!(sandbox(cache.path(), NO_COMPILER).load(&bytes).is_err());
+        assert!(sandbox(cache.path(), NO_COMPILER).load_file(&bytes).is_err());
         fs::set_permissions(path, private).unwrap();
-        sandbox(cache.path(), NO_COMPILER).load(&bytes).unwrap();
+        sandbox(cache.path(), NO_COMPILER).load_file(&bytes).unwrap();
     }
 }
 
@@ -232,10 +231,10 @@ fn racing_loads_leave_one_whole_entry() {
     std::thread::scope(|scope| {
         for _ in 0..8 {
             scope.spawn(|| {
-                score(&sandbox(cache.path(), &[COMPILER]).load(&bytes).unwrap(), &Options::default()).unwrap()
+                score(&sandbox(cache.path(), &[COMPILER]).load_file(&bytes).unwrap(), &Options::default()).unwrap()
             });
         }
     });
     assert_eq!(entries(cache.path()).len(), 1);
-    sandbox(cache.path(), NO_COMPILER).load(&bytes).unwrap();
+    sandbox(cache.path(), NO_COMPILER).load_file(&bytes).unwrap();
 }

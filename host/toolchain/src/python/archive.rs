@@ -4,12 +4,14 @@ use std::path::Path;
 
 use crate::Error;
 
-/// Every instance gets a copy of the payload, and the sandbox limits the size of a plugin.
-const MAX_BYTES: u64 = 32 << 20;
+/// What the limit on a plugin's size leaves beside the runtime.
+const MAX_BYTES: u64 = 96 << 20;
+/// Holds a JSON object. Where there are several, they are joined.
+pub(super) const SETTINGS: &str = "/settings.json";
 
 /// For each file, the lengths of its path and its contents, and then both.
 #[derive(Default)]
-pub(super) struct Archive(Vec<u8>);
+pub(super) struct Archive(pub(super) Vec<u8>);
 
 impl Archive {
     /// An archive that was written earlier.
@@ -27,32 +29,41 @@ impl Archive {
 
     /// Adds the host's `file`.
     pub(super) fn add_file(&mut self, path: &str, file: &Path) -> Result<(), Error> {
-        self.check_room(fs_err::metadata(file)?.len(), &file.display().to_string())?;
+        if fs_err::metadata(file)?.len() > self.room() {
+            return Err(Error::Source(format!(
+                "with {}, the Python plugin holds more than {} MiB; grant large data as a folder with `allow`",
+                file.display(),
+                MAX_BYTES >> 20
+            )));
+        }
         self.add(path, &fs_err::read(file)?);
         Ok(())
     }
 
-    /// Adds the files of an archive of dependencies.
-    pub(super) fn append(&mut self, dependencies: Self) -> Result<(), Error> {
-        self.check_room(dependencies.0.len() as u64, "its dependencies")?;
-        self.0.extend(dependencies.0);
-        Ok(())
+    pub(super) fn add_settings(&mut self, settings: &impl serde::Serialize) {
+        self.add(SETTINGS, &serde_json::to_vec(settings).expect("settings have a JSON form"));
     }
 
     pub(super) fn bytes(&self) -> &[u8] {
         &self.0
     }
 
-    fn check_room(&self, size: u64, what: &str) -> Result<(), Error> {
-        if self.0.len() as u64 + size > MAX_BYTES {
-            return Err(Error::Source(format!(
-                "with {what}, the Python plugin holds more than {} MiB; drop a dependency, or grant large data as a \
-                 folder with `allow`",
-                MAX_BYTES >> 20
-            )));
-        }
-        Ok(())
+    /// How many more bytes a plugin with this archive can hold.
+    pub(super) fn room(&self) -> u64 {
+        MAX_BYTES.saturating_sub(self.0.len() as u64)
     }
+}
+
+/// The paths and contents in `bytes`, as far as they are whole.
+pub(super) fn files_in(mut bytes: &[u8]) -> impl Iterator<Item = (&str, &[u8])> {
+    std::iter::from_fn(move || {
+        let (path_length, rest) = bytes.split_first_chunk()?;
+        let (size, rest) = rest.split_first_chunk()?;
+        let (path, rest) = rest.split_at_checked(u32::from_le_bytes(*path_length) as usize)?;
+        let (contents, rest) = rest.split_at_checked(u32::from_le_bytes(*size) as usize)?;
+        bytes = rest;
+        Some((str::from_utf8(path).ok()?, contents))
+    })
 }
 
 /// A relative path as the guest spells it below `root`.

@@ -1,19 +1,26 @@
-//! What a script declares: its inline metadata (PEP 723), or else the `requirements.txt` beside it.
+//! What a script declares: its inline metadata (PEP 723), or else its project's requirements.
 
 use std::path::{Path, PathBuf};
 
 use serde::Deserialize;
 
+use super::project::Pyproject;
 use super::sources::Sources;
 use crate::Error;
 
 /// The dependencies and data files of a script.
 pub(super) struct Metadata {
-    pub(super) dependencies: Vec<Requirement>,
+    /// The requirements in the file itself.
+    pub(super) declared: Vec<Requirement>,
+    /// Without those, the ones of its project that it imports.
+    pub(super) listed: Vec<Requirement>,
+    /// The declared ones, or else those that it imports of the `requirements.txt` beside it.
+    pub(super) for_sandbox: Vec<Requirement>,
     pub(super) include: Vec<PathBuf>,
 }
 
 /// A package from the index, with its version bounds. It cannot be an option of pip, a path or a URL.
+#[derive(Clone)]
 pub(super) struct Requirement {
     /// Its name in lower case, with `_` between words.
     pub(super) name: String,
@@ -44,11 +51,31 @@ impl Metadata {
     pub(super) fn read(shown: &Path, sources: &Sources) -> Result<Self, Error> {
         let block: Block = toml::from_str(&script_block(&sources.text))
             .map_err(|error| Error::Source(format!("the `# /// script` block of {}: {error}", shown.display())))?;
-        let dependencies = match block.dependencies {
-            Some(declared) => declared.iter().map(|text| Requirement::parse(text, shown)).collect(),
-            None => imported_requirements(sources),
-        }?;
-        Ok(Self { dependencies, include: block.tool.scorebox.include })
+        let include = block.tool.scorebox.include;
+        let Some(texts) = block.dependencies else {
+            let beside = imported_requirements(sources.folder(), sources)?;
+            let mut listed = beside.clone();
+            if let Some(project) = sources.project() {
+                // A line that cannot be used is no reason to refuse a script whose packages may well be installed.
+                let mut outer = imported_requirements(project, sources).unwrap_or_default();
+                let dependencies = Pyproject::read(project).dependencies;
+                let imported = dependencies.iter().filter(|text| is_imported(text, sources));
+                outer.extend(imported.flat_map(|text| Requirement::parse(text, project)));
+                for requirement in outer {
+                    if listed.iter().all(|known| known.name != requirement.name) {
+                        listed.push(requirement);
+                    }
+                }
+            }
+            return Ok(Self { declared: Vec::new(), listed, for_sandbox: beside, include });
+        };
+        let mut declared = texts.iter().map(|text| Requirement::parse(text, shown)).collect::<Result<Vec<_>, _>>()?;
+        // The sandbox needs no declaration of it, so the real one needs none either.
+        let lacks_pydantic = sources.imports("pydantic") && declared.iter().all(|each| each.name != "pydantic");
+        if lacks_pydantic && !declared.is_empty() {
+            declared.push(Requirement::parse("pydantic", shown)?);
+        }
+        Ok(Self { for_sandbox: declared.clone(), declared, listed: Vec::new(), include })
     }
 }
 
@@ -61,27 +88,33 @@ fn script_block(source: &str) -> String {
 }
 
 /// A `requirements.txt` serves a whole project, so only the packages that the script imports are taken from it.
-fn imported_requirements(sources: &Sources) -> Result<Vec<Requirement>, Error> {
-    let file = sources.folder().join("requirements.txt");
+fn imported_requirements(folder: &Path, sources: &Sources) -> Result<Vec<Requirement>, Error> {
+    let file = folder.join("requirements.txt");
     if !file.is_file() {
         return Ok(Vec::new());
     }
-    sources.check_inside(&file, sources.folder())?;
+    sources.check_inside(&file, folder)?;
     let text = fs_err::read_to_string(&file)?;
     // Comments, hashes and line continuations follow the requirement.
     let lines = text.lines().map(|line| line.split(['#', '\\']).next().unwrap_or(line));
     lines
         .map(|line| line.split(" --hash").next().unwrap_or(line))
-        .filter(|line| sources.foreign.iter().any(|module| provides(&package_name(line), &module.to_lowercase())))
+        .filter(|line| is_imported(line, sources))
         .map(|line| Requirement::parse(line, &file))
         .collect()
+}
+
+fn is_imported(requirement: &str, sources: &Sources) -> bool {
+    let package = package_name(requirement);
+    sources.foreign_packages().any(|module| provides(&package, &module.to_lowercase()))
 }
 
 /// Whether a package of this name is likely to hold `module`.
 fn provides(package: &str, module: &str) -> bool {
     let affixes = [("", ""), ("py", ""), ("python_", ""), ("", "_py"), ("", "_python"), ("", "s")];
     let bare = |(prefix, suffix): (&str, &str)| package.strip_prefix(prefix)?.strip_suffix(suffix);
-    affixes.into_iter().any(|affix| bare(affix) == Some(module)) || (package, module) == ("beautifulsoup4", "bs4")
+    let renamed = [("beautifulsoup4", "bs4"), ("pillow", "pil"), ("scikit_learn", "sklearn")];
+    affixes.into_iter().any(|affix| bare(affix) == Some(module)) || renamed.contains(&(package, module))
 }
 
 fn package_name(requirement: &str) -> String {
@@ -90,7 +123,7 @@ fn package_name(requirement: &str) -> String {
 }
 
 impl Requirement {
-    fn parse(text: &str, file: &Path) -> Result<Self, Error> {
+    pub(super) fn parse(text: &str, file: &Path) -> Result<Self, Error> {
         let text = text.trim();
         let is_plain = |c: char| c.is_ascii_alphanumeric() || " -_.,;[]()<>=!~*+'\"".contains(c);
         if !text.starts_with(|c: char| c.is_ascii_alphanumeric()) || !text.chars().all(is_plain) {

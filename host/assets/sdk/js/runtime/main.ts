@@ -8,7 +8,7 @@ import { schemaOf, withDefaults } from "./config";
 import { setSourceMap } from "./stack";
 import { dropTasks, wait } from "./tasks";
 import { decode } from "./text";
-import { type Field, lowerFailure, lowerPrediction, lowerScore, objectOf, rowReader, type WireRow } from "./values";
+import { lowerFailure, predictionReply, type Request, rowReader, scoreReply, toJson } from "./values";
 
 type Entry = (sdk.Scorer & { kind: "scorer" }) | (sdk.Adapter & { kind: "adapter" });
 
@@ -18,7 +18,8 @@ let about: { file: string };
 // Set by `configure`. The host calls only the functions that fit the entry's kind.
 let active: sdk.Scorer & sdk.Adapter;
 let config: sdk.Config<sdk.Settings>;
-let readRow: (row: WireRow) => unknown;
+let readRow: (request: Request) => unknown;
+let isAdapter: boolean;
 
 for (const name of ["chat", "fetch"] as const) {
   sdk.host[name] = (request) => {
@@ -94,6 +95,7 @@ export const setup = {
     const needs = declared.map((need) => ({ field: need.replace(/\?$/, ""), required: !need.endsWith("?") }));
     const fields = needs.map(({ field }) => field);
     readRow = rowReader(fields);
+    isAdapter = entry.kind === "adapter";
     return JSON.stringify({
       needs,
       scope: fields.includes("session") || fields.includes("turns") ? "session" : "row",
@@ -105,24 +107,28 @@ export const setup = {
   }),
 };
 
-export const scoring = {
-  score: reported((row: WireRow) => {
+export const answering = {
+  answer(requests: string) {
+    // Once is enough: the host scores the rows one by one if any of them draws a random number.
     dropUnusedEntropy();
-    return lowerScore(wait(active.score(readRow(row) as sdk.Row<sdk.Need>, config)));
-  }),
+    return requests.split("\n").map(answerOne).join("\n");
+  },
 };
 
-export const predicting = {
-  predict: reported((inputs: Field[], context: Field[]) => {
-    const tags = (objectOf(context).tags ?? {}) as sdk.JsonObject;
-    return lowerPrediction(wait(active.predict(objectOf(inputs), config, tags)));
-  }),
-};
+function answerOne(line: string): string {
+  try {
+    const request: Request = JSON.parse(line);
+    if (request.values) return scoreReply(reduce(request, request.values));
+    if (isAdapter) return predictionReply(wait(active.predict(request.inputs, config, request.tags ?? {})));
+    return scoreReply(wait(active.score(readRow(request) as sdk.Row<sdk.Need>, config)));
+  } catch (error) {
+    dropTasks();
+    return toJson({ error: lowerFailure(error) });
+  }
+}
 
-export const totalling = {
-  total: reported((name: string, sums: Iterable<number>) => {
-    if (!active.total) throw new TypeError("a scorer with corpus feedback needs a `total` function");
-    return Number(active.total([...sums], name));
-  }),
-  aggregate: reported((name: string, values: Iterable<number>) => Number(active.customAggregations![name]([...values]))),
-};
+function reduce({ aggregate, total }: Request, values: number[]): number {
+  if (aggregate !== undefined) return Number(active.customAggregations![aggregate](values));
+  if (!active.total) throw new TypeError("a scorer with corpus feedback needs a `total` function");
+  return Number(active.total(values, total!));
+}

@@ -1,43 +1,46 @@
-/** Between the interface's records and what authors see. A record of the wrong shape would trap. */
+/** Between the host's lines of JSON and what authors see. */
 
 import { Failure, type Feedback, type Json, type JsonObject, type Prediction, type Score } from "../src";
 import { show } from "./globals";
 import { traceback } from "./stack";
 
-type Value = { tag: "text" | "json"; val: string };
-export type Field = { name: string; value: Value };
-export type WireRow = { inputs: Field[]; outputs: Value | null; expectations: Field[]; context: Field[] };
+/** A row with the fields that were asked for, or the `values` for an aggregation or a total. */
+export interface Request {
+  inputs: JsonObject;
+  outputs?: Json;
+  expectations: JsonObject;
+  tags?: JsonObject;
+  aggregate?: string;
+  total?: string;
+  values?: number[];
+}
 
-const parse = ({ tag, val }: Value): Json => (tag === "text" ? val : JSON.parse(val));
 const text = (value: unknown) => String(value).toWellFormed();
 const optionalText = (value: unknown) => (value === undefined || value === null ? null : text(value));
 
-export function objectOf(fields: Field[]): JsonObject {
-  return Object.fromEntries(fields.map(({ name, value }) => [name, parse(value)]));
+/** The host takes no lone surrogates, which `JSON.stringify` would write as escapes. */
+export function toJson(value: unknown): string {
+  const json = JSON.stringify(value);
+  if (!json.includes("\\ud")) return json;
+  return JSON.stringify(value, (_, item) => (typeof item === "string" ? item.toWellFormed() : item));
 }
 
-/** Makes the function that turns the host's rows into those of a scorer with the given needs. */
-export function rowReader(needs: string[]): (row: WireRow) => JsonObject {
-  const names = needs.map((need) => need.split(".")[0]);
-  const top = guard("", names);
-  const parts = (["inputs", "expectations"] as const).flatMap((part) => {
+/** Makes the function that turns a request, in place, into the row of a scorer with the given needs. */
+export function rowReader(needs: string[]): (request: Request) => unknown {
+  const top = guard("", needs.map((need) => need.split(".")[0]));
+  const [readInputs, readExpectations] = (["inputs", "expectations"] as const).map((part) => {
     const keys = needs.filter((need) => need.startsWith(`${part}.`)).map((need) => need.slice(part.length + 1));
-    if (needs.includes(part)) return [{ part, read: objectOf }];
     const prototype = guard(`${part}.`, keys);
-    return keys.length > 0 ? [{ part, read: (fields: Field[]) => fill(prototype, fields) }] : [];
+    if (needs.includes(part)) return undefined;
+    if (keys.length > 0) return (request: Request) => void Object.setPrototypeOf(request[part], prototype);
+    return (request: Partial<Request>) => void delete request[part];
   });
-  return (wire) => {
-    const row = fill(top, wire.context);
-    if (wire.outputs) row.outputs = parse(wire.outputs);
-    for (const { part, read } of parts) row[part] = read(wire[part]);
-    return row;
+  return (request) => {
+    readInputs?.(request);
+    readExpectations?.(request);
+    if (request.outputs === null) delete request.outputs;
+    return Object.setPrototypeOf(request, top);
   };
-}
-
-function fill(prototype: object, fields: Field[]): JsonObject {
-  const object = Object.create(prototype);
-  for (const { name, value } of fields) object[name] = parse(value);
-  return object;
 }
 
 /** A prototype that refuses to read an undeclared field, which would otherwise be `undefined` in every row. */
@@ -51,55 +54,39 @@ function guard(prefix: string, declared: string[]): object {
   });
 }
 
-export function lowerScore(score: Score | undefined) {
-  if (score === null) return [];
-  if (Array.isArray(score)) return score.map(lowerFeedback);
-  if (typeof score === "object" || score === undefined) return [lowerFeedback(score)];
-  return [{ name: null, outcome: lowerOutcome(score), rationale: null, extra: null }];
+export function scoreReply(score: Score | undefined): string {
+  if (typeof score === "boolean" || score === null || Number.isFinite(score)) return `{"value":${score}}`;
+  if (Array.isArray(score)) return toJson({ feedback: score.map(feedbackOf) });
+  return toJson(typeof score === "object" || score === undefined ? { feedback: [feedbackOf(score)] } : outcomeOf(score));
 }
 
-function lowerFeedback(feedback: Feedback | undefined) {
+function feedbackOf(feedback: Feedback | undefined) {
   const { name, value, error, rationale, metadata, span_id, passed, counts } = feedback ?? {};
   if (!error && (value === undefined || value === null)) {
     const expected = "a boolean, a number, a string, { value }, a list of { name, value }, or null to skip the row";
     throw new Failure("INVALID_SCORER_VALUE", `the scorer returned ${show(feedback).slice(0, 200)}, not ${expected}`);
   }
-  const extra = JSON.stringify({ metadata, span_id, passed, counts });
-  return {
-    name: optionalText(name),
-    outcome: error ? { tag: "failed", val: lowerFailure(error) } : lowerOutcome(value),
-    rationale: optionalText(rationale),
-    extra: extra === "{}" ? null : extra,
-  };
+  const outcome = error ? { error: lowerFailure(error) } : outcomeOf(value);
+  return { name: optionalText(name), ...outcome, rationale: optionalText(rationale), metadata, span_id, passed, counts };
 }
 
-function lowerOutcome(value: unknown): { tag: string; val: unknown } {
-  switch (typeof value) {
-    case "boolean":
-      return { tag: "boolean", val: value };
-    case "number":
-      return (value | 0) === value ? { tag: "integer", val: value | 0 } : { tag: "number", val: value };
-    case "bigint":
-      return lowerOutcome(Number(value));
-    case "string":
-      return { tag: "label", val: text(value) };
-    default: {
-      const json = value instanceof Promise ? undefined : JSON.stringify(value);
-      if (json !== undefined) return { tag: "json", val: json };
-      throw new Failure("INVALID_SCORER_VALUE", "a value cannot be a function or a promise; call or await it");
-    }
+function outcomeOf(value: unknown): object {
+  if (typeof value === "bigint") return outcomeOf(Number(value));
+  if (typeof value === "number" && !Number.isFinite(value)) {
+    return { error: { code: "INVALID_SCORER_VALUE", message: `it returned ${value}, which is not a finite number` } };
   }
+  if (value instanceof Promise || typeof value === "function" || typeof value === "symbol") {
+    throw new Failure("INVALID_SCORER_VALUE", "a value cannot be a function or a promise; call or await it");
+  }
+  return { value };
 }
 
-export function lowerPrediction(prediction: Prediction | undefined) {
+export function predictionReply(prediction: Prediction | undefined): string {
   const { outputs, spans, trace } = typeof prediction === "string" ? { outputs: prediction } : (prediction ?? {});
   if (outputs === undefined || outputs === null || outputs instanceof Promise) {
     throw new TypeError(`the adapter returned ${show(prediction).slice(0, 200)}, not a string or { outputs }`);
   }
-  return {
-    outputs: typeof outputs === "string" ? { tag: "text", val: text(outputs) } : { tag: "json", val: text(JSON.stringify(outputs)) },
-    extra: spans || trace ? JSON.stringify({ spans, trace }) : null,
-  };
+  return toJson({ outputs, spans, trace });
 }
 
 export function lowerFailure(error: unknown) {

@@ -1,1 +1,1 @@
-"""The generic Python component. `app` holds its exports; a payload makes it one author's plugin."""
+"""Runs a file of scorers: `app` in the sandbox, and `native` in a confined process. Both go through `program`."""

@@ -1,36 +1,43 @@
-"""The exports of the `packed-runtime` world. componentize-py imports this once, and snapshots the interpreter."""
+"""The exports of the `python` world. componentize-py imports this once, and snapshots the interpreter."""
 
+import asyncio
+import importlib
 import json
+import marshal
 import os
 import sys
-from types import ModuleType
+from collections.abc import Awaitable
+from typing import Any
 
 from componentize_py_types import Err
-from wit_world.imports import data, host
+from wit_world.imports import data, host, surroundings
 
+import mlflow  # noqa: F401
 import scorebox
-from scorebox import Entry
-from scorebox_runtime import discovery, entries, failures, snapshot
+from scorebox._sdk.binding import Level
+from scorebox._sdk.replies import to_json
+from scorebox_runtime import archive, failures, files, layout, snapshot
+from scorebox_runtime.program import Bound, Program, answer_all
 from scorebox_runtime.randomness import generator
-from scorebox_runtime.results import failure, to_json
 
-_module: ModuleType
-_found: dict[str, discovery.Found]
-_scorer: entries.ConfiguredScorer
-_adapter: entries.ConfiguredAdapter
+_package_imports: list[str] = []
+_program: Program
+_bound: Bound
 
 
-def _failed(error: BaseException) -> Exception:
-    """The `Err` for an exception. An exit or a lack of memory ends the instance, as only the host may report those."""
-    code, message, details = failures.explain(error)
+def _end_if_fatal(error: BaseException) -> None:
+    """An exit or a lack of memory ends the instance, as only the host may report those."""
     sys.stdout.flush()
     if isinstance(error, SystemExit | MemoryError):
-        print(details, file=sys.stderr, flush=True)
+        print(failures.of_call(error)["details"], file=sys.stderr, flush=True)
         if isinstance(error, MemoryError):
             _exhaust_memory()
         os._exit(1 if getattr(error, "code", 1) else 0)
-    err: Exception = Err(failure(code, message, details))
-    return err
+
+
+def _failure(error: BaseException) -> dict[str, Any]:
+    _end_if_fatal(error)
+    return failures.of_call(error)
 
 
 def _exhaust_memory() -> None:
@@ -38,6 +45,21 @@ def _exhaust_memory() -> None:
     hoard = []
     while True:
         hoard.append(bytes(1 << 30))
+
+
+def _refused(error: BaseException) -> Exception:
+    _end_if_fatal(error)
+    # Through JSON, which spells out the lone surrogates that would trap on the way out.
+    failure = json.loads(to_json(failures.of_load(error)))
+    refusal: Exception = Err(data.Failure(failure["code"], failure["message"], failure.get("details")))
+    return refusal
+
+
+def _wait_for(awaitable: Awaitable[Any]) -> Any:
+    async def result() -> Any:
+        return await awaitable
+
+    return asyncio.run(result())
 
 
 def _call_host(function: str, request: str) -> str:
@@ -50,66 +72,62 @@ def _call_host(function: str, request: str) -> str:
 
 class Loading:
     def load(self, payload: bytes) -> None:
-        global _module, _found
+        """The packages, if there are any, come in a call of their own before the author's files."""
+        global _program
+        settings: dict[str, Any] = {}
+        for path, contents in archive.read(payload):
+            if path == archive.SETTINGS:
+                settings |= json.loads(bytes(contents))
+            else:
+                files.add(path, contents)
+        if "entry" not in settings:
+            _package_imports.extend(settings["imports"])
+            return
+        layout.home = os.path.dirname(f"{layout.root}/{settings['entry']}")
+        generator.is_stale = True
+        os.environ.update(surroundings.variables())
         try:
-            _module, _found = discovery.load(payload)
-            # `describe` cannot fail, so a mistake in an entry's options must show here.
-            for found in _found.values():
-                entries.as_entry(found)
+            _program = Program(settings, Level(_wait_for, _failure))
         except BaseException as error:
-            raise _failed(error) from None
+            raise _refused(error) from None
+
+
+class Warming:
+    def warm(self) -> bool:
+        for name in _package_imports:
+            try:
+                importlib.import_module(name)
+            except BaseException as error:
+                # In `from package import name`, the name may be no module.
+                if not isinstance(error, ModuleNotFoundError) or error.name != name:
+                    return False
+        snapshot.settle()
+        return True
 
 
 class Setup:
     def describe(self) -> str:
-        names = vars(_module)
-        about = {"version": "__version__", "license": "__license__", "description": "__doc__"}
-        texts = {key: names[name].strip() for key, name in about.items() if isinstance(names.get(name), str)}
-        described = [entries.describe(found) for found in _found.values()]
-        return to_json({"name": _module.__name__, **texts, "entries": described})
+        try:
+            return _program.describe()
+        except BaseException as error:
+            _end_if_fatal(error)
+            return to_json({"error": failures.of_load(error)})
 
     def configure(self, name: str, config: str) -> str:
-        global _scorer, _adapter
+        global _bound
         try:
-            if name not in _found:
-                raise failures.Refusal(f"there is no entry named {name!r}; there are {', '.join(_found)}")
-            found = _found[name]
-            if isinstance(found, Entry) and found.kind == "adapter":
-                _adapter = entries.ConfiguredAdapter(found, json.loads(config))
-                return to_json(_adapter.plan)
-            _scorer = entries.ConfiguredScorer(found, json.loads(config))
-            return to_json(_scorer.plan)
+            _bound = _program.configure(name, json.loads(config))
+            return to_json(_bound.plan)
         except BaseException as error:
-            raise _failed(error) from None
+            raise _refused(error) from None
 
 
-class PackedScoring:
-    def score(self, row: bytes) -> list[data.Feedback]:
+class Unmarshalling:
+    def answer(self, requests: bytes) -> str:
+        # Once is enough: the host scores the rows one by one if any of them draws a random number.
         generator.is_stale = True
-        try:
-            return _scorer.score(row)
-        except BaseException as error:
-            raise _failed(error) from None
-
-
-class Predicting:
-    def predict(self, inputs: list[data.Field], context: list[data.Field]) -> data.Prediction:
-        try:
-            return _adapter.predict(inputs, context)
-        except BaseException as error:
-            raise _failed(error) from None
-
-
-class Totalling:
-    def total(self, name: str, sums: list[float]) -> float:
-        raise _failed(failures.Refusal("Python scorers have no corpus metrics"))
-
-    def aggregate(self, name: str, values: list[float]) -> float:
-        try:
-            return float(_scorer.aggregations[name](values))
-        except BaseException as error:
-            raise _failed(error) from None
+        return answer_all(_bound.answer, marshal.loads(requests))
 
 
 scorebox.host.transport = _call_host
-snapshot.prepare()
+snapshot.prepare(lambda lookup: surroundings.report_missing(to_json(lookup)))

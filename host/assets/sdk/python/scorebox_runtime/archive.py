@@ -6,6 +6,9 @@ import warnings
 import zlib
 from collections.abc import Iterator
 
+#: Holds a JSON object. Where there are several, they are joined.
+SETTINGS = "/settings.json"
+
 _LENGTHS = struct.Struct("<II")
 
 

@@ -1,156 +1,95 @@
-"""Works out what an entry must be granted, by following all that its code refers to.
+"""Works out what an entry must be granted, from all that its code can reach.
 
 This only words the request. The host refuses whatever was not granted, whether or not it was found here.
 """
 
-import contextlib
 import dis
-import functools
-import importlib
 import re
 import sys
-from collections.abc import Iterator
-from types import CodeType, FunctionType, MethodType, ModuleType
+from types import FunctionType
 from typing import Any
 
-from mlflow.genai import judges
-from mlflow.genai.scorers.builtin_scorers import BuiltInScorer
-from scorebox_runtime import files
+from scorebox._sdk import mlflow_scorers
+from scorebox_runtime import layout, reach
 
 _MODEL_URI = re.compile(r"(?!(?:file|models|prompts|runs):)[a-z][a-z_]+:/[^/\s]\S*")
-_JUDGE_WITH_MODEL = object()
-_IMPORTS_SDK = re.compile(rb"(?:from|import) (?:mlflow|scorebox)")
+_OPENAI_MODEL = re.compile(r"(?:(?:chat)?gpt-|o\d)[\w.-]*")
+_OPENAI_CLIENTS = {"openai", "langchain_openai"}
+_OURS = {"builtins", "mlflow", "pydantic", "scorebox", *sys.stdlib_module_names}
 
 
-def of(entry: object) -> dict[str, Any]:
-    """The `capabilities` of the entry. Where every judge names its model, `llm` is false: no default is needed."""
-    llm, read, names_models = False, False, False
-    models: set[str] = set()
+def of(reachable: list[object]) -> dict[str, Any]:
+    """The `capabilities` of an entry. Where every judge names its model, `llm` is false: no default is needed."""
+    texts = [value for value in reachable if isinstance(value, str) and len(value) < 200]
+    objects = [value for value in reachable if not isinstance(value, str | int | float)]
+    models = set(filter(_MODEL_URI.fullmatch, texts))
+    judges = [value for value in objects if _is_judge(value)]
+    has_judges = bool(judges) or any(map(_makes_judge, objects))
+    llm = any(not getattr(judge, "model", None) for judge in judges) or any(map(_makes_judge_without_model, objects))
+    if layout.is_confined and any(reach.package_of(value) in _OPENAI_CLIENTS for value in objects):
+        has_judges = True
+        models.update(f"openai:/{text}" for text in texts if _OPENAI_MODEL.fullmatch(text))
+
+    read = False
     origins: set[str] = set()
-    for value in _reachable(entry):
-        if isinstance(value, str):
-            models.update([value] if _MODEL_URI.fullmatch(value) else [])
-        elif value is _JUDGE_WITH_MODEL or (isinstance(value, BuiltInScorer) and value._calls_model and value.model):
-            names_models = True
-        elif isinstance(value, BuiltInScorer) or _makes_judge(value):
-            llm |= getattr(value, "_calls_model", True)
-        if declared := _attributes(value).get("__scorebox_uses__"):
+    for value in objects:
+        if declared := reach.attributes(value).get("__scorebox_uses__"):
             llm |= declared["llm"]
             read |= declared["read"]
             origins.update(declared["http"])
     return {
-        "llm": llm or (names_models and not models),
-        "models": sorted(models) if llm or names_models else [],
+        "llm": llm or (has_judges and not models),
+        "models": sorted(models) if llm or has_judges else [],
         "http": sorted(origins - {"*"} or origins),
         "read": read,
+        # What a package does cannot be seen from here, so there the user's grant is enough.
+        "optional": ["read", "llm", "http"] if layout.is_confined and any(map(_is_foreign, objects)) else ["read"],
     }
+
+
+def _is_foreign(value: object) -> bool:
+    package = reach.package_of(value)
+    if package == "mlflow":
+        return not mlflow_scorers.is_stand_in()
+    return package not in _OURS and not layout.is_authors(getattr(sys.modules.get(package), "__file__", None))
+
+
+def _is_judge_class(kind: Any) -> bool:
+    if mlflow_scorers.is_stand_in():
+        return _extends(kind, "BuiltInScorer") and bool(kind._calls_model)
+    return _extends(kind, "Judge") and kind.__name__ not in ("PIIDetection", "RegexMatch", "ResponseLength")
+
+
+def _extends(kind: type, mlflow_class: str) -> bool:
+    return any(base.__name__ == mlflow_class and reach.package_of(base) == "mlflow" for base in kind.__mro__)
+
+
+def _is_judge(value: object) -> bool:
+    return _is_judge_class(type(value)) and bool(getattr(value, "_calls_model", True))
 
 
 def _makes_judge(value: object) -> bool:
     """Whether this is one of MLflow's classes or functions that take a `model`."""
     if isinstance(value, type):
-        return issubclass(value, BuiltInScorer) and value._calls_model
-    return isinstance(value, FunctionType) and vars(judges).get(value.__name__) is value
+        return _is_judge_class(value) and reach.package_of(value) == "mlflow"
+    judges = sys.modules.get("mlflow.genai.judges")
+    return isinstance(value, FunctionType) and judges is not None and vars(judges).get(value.__name__) is value
 
 
-def _attributes(value: object) -> dict[str, Any]:
-    return getattr(value, "__dict__", {}) if type(value).__dictoffset__ else {}
-
-
-def _reachable(start: object) -> Iterator[object]:
-    seen: dict[int, object] = {}
-    pending = [start]
-    while pending:
-        value = pending.pop()
-        if id(value) not in seen:
-            seen[id(value)] = value
-            yield value
-            pending.extend(_references(value))
-
-
-def _references(value: object) -> Iterator[object]:
-    if isinstance(value, list | tuple | set | frozenset):
-        yield from value
-    elif isinstance(value, dict):
-        yield from value.values()
-    elif isinstance(value, FunctionType):
-        yield from _references_of_function(value)
-    elif isinstance(value, MethodType):
-        yield from (value.__func__, value.__self__)
-    elif isinstance(value, functools.partial):
-        yield from (value.func, value.args, value.keywords)
-    elif isinstance(value, property):
-        yield value.fget
-    elif isinstance(value, staticmethod | classmethod):
-        yield value.__func__
-    elif isinstance(value, type):
-        if _is_authors(value):
-            yield from vars(value).values()
-            yield from filter(_is_authors, value.__bases__)
-    elif not isinstance(value, ModuleType) and (attributes := _attributes(value)):
-        yield from attributes.values()
-        yield from filter(_is_authors, [type(value)])
-
-
-def _is_authors(kind: type) -> bool:
-    return _is_followed(str(getattr(sys.modules.get(kind.__module__), "__file__", "")))
-
-
-@functools.cache
-def _is_followed(path: str) -> bool:
-    """Whether a file is the author's, or that of a dependency that knows about scorers."""
-    return path.startswith(files.PLUGIN + "/") or bool(_IMPORTS_SDK.search(files.contents.get(path, b"")))
-
-
-def _references_of_function(function: FunctionType) -> Iterator[object]:
-    values: list[Any] = [function.__defaults__, function.__kwdefaults__, vars(function)]
-    for cell in function.__closure__ or ():
-        with contextlib.suppress(ValueError):
-            values.append(cell.cell_contents)
-    names: set[str] = set()
+def _makes_judge_without_model(function: object) -> bool:
+    """Whether the function names makers of judges more often than it passes `model=`."""
+    if not isinstance(function, FunctionType) or not reach.is_followed(function):
+        return False
     loaded: list[Any] = []
     keywords: list[Any] = []
-    if _is_followed(function.__code__.co_filename):
-        for code in _nested(function.__code__):
-            names.update(code.co_names)
-            values.extend(code.co_consts)
-            for step in dis.get_instructions(code):
-                if step.opname == "LOAD_CONST":
-                    # The keywords of a call are one constant.
-                    keywords.extend(step.argval if isinstance(step.argval, tuple) else ())
-                elif step.opname.startswith("LOAD_"):
-                    loaded.extend(step.argval if isinstance(step.argval, tuple) else [step.argval])
-                if step.opname in ("LOAD_GLOBAL", "LOAD_NAME"):
-                    values.append(function.__globals__.get(step.argval))
-                elif step.opname in ("IMPORT_NAME", "IMPORT_FROM"):
-                    values.append(_imported_late(step.argval, function.__globals__.get("__package__")))
-    # A module counts only for the attributes that the function names. The list grows as it is read.
-    modules = set()
-    for value in values:
-        if isinstance(value, ModuleType) and value not in modules:
-            modules.add(value)
-            values.extend(vars(value).get(name) for name in names)
-    uses = [loaded.count(name) for name in {value.__name__ for value in values if _makes_judge(value)}]
-    all_named = all(uses) and sum(uses) <= keywords.count("model")
-    yield from (_JUDGE_WITH_MODEL if all_named and _makes_judge(value) else value for value in values)
-
-
-def _nested(code: CodeType) -> Iterator[CodeType]:
-    yield code
-    for constant in code.co_consts:
-        if isinstance(constant, CodeType):
-            yield from _nested(constant)
-
-
-def _imported_late(name: str, package: str | None) -> ModuleType | None:
-    """The module that an `import` inside a function may mean by `name`."""
-    if name.partition(".")[0] in ("mlflow", "scorebox"):
-        return sys.modules.get(name)
-    for module in (f"{package}.{name}", name) if package else (name,):
-        for folder in (files.home, files.PLUGIN):
-            path = f"{folder}/{module.replace('.', '/')}"
-            if f"{path}.py" in files.contents or f"{path}/__init__.py" in files.contents:
-                # If the import fails, it fails again on the rows, where it is reported.
-                with contextlib.suppress(Exception):
-                    return importlib.import_module(module)
-    return None
+    for code in reach.nested_code(function.__code__):
+        # The keywords of a call are one constant.
+        for step in dis.get_instructions(code):
+            constant = code.co_consts[step.arg or 0] if step.opname in ("LOAD_CONST", "KW_NAMES") else None
+            if isinstance(constant, tuple):
+                keywords.extend(constant)
+            elif step.opname.startswith("LOAD_") and step.opname != "LOAD_CONST":
+                loaded.extend(step.argval if isinstance(step.argval, tuple) else [step.argval])
+    makers = {value.__name__ for value in reach.references_of_function(function) if _makes_judge(value)}
+    uses = [loaded.count(name) for name in makers]
+    return not all(uses) or sum(uses) > keywords.count("model")

@@ -4,6 +4,7 @@ The component has no files of its own. Paths that are not here go on to WASI, wh
 """
 
 import builtins
+import contextlib
 import errno
 import importlib.machinery
 import io
@@ -19,18 +20,23 @@ from dataclasses import dataclass
 from types import CodeType
 from typing import Any
 
-PLUGIN = "/plugin"
+from scorebox_runtime import layout
+
 PACKAGES = "/site-packages"
 STDLIB = "/python"
 
 contents: dict[str, bytes | memoryview] = {}
-_folders: dict[str, list[str]] = {PLUGIN: [], PACKAGES: []}
-#: The entry file's folder, which is the working directory.
-home = PLUGIN
+_folders: dict[str, list[str]] = {layout.root: [], PACKAGES: []}
+#: The sources of packages, which are large and seldom read.
+_compressed: set[str] = set()
+_list_granted = os.listdir
 
 
 def add(path: str, data: bytes | memoryview) -> None:
     """Adds a file below one of the three roots."""
+    if path.endswith(".py.z"):
+        path = path.removesuffix(".z")
+        _compressed.add(path)
     contents[path] = data
     while path:
         path, _, name = path.rpartition("/")
@@ -40,8 +46,12 @@ def add(path: str, data: bytes | memoryview) -> None:
         _folders[path] = [name]
 
 
+def _read(path: str) -> bytes | memoryview:
+    return zlib.decompress(contents[path]) if path in _compressed else contents[path]
+
+
 def _locate(path: Any) -> str:
-    return "" if isinstance(path, int) else os.path.normpath(os.path.join(home, os.fsdecode(path or ".")))
+    return "" if isinstance(path, int) else os.path.normpath(os.path.join(layout.home, os.fsdecode(path or ".")))
 
 
 def _overlay(real: Callable[..., Any], serve: Callable[..., Any]) -> Callable[..., Any]:
@@ -50,7 +60,7 @@ def _overlay(real: Callable[..., Any], serve: Callable[..., Any]) -> Callable[..
         if located in contents or (located and located in _folders):
             return serve(located, path, *args, **kwargs)
         # A granted folder appears beside the entry file.
-        return real(located.removeprefix(home + "/") or path, *args, **kwargs)
+        return real(located.removeprefix(layout.home + "/") or path, *args, **kwargs)
 
     return function
 
@@ -68,7 +78,7 @@ def _open(
         raise IsADirectoryError(errno.EISDIR, "Is a directory", path)
     if set(mode) - set("rbt"):
         raise OSError(errno.EROFS, "Read-only file system", path)
-    stream = _File(contents[located])
+    stream = _File(_read(located))
     stream.name = os.fspath(path)
     return stream if "b" in mode else io.TextIOWrapper(stream, encoding or "utf-8", errors, newline)
 
@@ -85,7 +95,12 @@ def _stat(located: str, path: Any = None, **options: Any) -> os.stat_result:
 def _listdir(located: str, path: Any) -> list[str]:
     if located in contents:
         raise NotADirectoryError(errno.ENOTDIR, "Not a directory", path)
-    return list(_folders[located])
+    names = list(_folders[located])
+    if layout.is_authors(located + "/"):
+        # A granted folder may have the same name.
+        with contextlib.suppress(OSError):
+            names += _list_granted(os.path.relpath(located, layout.home))
+    return list(dict.fromkeys(names))
 
 
 @dataclass
@@ -94,7 +109,7 @@ class _DirEntry:
     path: str
 
     def is_dir(self, *, follow_symlinks: bool = True) -> bool:
-        return _locate(self.path) in _folders
+        return os.path.isdir(self.path)
 
     def is_file(self, *, follow_symlinks: bool = True) -> bool:
         return not self.is_dir()
@@ -105,7 +120,7 @@ class _DirEntry:
     is_junction = is_symlink
 
     def stat(self, *, follow_symlinks: bool = True) -> os.stat_result:
-        return _stat(_locate(self.path))
+        return os.stat(self.path)
 
     def __fspath__(self) -> str:
         return self.path
@@ -154,7 +169,7 @@ def mount() -> None:
         "listdir": _overlay(os.listdir, _listdir),
         "scandir": _overlay(os.scandir, _Listing),
         "access": _overlay(os.access, lambda located, path, mode, **options: not mode & os.W_OK),
-        "getcwd": lambda: home,
+        "getcwd": lambda: layout.home,
     }
     for module in (os, posix):
         vars(module).update(replacements)

@@ -9,7 +9,7 @@ import sys
 from collections.abc import Callable
 from typing import Any
 
-from scorebox_runtime import archive, files, randomness
+from scorebox_runtime import archive, files, fillers, lookups, randomness
 
 #: Importing one of these would cost every instance up to tens of milliseconds.
 _PREIMPORTED = """
@@ -20,10 +20,10 @@ _PREIMPORTED = """
 """.split()
 _LEFT_OUT = {"__pycache__", "ensurepip", "idlelib", "pydoc_data", "site-packages", "test", "tkinter", "turtledemo"}
 
-_filler: list[object] = [None] * 100_000
+_gap_fillers: list[list[object]] = []
 
 
-def prepare() -> None:
+def prepare(report_missing: Callable[[dict[str, Any]], None]) -> None:
     """Imports the common modules, keeps the rest of the standard library as code, and adapts it to the sandbox."""
     for name in _PREIMPORTED:
         importlib.import_module(name)
@@ -31,10 +31,17 @@ def prepare() -> None:
     randomness.install()
     _keep_standard_library()
     files.mount()
+    fillers.install()
+    lookups.watch(report_missing)
     sys.path[:] = [files.STDLIB, files.PACKAGES]
     for stream in (sys.stdout, sys.stderr):
         # Each print must reach the host in the call that made it, even one that is then stopped.
         stream.reconfigure(encoding="utf-8", errors="backslashreplace", line_buffering=True)  # type: ignore[union-attr]
+    settle()
+
+
+def settle() -> None:
+    """Readies the heap for being shared by all instances."""
     # Each call evicts entries of the type cache. Freeing the snapshot's would open gaps on hundreds of its pages.
     sys._clear_internal_caches()  # type: ignore[attr-defined, unused-ignore]
     # The collector must keep off the snapshot's objects: each page that it touched would be copied in each instance.
@@ -45,11 +52,13 @@ def prepare() -> None:
 
 def _fill_heap_gaps() -> None:
     """Takes the heap's free gaps out of use, so that an instance allocates on few pages and not one page an object."""
+    filler: list[object] = [None] * 100_000
+    _gap_fillers.append(filler)
     top = id(bytes(8 << 20))
-    slots = iter(range(len(_filler)))
+    slots = iter(range(len(filler)))
     for size in (1 << 16, 1 << 12, 1 << 10, 256, 128, 64, 32, 16, 2):
         while id(block := bytes(size)) < top and (slot := next(slots, None)) is not None:
-            _filler[slot] = block
+            filler[slot] = block
 
 
 def _keep_standard_library() -> None:

@@ -3,5 +3,5 @@
 mod request;
 mod target;
 
-pub use request::AccessRequest;
-pub use target::check_flags;
+pub use request::{AccessRequest, grants_for, readable};
+pub use target::{check_flags, target_for};

@@ -4,8 +4,8 @@ use std::path::Path;
 
 use anyhow::{Context, Result, bail};
 use scorebox_broker::origin_of;
-use scorebox_model::{Access, Capabilities, Grant, spelled};
-use scorebox_suite::{RunRequest, Spec};
+use scorebox_model::{Access, Capabilities, Grant};
+use scorebox_suite::{RunRequest, Spec, grant_option};
 
 use super::target::{covers, target_for};
 
@@ -22,27 +22,53 @@ pub struct AccessRequest<'a> {
     pub model: Option<String>,
 }
 
+/// The grants that cover the step `name` of `spec`, each with the folder that its paths start from.
+pub fn grants_for<'a>(run: &'a RunRequest, spec: &'a Spec, name: &str) -> Result<Vec<(&'a Grant, &'a Path)>> {
+    let mut grants = Vec::new();
+    for flag in &run.allow {
+        if covers(flag, run, spec, name)? {
+            grants.push((&flag.grant, Path::new("")));
+        }
+    }
+    grants.push((&spec.allow, &*spec.folder));
+    Ok(grants)
+}
+
+/// The variables that `grants` give the step `name`, and if it `takes_folders` those too.
+pub fn readable(grants: &[(&Grant, &Path)], name: &str, takes_folders: bool) -> Result<Access> {
+    let mut access = Access::default();
+    for (grant, base) in grants {
+        access.env.extend(grant.env.iter().cloned());
+        for folder in grant.read.iter().filter(|_| takes_folders) {
+            let path = fs_err::canonicalize(base.join(folder))?;
+            anyhow::ensure!(
+                path.is_dir(),
+                "`{name}` is granted `{folder}`, which is not a folder; grant the folder that holds it"
+            );
+            access.read.insert(folder.clone(), path);
+        }
+    }
+    Ok(access)
+}
+
 impl AccessRequest<'_> {
     /// What the step may reach, or a refusal with the exact grant to add.
     pub fn settle(self, run: &RunRequest) -> Result<Access> {
         let Self { name, spec, asked, .. } = self;
-        let mut grants: Vec<(&Grant, &Path)> = Vec::new();
-        for flag in &run.allow {
-            if covers(flag, run, spec, name)? {
-                grants.push((&flag.grant, Path::new("")));
-            }
-        }
-        grants.push((&spec.allow, &spec.folder));
+        let grants = grants_for(run, spec, name)?;
+
         let origins =
             |urls: &mut dyn Iterator<Item = &String>| urls.map(|url| origin_of(url)).collect::<Result<Vec<_>, _>>();
         let granted_origins = origins(&mut grants.iter().flat_map(|(grant, _)| &grant.http))?;
         let asked_origins = origins(&mut asked.http.iter().filter(|origin| *origin != "*"))?;
         let asks_any_origin = asked_origins.len() < asked.http.len();
-        let asks_llm = asked.llm || !asked.models.is_empty();
+        let takes = |capability: &str| asked.optional.iter().any(|optional| optional == capability);
+        let has_llm = grants.iter().any(|(grant, _)| grant.llm);
+        let asks_llm = asked.llm || !asked.models.is_empty() || (takes("llm") && has_llm && self.model.is_some());
 
         let mut missing = Grant::default();
         if !self.is_trusted {
-            missing.llm = asks_llm && !grants.iter().any(|(grant, _)| grant.llm);
+            missing.llm = asks_llm && !has_llm;
             missing.http = asked_origins.iter().filter(|origin| !granted_origins.contains(origin)).cloned().collect();
         }
         if asks_any_origin && granted_origins.is_empty() && missing.http.is_empty() {
@@ -55,9 +81,9 @@ impl AccessRequest<'_> {
             bail!(self.refusal(run, &missing));
         }
 
-        let mut access = Access { http: asked_origins, ..Access::default() };
+        let mut access = Access { http: asked_origins, ..readable(&grants, name, asked.read || takes("read"))? };
         // For a built-in, a further origin is how the user says that its host may have a private address.
-        if asks_any_origin || (self.is_trusted && !access.http.is_empty()) {
+        if asks_any_origin || takes("http") || (self.is_trusted && !access.http.is_empty()) {
             access.http.extend(granted_origins);
             access.http.sort();
             access.http.dedup();
@@ -74,16 +100,6 @@ impl AccessRequest<'_> {
         if access.calls_out() {
             access.secrets.clone_from(&spec.secrets);
             access.cache = spec.cache;
-        }
-        for (grant, base) in grants.iter().filter(|_| asked.read) {
-            for folder in &grant.read {
-                let path = fs_err::canonicalize(base.join(folder))?;
-                anyhow::ensure!(
-                    path.is_dir(),
-                    "`{name}` is granted `{folder}`, which is not a folder; grant the folder that holds it"
-                );
-                access.read.insert(folder.clone(), path);
-            }
         }
         Ok(access)
     }
@@ -116,30 +132,6 @@ impl AccessRequest<'_> {
             keys.join(", "),
         )
     }
-}
-
-/// What to paste into a command or a call to grant `capabilities`, each a kind and its value.
-fn grant_option(target: &str, capabilities: &[(&str, Option<&str>)]) -> String {
-    let mut flags = Vec::new();
-    let mut grants = Vec::new();
-    for &(kind, value) in capabilities {
-        let grant = |quote: fn(&str) -> String| match value {
-            Some(value) => format!("{}:{kind}={}", quote(target), quote(value)),
-            None => format!("{}:{kind}", quote(target)),
-        };
-        flags.push(grant(shell_word));
-        grants.push(grant(str::to_owned));
-    }
-    let flags = flags.join(" --allow ");
-    spelled!("--allow {flags}", "allow={grants:?}")
-}
-
-/// `text` such that pasting it into a shell leaves it one word of text.
-fn shell_word(text: &str) -> String {
-    if text.chars().all(|c| c.is_alphanumeric() || "_-./:@".contains(c)) {
-        return text.to_owned();
-    }
-    format!("'{}'", text.replace('\'', r"'\''"))
 }
 
 #[cfg(test)]

@@ -128,7 +128,7 @@ fn specs_with<'s>(run: &'s RunRequest, spec: &'s Spec) -> Vec<&'s Spec> {
 }
 
 /// What to write in `--allow` for the plugin of `spec` and no other.
-pub(super) fn target_for(run: &RunRequest, spec: &Spec) -> String {
+pub fn target_for(run: &RunRequest, spec: &Spec) -> String {
     match find_plugin(&spec.source, &specs_with(run, spec)) {
         Ok(Some(location)) if location == Location::of(spec) => spec.source.clone(),
         _ => path_from_here(spec),

@@ -2,7 +2,7 @@
 
 use anyhow::{Context, Result, bail, ensure};
 use scorebox_model::text::{did_you_mean, excerpt};
-use scorebox_model::{DerivedField, Entry, Kind, RowField, Runtime, spelled};
+use scorebox_model::{DerivedField, Entry, Kind, RowField, spelled};
 use scorebox_registry::without_credentials;
 use scorebox_store::MAX_SCORERS;
 use scorebox_suite::Spec;
@@ -40,18 +40,20 @@ impl Resolver<'_> {
     /// A step for each entry of `kind` that `spec` selects from `offer`.
     pub fn steps(&self, spec: &Spec, offer: &Offer, kind: Kind) -> Result<Vec<Runner>> {
         let noun = if kind == Kind::Scorer { "scorer" } else { "adapter" };
-        let is_file = offer.runtime == Runtime::Sandbox && !offer.is_builtin;
+        let is_file = offer.runtime.is_contained() && !offer.is_builtin;
         ensure!(
             is_file || spec.sha256.is_none(),
             "`sha256` pins a plugin's file, and `{}` has none; remove it",
             spec.source
         );
         let of_kind = || offer.entries.iter().filter(|(entry, _)| entry.kind == kind);
-        let chosen: Vec<_> =
-            of_kind().filter(|(entry, _)| spec.entry.as_ref().is_none_or(|name| entry.name == *name)).collect();
+        let picked = spec.entry.as_ref().filter(|_| !offer.is_from_factory);
+        let chosen: Vec<_> = of_kind().filter(|(entry, _)| picked.is_none_or(|name| entry.name == *name)).collect();
         let names = || of_kind().map(|(entry, _)| entry.name.as_str());
         let listed = || excerpt(&names().collect::<Vec<_>>().join(", "), 400);
-        match (&spec.entry, chosen.len()) {
+        let left_out = if kind == Kind::Scorer && picked.is_none() { left_out_factories(spec, offer) } else { None };
+        match (picked, chosen.len()) {
+            (None, 0) if let Some(left_out) = left_out => bail!("{} has no scorers until {left_out}", spec.source),
             (Some(name), 0) => {
                 bail!("{} has no {noun} `{name}`, only: {}{}", spec.source, listed(), did_you_mean(name, names()))
             }
@@ -70,7 +72,13 @@ impl Resolver<'_> {
             }
             _ => {}
         }
-        if offer.runtime == Runtime::Sandbox {
+        if let Some(left_out) = left_out {
+            let source = without_credentials(&spec.source);
+            self.engine
+                .monitor
+                .note(&format!("warning: {source} has further scorers, which are left out until {left_out}"));
+        }
+        if offer.runtime.is_contained() && !offer.is_from_factory {
             let entries: Vec<&Entry> = chosen.iter().map(|(entry, _)| entry).collect();
             config::check_keys(&spec.config, &entries).with_context(|| format!("in `{}`", spec.label()))?;
         }
@@ -87,4 +95,14 @@ impl Resolver<'_> {
         }
         Ok(runners)
     }
+}
+
+/// The end of a sentence that says how to run the scorers which only a function of the script makes.
+fn left_out_factories(spec: &Spec, offer: &Offer) -> Option<String> {
+    let factories = &offer.backend.plugin()?.description.factories;
+    let names: Vec<&str> =
+        factories.iter().filter(|factory| factory.is_left_out).map(|factory| &*factory.name).collect();
+    let source = without_credentials(&spec.source);
+    let first = excerpt(names.first()?, 100);
+    Some(format!("you name the function that makes them ({}), as in {source}#{first}", excerpt(&names.join(", "), 400)))
 }

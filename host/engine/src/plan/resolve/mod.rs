@@ -2,11 +2,12 @@
 
 mod config;
 mod entries;
+mod level;
 mod meaning;
 mod names;
 mod offer;
 mod resolver;
 mod step;
 
+pub use level::default_limits;
 pub use resolver::Resolver;
-pub use step::configure;

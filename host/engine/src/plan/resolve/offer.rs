@@ -5,11 +5,12 @@ use std::sync::Arc;
 
 use anyhow::{Context, Result, bail, ensure};
 use scorebox_model::text::did_you_mean;
-use scorebox_model::{Entry, Kind, Limits, Plan, Runtime, digest, spelled};
+use scorebox_model::{Access, Entry, Kind, Plan, Runtime, digest, spelled};
 use scorebox_registry::{Lock, is_address, parse_digest, without_credentials};
 use scorebox_sandbox::MAX_PLUGIN_BYTES;
 use scorebox_suite::Spec;
 
+use super::level::Loaded;
 use super::resolver::Resolver;
 use crate::backend::{
     Backend, PluginFile, Program, Sandboxed, Subprocess, Unsandboxed, builtin_entries, program_config, refusal,
@@ -25,6 +26,10 @@ pub struct Offer {
     /// Only a program tells its plans before it is configured.
     pub entries: Vec<(Entry, Option<Plan>)>,
     pub is_builtin: bool,
+    /// What a plugin may read while it is configured.
+    pub access: Access,
+    /// The entries are what the function that the SPEC names has made, of the SPEC's config.
+    pub is_from_factory: bool,
 }
 
 impl Resolver<'_> {
@@ -41,18 +46,41 @@ impl Resolver<'_> {
                 runtime,
                 entries: entries.collect(),
                 is_builtin: false,
+                access: Access::default(),
+                is_from_factory: false,
             });
         }
-        let builtin = self.engine.plugins()?.builtin(&spec.source, &spec.config)?;
-        let is_builtin = builtin.is_some();
-        let file = builtin.map_or_else(|| self.load(spec), Ok)?;
-        let offered = file.description.entries.iter().filter(|entry| !is_builtin || entry.name == spec.source);
-        let entries = offered.map(|entry| (entry.clone(), None)).collect();
-        Ok(Offer { backend: self.sandboxed(file)?, runtime: Runtime::Sandbox, entries, is_builtin })
+        let Some(file) = self.engine.plugins()?.builtin(&spec.source, &spec.config)? else {
+            return self.plugin_offer(spec);
+        };
+        let entries = file.entry(&spec.source).into_iter().map(|entry| (entry.clone(), None)).collect();
+        Ok(Offer {
+            backend: self.builtin_backend(file)?,
+            runtime: Runtime::Sandbox,
+            entries,
+            is_builtin: true,
+            access: Access::default(),
+            is_from_factory: false,
+        })
     }
 
-    pub(super) fn sandboxed(&self, file: Arc<PluginFile>) -> Result<Arc<dyn Backend>> {
-        Ok(Arc::new(Sandboxed { file, plugins: self.engine.plugins()?.clone() }))
+    pub fn builtin_backend(&self, file: Arc<PluginFile>) -> Result<Arc<dyn Backend>> {
+        Ok(Arc::new(Sandboxed { file, plugins: self.engine.plugins()?.clone(), outside: Arc::default() }))
+    }
+
+    fn plugin_offer(&self, spec: &Spec) -> Result<Offer> {
+        let mut loaded = self.load(spec)?;
+        let with_factory = with_factory(spec, &loaded.file);
+        let is_from_factory = with_factory.is_some();
+        if let Some(bytes) = with_factory {
+            loaded = self.load_bytes(spec, bytes)?;
+        }
+        if let Some(note) = &loaded.note {
+            self.engine.monitor.note(note);
+        }
+        let Loaded { file, backend, runtime, access, .. } = loaded;
+        let entries = file.description.entries.iter().map(|entry| (entry.clone(), None)).collect();
+        Ok(Offer { backend, runtime, entries, is_builtin: false, access, is_from_factory })
     }
 
     /// The unsandboxed program that `spec` names, if it names one.
@@ -63,7 +91,7 @@ impl Resolver<'_> {
         })
     }
 
-    fn load(&self, spec: &Spec) -> Result<Arc<PluginFile>> {
+    fn load(&self, spec: &Spec) -> Result<Loaded> {
         let pinned = spec.sha256.as_deref().map(parse_digest).transpose().context("`sha256`")?;
         if is_address(&spec.source) {
             return self.load_remote(spec, pinned);
@@ -80,7 +108,7 @@ impl Resolver<'_> {
         self.load_bytes(spec, bytes)
     }
 
-    fn load_remote(&self, spec: &Spec, own_pin: Option<String>) -> Result<Arc<PluginFile>> {
+    fn load_remote(&self, spec: &Spec, own_pin: Option<String>) -> Result<Loaded> {
         let (lock, shown) = (Lock::in_folder(self.request.folder()), without_credentials(&spec.source));
         let pinned = own_pin.or(lock.pinned(&spec.source)?);
         ensure!(
@@ -89,20 +117,20 @@ impl Resolver<'_> {
             lock.path.display(),
             option = spelled!("--locked", "locked=True")
         );
-        let file =
+        let loaded =
             self.load_bytes(spec, download(self.engine, &spec.source, pinned.as_deref(), self.request.offline)?)?;
+        let file = &loaded.file;
         if pinned.is_none() && self.pins_plugins {
             lock.pin(&spec.source, &file.digest)?;
             self.engine.monitor.note(&format!("Pinned {shown} to sha256:{} in {}", file.digest, lock.path.display()));
         }
-        Ok(file)
+        Ok(loaded)
     }
 
-    fn load_bytes(&self, spec: &Spec, bytes: Vec<u8>) -> Result<Arc<PluginFile>> {
-        let shown = without_credentials(&spec.source);
-        let compiling = || self.engine.monitor.note(&format!("Compiling {shown}, which happens once"));
-        let file = self.engine.plugins()?.load(bytes, &self.limits(spec, Limits::default()), compiling);
-        file.with_context(|| format!("cannot load {shown}"))
+    fn load_bytes(&self, spec: &Spec, bytes: Vec<u8>) -> Result<Loaded> {
+        let is_own_script = !is_address(&spec.source) && scorebox_toolchain::is_source(&spec.folder.join(&spec.source));
+        let loaded = self.load_at_first_level(spec, bytes, is_own_script);
+        loaded.with_context(|| format!("cannot load {}", without_credentials(&spec.source)))
     }
 
     fn plugin_bytes(&self, spec: &Spec) -> Result<Vec<u8>> {
@@ -123,13 +151,7 @@ impl Resolver<'_> {
                 "{source} is a folder; build it first {how}, and name that file",
                 how = spelled!("with `scorebox build {source} -o FILE.wasm`", "into a .wasm file")
             );
-            let notify = self.engine.monitor.notify.clone();
-            let options = scorebox_toolchain::Options {
-                cache_dir: self.engine.setup.cache_dir.clone(),
-                include: Vec::new(),
-                offline: self.request.offline,
-                notify: Box::new(move |message| notify(message)),
-            };
+            let options = self.engine.toolchain_options(self.request.offline);
             return Ok(scorebox_toolchain::build(&path, &options)?.plugin);
         }
         let mut bytes = Vec::new();
@@ -137,4 +159,16 @@ impl Resolver<'_> {
         fs_err::File::open(path)?.take(MAX_PLUGIN_BYTES as u64 + 1).read_to_end(&mut bytes)?;
         Ok(bytes)
     }
+}
+
+/// If `spec` names a function of the script in `file`, the plugin whose entries that makes.
+fn with_factory(spec: &Spec, file: &PluginFile) -> Option<Vec<u8>> {
+    let name = spec.entry.as_ref().filter(|name| file.entry(name).is_none())?;
+    let factory = file.description.factories.iter().find(|factory| factory.name == *name)?;
+    let mut arguments = spec.config.clone();
+    // The host reads this key too.
+    if let Some(model) = spec.model.as_ref().filter(|_| factory.parameters.iter().any(|name| name == "model")) {
+        arguments.insert("model".into(), model.as_str().into());
+    }
+    Some(file.script()?.with_factory(file.parts().first()?, name, &arguments))
 }

@@ -21,15 +21,24 @@ pub struct Resolver<'a> {
     pub compiles_projects: bool,
     /// Whether a remote plugin goes into the lock file on first use. Merely looking at one does not pin it.
     pub pins_plugins: bool,
+    /// No row will be scored, so a script is told of no variable or file that it could be denied.
+    pub is_only_looking: bool,
 }
 
 impl<'a> Resolver<'a> {
     pub fn new(engine: &'a Engine, request: &'a RunRequest) -> Self {
-        Self { engine, request, programs: HashMap::new(), compiles_projects: false, pins_plugins: false }
+        Self {
+            engine,
+            request,
+            programs: HashMap::new(),
+            compiles_projects: false,
+            pins_plugins: false,
+            is_only_looking: false,
+        }
     }
 
     /// The SPEC's limits, else the request's, else `defaults`.
-    pub(super) fn limits(&self, spec: &Spec, defaults: Limits) -> Limits {
+    pub fn limits(&self, spec: &Spec, defaults: Limits) -> Limits {
         spec.limits.or(&self.request.limits).over(defaults)
     }
 

@@ -7,14 +7,16 @@ use anyhow::{Context, Result, anyhow, ensure};
 use indexmap::IndexSet;
 use scorebox_data::Condition;
 use scorebox_model::text::excerpt;
-use scorebox_model::{Aggregation, BuiltinUse, Entry, FeedbackPlan, Kind, Limits, Object, Plan, Runtime, Step};
-use scorebox_sandbox::Options;
+use scorebox_model::{
+    Access, Aggregation, BuiltinUse, Entry, FeedbackPlan, Isolation, Kind, Limits, Object, Plan, Runtime, Step,
+};
 use scorebox_suite::Spec;
 
 use super::config;
+use super::level::default_limits;
 use super::offer::Offer;
 use super::resolver::Resolver;
-use crate::backend::{Backend, PluginFile, Runner, check_delegated, check_name, program_config, refusal};
+use crate::backend::{Backend, Runner, check_delegated, check_name, program_config, refusal};
 use crate::plan::grants::AccessRequest;
 
 /// A built-in judge makes up to two calls for each document or turn.
@@ -27,14 +29,19 @@ struct Target {
     entry: Entry,
     backend: Arc<dyn Backend>,
     is_builtin: bool,
+    runtime: Runtime,
+    /// What it may read while it is configured.
+    access: Access,
 }
 
 impl Resolver<'_> {
     /// The step for `entry` of the source that the user `named`.
     pub(super) fn step(&self, named: &Spec, offer: &Offer, entry: &Entry, plan: Option<Plan>) -> Result<Runner> {
         let name = named.name.clone().unwrap_or_else(|| entry.name.clone());
-        let place =
-            || if name == named.source { format!("in `{name}`") } else { format!("in `{name}` of {}", named.source) };
+        let source = &named.source;
+        let place = || if name == *source { format!("in `{name}`") } else { format!("in `{name}` of {source}") };
+        let without_arguments = offer.is_from_factory.then(|| Spec { config: Object::new(), ..named.clone() });
+        let named = without_arguments.as_ref().unwrap_or(named);
         let target = match &entry.builtin {
             Some(builtin) => self.delegate(named, builtin, offer.runtime).with_context(place)?,
             None => Target {
@@ -42,9 +49,11 @@ impl Resolver<'_> {
                 entry: entry.clone(),
                 backend: offer.backend.clone(),
                 is_builtin: offer.is_builtin,
+                runtime: offer.runtime,
+                access: offer.access.clone(),
             },
         };
-        let mut step = self.plan(name.clone(), &target, offer.runtime, plan).with_context(place)?;
+        let mut step = self.plan(name.clone(), &target, plan).with_context(place)?;
 
         let asked = step.plan.capabilities.take().unwrap_or(target.entry.capabilities);
         let judge_model = || {
@@ -65,7 +74,7 @@ impl Resolver<'_> {
             asked: &asked,
             plugin_models: plugin_models.into_iter().collect(),
             // A judge that the user's own program declares is as good as named by the user.
-            is_trusted: offer.is_builtin || offer.runtime != Runtime::Sandbox,
+            is_trusted: offer.is_builtin || !offer.runtime.is_contained(),
         };
         step.access = request.settle(self.request)?;
         if entry.kind == Kind::Adapter {
@@ -80,7 +89,7 @@ impl Resolver<'_> {
 
     /// The built-in that an entry stands for, such as a `Correctness()` in a Python file.
     fn delegate(&self, named: &Spec, builtin: &BuiltinUse, runtime: Runtime) -> Result<Target> {
-        if runtime == Runtime::Sandbox {
+        if runtime.is_contained() {
             check_delegated(builtin).map_err(|cause| anyhow!(cause))?;
         }
         let BuiltinUse { source, mut config, model, inference_params, aggregations } = builtin.clone();
@@ -102,36 +111,38 @@ impl Resolver<'_> {
             aggregations: user.aggregations.or(aggregations),
             ..user
         };
-        Ok(Target { spec, entry, backend: self.sandboxed(file)?, is_builtin: true })
+        let backend = self.builtin_backend(file)?;
+        Ok(Target { spec, entry, backend, is_builtin: true, runtime: Runtime::Sandbox, access: Access::default() })
     }
 
     /// The step without its access. `told` is the plan of a program.
-    fn plan(&self, name: String, target: &Target, runtime: Runtime, told: Option<Plan>) -> Result<Step> {
+    fn plan(&self, name: String, target: &Target, told: Option<Plan>) -> Result<Step> {
         let Target { spec, entry, .. } = target;
         let mut step = Step {
-            name,
+            name: name.clone(),
             source: spec.source.clone(),
             entry: entry.name.clone(),
             pass_if: spec.pass_if,
             direction: spec.direction,
             when: Condition::flatten(&spec.when)?,
             on_error: spec.on_error,
-            isolation: spec.isolation,
+            runtime: target.runtime,
+            isolation: self.isolation(&name, target)?,
             ..Step::default()
         };
         match target.backend.plugin() {
             Some(file) => {
-                step.limits = self
-                    .limits(spec, Limits { calls: target.is_builtin.then_some(BUILTIN_CALLS), ..Limits::default() });
+                let calls = target.is_builtin.then_some(BUILTIN_CALLS);
+                step.limits = self.limits(spec, Limits { calls, ..default_limits(target.runtime) });
                 step.config = config::of_entry(entry, spec.config.clone());
-                step.plan = configure(file, entry, &step.config, step.limits)?;
+                let unsettled = Step { access: target.access.clone(), ..step.clone() };
+                step.plan = Runner::new(unsettled, target.backend.clone())?.configure(entry.kind).map_err(refusal)?;
                 step.digest = Some(file.digest.clone());
             }
             None => {
                 step.limits = self.program_limits(spec);
                 step.config = program_config(spec)?;
                 step.plan = told.unwrap_or_default();
-                step.runtime = runtime;
             }
         }
         let plan = &mut step.plan;
@@ -149,12 +160,30 @@ impl Resolver<'_> {
         step.aggregations = spec.aggregations.clone().or(plan.aggregations.take()).unwrap_or(vec![Aggregation::Mean]);
         Ok(step)
     }
-}
 
-/// The plan of `entry` with `config`, from an instance that is granted nothing.
-pub fn configure(file: &PluginFile, entry: &Entry, config: &Object, limits: Limits) -> Result<Plan> {
-    let can_run = if entry.kind == Kind::Scorer { file.plugin.can_score() } else { file.plugin.can_predict() };
-    ensure!(can_run, "the plugin describes it but does not export its interface; build it for the `plugin` world");
-    let mut instance = file.plugin.instantiate(&Options { limits, ..Options::default() }).map_err(refusal)?;
-    instance.configure(&entry.name, &serde_json::to_string(config)?).map_err(refusal)
+    /// The user's choice, or else one instance for the run if the scorer keeps state.
+    fn isolation(&self, name: &str, target: &Target) -> Result<Isolation> {
+        let is_plugins_scorer = target.entry.kind == Kind::Scorer && target.runtime.is_contained();
+        let isolation = match (target.spec.isolation, &target.entry.state) {
+            (Some(chosen), _) => chosen,
+            (None, Some(state)) if is_plugins_scorer => {
+                let state = excerpt(state, 100);
+                self.engine
+                    .monitor
+                    .note(&format!("{name} keeps state in `{state}`, so one instance scores all rows in order"));
+                Isolation::Run
+            }
+            (None, _) if target.entry.stateless => Isolation::Any,
+            (None, _) => Isolation::Chunk,
+        };
+        if isolation == Isolation::Run {
+            ensure!(is_plugins_scorer, "`isolation = \"run\"` is for a plugin's scorers; remove it");
+            ensure!(
+                self.request.shard.is_none(),
+                "it must see all rows in order, which a shard does not have; run it unsharded, or if its state is only a \
+                 cache, set isolation=\"any\""
+            );
+        }
+        Ok(isolation)
+    }
 }

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use scorebox_model::{Limits, RunSettings, Step};
+use scorebox_model::{Limits, RunSettings, Runtime, Step};
 use scorebox_store::{Manifest, Run, Status, Store, Total};
 
 use super::replay::Replay;
@@ -98,7 +98,7 @@ fn with_totals_of_programs(mut computed: Vec<Total>, run: &Run) -> Result<Vec<To
     let mut of_programs = Vec::new();
     for column in run.scores()?.columns {
         let step = &manifest.scorers[column.scorer];
-        if step.digest.is_none() {
+        if step.digest.is_none() || step.runtime == Runtime::Confined {
             of_programs.extend(step.plan.custom_aggregations.iter().map(|name| format!("{}/{name}", column.name)));
         }
     }

@@ -2,6 +2,7 @@
 
 import enum
 from datetime import datetime, timedelta, timezone
+from typing import Any
 
 _EPOCH = datetime(1970, 1, 1, tzinfo=timezone.utc)
 _MILLISECOND = timedelta(milliseconds=1)
@@ -19,6 +20,15 @@ class Unsupported(BaseException):
 
     def __init__(self, package: str, feature: str) -> None:
         super().__init__(f"the sandbox has only a stand-in for {package}, which lacks {feature}")
+        self.package = package
+
+
+class EvaluationReached(BaseException):
+    """A script has come to its own call of `evaluate`, so its scorers are ready and the rest is not for us."""
+
+    def __init__(self, scorers: list[Any]) -> None:
+        super().__init__("mlflow.genai.evaluate cannot run inside a scorer")
+        self.scorers = scorers
 
 
 def to_milliseconds(timestamp: str | None) -> int | None:

@@ -1,0 +1,104 @@
+"""Answers OpenAI's chat completions and responses with the host's `chat`, whichever provider is behind that."""
+
+import json
+from typing import Any
+from urllib.parse import urlsplit
+
+from scorebox import HostError
+from scorebox._sdk import host
+
+#: Going on without one of these would give another result than the caller asked for.
+_NOT_OFFERED = ("tools", "functions", "logprobs", "logit_bias", "previous_response_id", "audio")
+_FINISH_REASONS = {"filtered": "content_filter"}
+
+
+def answer(url: str, body: str) -> tuple[str, str] | None:
+    """The content type and the body of the reply, if this is a request for a model."""
+    path = urlsplit(url).path
+    if path.endswith("/chat/completions"):
+        return _chat_completion(_checked(body))
+    if path.endswith("/v1/responses"):
+        return _response(_checked(body))
+    return None
+
+
+def _checked(body: str) -> dict[str, Any]:
+    request: dict[str, Any] = json.loads(body)
+    unknown = [key for key in _NOT_OFFERED if request.get(key)] + ["n"] * ((request.get("n") or 1) > 1)
+    if unknown:
+        raise HostError("SCORER_ERROR", f"a scorer's calls to a model cannot have `{unknown[0]}`; leave it out")
+    return request
+
+
+def _chat(request: dict[str, Any], messages: list[dict[str, Any]], shape: dict[str, Any]) -> dict[str, Any]:
+    stop = request.get("stop")
+    limits = (request.get(key) for key in ("max_completion_tokens", "max_output_tokens", "max_tokens"))
+    reply: dict[str, Any] = host.call(
+        "chat",
+        {
+            "model": f"openai:/{request.get('model')}",
+            "messages": [_message(message) for message in messages],
+            "response_schema": shape.get("json_schema", shape).get("schema")
+            or ({"type": "object"} if shape.get("type") == "json_object" else None),
+            "temperature": request.get("temperature"),
+            "top_p": request.get("top_p"),
+            "max_tokens": next(filter(None, limits), None),
+            "stop": [stop] if isinstance(stop, str) else stop,
+        },
+    )
+    return reply
+
+
+def _message(message: dict[str, Any]) -> dict[str, str]:
+    content = message.get("content") or ""
+    if not isinstance(content, str):
+        if not all("text" in part for part in content):
+            raise HostError("SCORER_ERROR", "a scorer's messages to a model can hold only text")
+        content = "\n".join(part["text"] for part in content)
+    return {"role": "system" if message["role"] == "developer" else message["role"], "content": content}
+
+
+def _tokens(reply: dict[str, Any]) -> tuple[int, int]:
+    usage = reply.get("usage") or {}
+    return usage.get("input_tokens", 0), usage.get("output_tokens", 0)
+
+
+def _chat_completion(request: dict[str, Any]) -> tuple[str, str]:
+    reply = _chat(request, request["messages"], request.get("response_format") or {})
+    read, written = _tokens(reply)
+    message = {"role": "assistant", "content": reply["content"]}
+    reason = _FINISH_REASONS.get(reply["finish_reason"], reply["finish_reason"])
+    is_streamed = request.get("stream")
+    completion = {
+        "id": "chatcmpl-scorebox",
+        "object": "chat.completion.chunk" if is_streamed else "chat.completion",
+        "created": 0,
+        "model": request.get("model"),
+        "choices": [{"index": 0, "delta" if is_streamed else "message": message, "finish_reason": reason}],
+        "usage": {"prompt_tokens": read, "completion_tokens": written, "total_tokens": read + written},
+    }
+    if is_streamed:
+        return "text/event-stream", f"data: {json.dumps(completion)}\n\ndata: [DONE]\n\n"
+    return "application/json", json.dumps(completion)
+
+
+def _response(request: dict[str, Any]) -> tuple[str, str]:
+    if request.get("stream"):
+        raise HostError("SCORER_ERROR", "a scorer cannot stream a response; leave out `stream`")
+    given = request["input"]
+    messages = [{"role": "system", "content": request["instructions"]}] if request.get("instructions") else []
+    messages += [{"role": "user", "content": given}] if isinstance(given, str) else given
+    reply = _chat(request, messages, (request.get("text") or {}).get("format") or {})
+    read, written = _tokens(reply)
+    status = "completed" if reply["finish_reason"] == "stop" else "incomplete"
+    text = {"type": "output_text", "text": reply["content"], "annotations": []}
+    response = {
+        "id": "resp_scorebox",
+        "object": "response",
+        "created_at": 0,
+        "model": request.get("model"),
+        "status": status,
+        "output": [{"id": "msg_scorebox", "type": "message", "role": "assistant", "status": status, "content": [text]}],
+        "usage": {"input_tokens": read, "output_tokens": written, "total_tokens": read + written},
+    }
+    return "application/json", json.dumps(response)
