@@ -34,11 +34,14 @@ class Scorebox:
     def __init__(self, folder):
         self.folder = folder
         self.env = dict(os.environ)
+        self.command = [BINARY]
+        self.user = None
 
     def __call__(self, *args, exit=0, input=None, timeout=600):
         """Runs a command and checks its exit code, unless `exit` is None."""
         done = subprocess.run(
-            [BINARY, *map(str, args)],
+            [*self.command, *map(str, args)],
+            user=self.user,
             cwd=self.folder,
             env=self.env,
             input=input or "",

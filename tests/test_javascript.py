@@ -328,3 +328,9 @@ def test_the_sdk_packs(tmp_path):
     with tarfile.open(archive) as packed:
         entry = json.load(packed.extractfile("package/package.json"))["exports"]
         assert f"package/{entry.removeprefix('./')}" in packed.getnames()
+
+
+def test_recursion_goes_as_deep_as_ordinary_code_needs(scorebox):
+    code = checking("const depth = (n) => n && depth(n - 1) + 1; return depth(Number(answer));")
+    rows = run(scorebox, code, ["2000", "100000000", "3"], exit=3)
+    assert [row.get("check/value") for row in rows] == [2000, None, 3]

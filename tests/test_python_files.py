@@ -1,10 +1,10 @@
 """What a Python file brings into the sandbox: its scorers, modules, data files and dependencies, and nothing else."""
 
 import textwrap
-import zipfile
 
 import pytest
 from conftest import ROOT
+from python_support import wheel
 
 HEAD = "from mlflow.genai.scorers import Scorer, scorer\n"
 ROW = {"inputs": {"question": "q", "lang": "en"}, "outputs": "Paris", "expectations": {"expected_response": "Paris"}}
@@ -190,11 +190,11 @@ def test_included_data_reads_as_files(scorebox):
         HERE = pathlib.Path(__file__).parent
         @scorer
         def read(outputs):
-            names = sorted(path.name for path in HERE.rglob("*") if path.is_file())
+            names = sorted(path.name for path in (HERE / "words").rglob("*") if path.is_file())
             text = (HERE / "words/a.txt").read_text() + open("words/deep/b.txt").read()
-            return repr([names, text, glob.glob("words/*.txt"), os.path.exists("data.jsonl")])
+            return repr([names, text, glob.glob("words/*.txt"), os.path.exists("absent.txt")])
     """
-    assert values(scorebox, source) == {"read": repr([["a.txt", "b.txt", "s.py"], "é\nb", ["words/a.txt"], False])}
+    assert values(scorebox, source) == {"read": repr([["a.txt", "b.txt"], "é\nb", ["words/a.txt"], False])}
 
 
 def test_a_build_holds_only_what_is_imported_and_runs_nothing(scorebox):
@@ -243,18 +243,6 @@ def test_an_import_does_not_follow_a_link_out(scorebox):
     assert "linked.py is a link" in scorebox("build", "p/s.py", "-o", "s.wasm", exit=2).stderr
 
 
-def wheel(folder, name, files, requires=""):
-    folder.mkdir(exist_ok=True)
-    with zipfile.ZipFile(folder / f"{name}-1.0-py3-none-any.whl", "w") as archive:
-        info = {
-            "METADATA": f"Metadata-Version: 2.1\nName: {name}\nVersion: 1.0\n{requires}",
-            "WHEEL": "Wheel-Version: 1.0\nRoot-Is-Purelib: true\nTag: py3-none-any\n",
-            "RECORD": "",
-        }
-        for path, text in (files | {f"{name}-1.0.dist-info/{key}": text for key, text in info.items()}).items():
-            archive.writestr(path, text)
-
-
 def test_dependencies_bring_their_own_requirements_and_data(scorebox):
     wheels = scorebox.folder / "wheels"
     reader = """
@@ -272,7 +260,7 @@ def test_dependencies_bring_their_own_requirements_and_data(scorebox):
     scorebox.write("requirements.txt", "-e .\nmlflow>=3\nnot-imported\nboxtest==1.0  # ours\n")
     source = "HEAD\nimport boxtest\nf = scorer(name='f')(lambda outputs: boxtest.greeting())\n"
     assert values(scorebox, source) == {"f": "hi 1.0 base"}
-    assert "boxtest needs native code" in refusal(scorebox, source + "import boxtest._fast")
+    assert "_fast.abi3.so" in refusal(scorebox, source + "import boxtest._fast")
 
 
 def test_a_real_package_from_the_index(scorebox):
@@ -300,10 +288,7 @@ def test_a_dependency_is_only_ever_a_name(scorebox, requirement):
         ("HEAD\nf = scorer(aggregations=['p99'])(len)", ["unknown aggregation 'p99'"]),
         ("def f(:\n", ["SyntaxError", '"s.py", line 1']),
         ("print('so far')\nraise ValueError('boom')", ['"s.py", line 2', "raise ValueError('boom')", "so far"]),
-        ("import numpy as np", ["numpy needs native code", "python(call=", "command(run="]),
         ("import nowhere", ["nowhere", "dependencies"]),
-        ("from mlflow.genai.scorers.deepeval import Bias\nBias()", ["lacks mlflow.genai.scorers.deepeval.Bias"]),
-        ("from pydantic import Field\nField(alias='a')", ["stand-in for pydantic", "alias"]),
         ("# /// script\n# dependencies = [\n# ///\n", ["`# /// script` block of s.py", "line 2"]),
     ],
 )

@@ -1,7 +1,8 @@
-"""The same scorer files give the same values and metrics in the sandbox as under the real MLflow and pydantic."""
+"""The same scorer files give the same values and metrics at each level of trust as under the real MLflow and pydantic."""
 
 import json
 import os
+import random
 import subprocess
 import sys
 
@@ -41,9 +42,22 @@ def mlflow_runs(tmp_path_factory):
     return {module: (folder / f"{module}.jsonl", results[module]) for module in datasets}
 
 
-def run_ours(scorebox, mlflow_runs, module):
+@pytest.fixture(params=["sandboxed", "confined", "unsandboxed"])
+def level(request):
+    return request.param
+
+
+def spec_at(level, scorebox, source, name="scorers"):
+    """The SPEC that runs `source` at `level`. It must define `name`."""
+    scorebox.write("s.py", source + ("\nimport ssl\n" if level == "confined" else ""))
+    return f'python(call="s:{name}")' if level == "unsandboxed" else "s.py"
+
+
+def run_ours(scorebox, mlflow_runs, module, level):
     data, theirs = mlflow_runs[module]
-    summary = scorebox.json("run", data, "-s", FILES / f"{module}.py", "--max-errors", "100%")
+    spec = spec_at(level, scorebox, (FILES / f"{module}.py").read_text())
+    summary = scorebox.json("run", data, "-s", spec, "--max-errors", "100%")
+    assert [name for name in ("confined", "unsandboxed") if summary[name]] == [level] * (level != "sandboxed")
     # MLflow has no metric for labels, and we count each label's share.
     return {key: value for key, value in summary["metrics"].items() if "/share/" not in key}, theirs
 
@@ -57,23 +71,97 @@ def assert_same_feedback(rows, theirs, own_wording=()):
             assert (row.get(f"{name}/value"), row.get(f"{name}/error_code")) == (value, error_code), name
 
 
-def test_row_scorers_of_every_kind(scorebox, mlflow_runs):
-    metrics, theirs = run_ours(scorebox, mlflow_runs, "row_scorers")
+def test_row_scorers_of_every_kind(scorebox, mlflow_runs, level):
+    metrics, theirs = run_ours(scorebox, mlflow_runs, "row_scorers", level)
     assert_same_feedback(scorebox.rows(), theirs["feedback"], ("pii_detection", "has_capital", "vote", "both"))
     assert metrics == pytest.approx(theirs["metrics"], rel=1e-9)
     assert {"length/spread", "has_digit/mean", "raises/error_count", "weighted_3/max"} <= metrics.keys()
 
 
-def test_a_trace_arrives_without_loss(scorebox, mlflow_runs):
-    metrics, theirs = run_ours(scorebox, mlflow_runs, "trace_scorers")
+def test_a_trace_arrives_without_loss(scorebox, mlflow_runs, level):
+    metrics, theirs = run_ours(scorebox, mlflow_runs, "trace_scorers", level)
     assert_same_feedback(scorebox.rows(), theirs["feedback"])
     assert metrics["documents/mean"] > 0 and metrics["failed_tools/mean"] > 0
 
 
-def test_multi_turn_scorers(scorebox, mlflow_runs):
-    metrics, theirs = run_ours(scorebox, mlflow_runs, "session_scorers")
+def test_multi_turn_scorers(scorebox, mlflow_runs, level):
+    metrics, theirs = run_ours(scorebox, mlflow_runs, "session_scorers", level)
     assert len(theirs["metrics"]) == 3
     assert {key: metrics[key] for key in theirs["metrics"]} == pytest.approx(theirs["metrics"], rel=1e-9)
+
+
+ONE_RULE = """
+from decimal import Decimal
+from fractions import Fraction
+from mlflow.entities import Feedback
+from mlflow.genai.scorers import scorer
+from scorebox import adapter
+@scorer
+def decimal(): return Decimal("0.5")
+@scorer
+def fraction(): return Feedback(value=Fraction(1, 4))
+@scorer
+def endless(): return [Feedback(name="bad", value=[float("nan")]), Feedback(name="good", value=1)]
+@scorer
+def quick(trace): return trace.info.execution_duration < 100
+@scorer
+def unread(outputs, trace): return outputs
+scorers = [decimal, fraction, endless, quick, unread]
+@adapter
+def app(inputs, tags, a): return f"{sorted(inputs)} {tags} {a}"
+"""
+
+
+def test_every_level_binds_by_one_rule(scorebox, level):
+    scorebox.write("data.jsonl", [{"inputs": {"a": 1, "b": 2}, "outputs": "x", "tags": {"t": "u"}}])
+    scorebox("run", "data.jsonl", "-s", spec_at(level, scorebox, ONE_RULE), exit=3)
+    [row] = scorebox.rows()
+    assert [row[f"{name}/value"] for name in ("decimal", "fraction", "good", "unread")] == [0.5, 0.25, 1, "x"]
+    assert (row["bad/error_code"], row["quick/error_code"]) == ("INVALID_SCORER_VALUE", "MISSING_FIELD")
+    scorebox("run", "data.jsonl", "--predict", spec_at(level, scorebox, ONE_RULE, "app"))
+    assert scorebox.rows()[0]["outputs"] == "['a', 'b'] {'t': 'u'} 1"
+
+
+def test_any_json_reaches_a_scorer_as_python_reads_it(scorebox, level):
+    generator = random.Random(5)
+    atoms = [
+        None,
+        True,
+        False,
+        0,
+        -7,
+        2**31,
+        -(2**31),
+        10**30,
+        0.1,
+        1.0,
+        -0.0,
+        "",
+        'é\n"😀',
+        "\0",
+        "a\u2028b",
+        [1],
+        {"a": {}},
+    ]
+    keys = [f"{letter}{number}" for letter in "aé" for number in range(30)]
+    rows = [{"inputs": {key: generator.choice(atoms) for key in generator.sample(keys, 2)}} for _ in range(600)]
+    scorebox.write("data.jsonl", rows)
+    source = "from scorebox import scorer\nscorers = [scorer(name='f')(lambda inputs: ascii(inputs))]"
+    scorebox("run", "data.jsonl", "-s", spec_at(level, scorebox, source))
+    assert [row["f/value"] for row in scorebox.rows()] == [ascii(row["inputs"]) for row in rows]
+
+
+def test_a_scorer_in_the_callers_process_gets_the_object_that_the_app_returned(script):
+    facts = script("""
+        import dataclasses, scorebox
+        @dataclasses.dataclass
+        class Reply:
+            text: str
+        def text(outputs): return outputs["messages"][0].text
+        result = scorebox.evaluate([{"inputs": {"n": n}} for n in range(50)], [text], lambda n: {"messages": [Reply(str(n))]})
+        report(texts=list(result.result_df["text/value"]), stored=result.result_df["outputs"][3])
+    """)
+    assert facts == {"texts": [str(n) for n in range(50)], "stored": {"messages": [{"text": "3"}]}}
 
 
 def test_the_stand_in_validates_as_pydantic_does():
