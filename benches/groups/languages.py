@@ -24,8 +24,8 @@ LANGUAGES = {
     "Rust": ("rust", 50_000),
     "C": ("c", 50_000),
     "Go": ("go", 15_000),
-    "Python": ("python", 15_000),
-    "TypeScript": ("ts", 5000),
+    "Python": ("python", 50_000),
+    "TypeScript": ("ts", 20_000),
 }
 
 

@@ -1,11 +1,13 @@
 """Scorers in a Python file."""
 
+import sys
 import uuid
 from collections.abc import Iterator
+from dataclasses import replace
 
 import rows
-from harness import FEW_ROWS, REFERENCE_SCORERS, ROOT, Bench, Timing, require, require_same, run_once
-from peers import evals, importing
+from harness import FEW_ROWS, REFERENCE_SCORERS, ROOT, Bench, Dataset, Timing, process, require, require_same, run_once
+from peers import evals, importing, plain
 from report import Line, faster, sooner
 
 EXAMPLE = ROOT / "examples" / "languages" / "python" / "scorer.py"
@@ -17,7 +19,17 @@ def measure(bench: Bench) -> Iterator[Line]:
     data, sample, few = (rows.write(bench, pool, count) for count in (200_000, 3000, FEW_ROWS))
     peer = bench.median(lambda: evals.evaluate(sample))
     require_same(run_once(sample, SPECS), peer)
-    yield faster("The reference job", bench.run(data, SPECS), evals.NAME, peer, 5)
+    sandboxed = bench.run(data, SPECS)
+    yield faster("The reference job, sandboxed", sandboxed, evals.NAME, peer, 5)
+
+    native = bench.folder / "native.py"
+    native.write_text(f"import ssl\n{EXAMPLE.read_text()}")
+    confined = bench.run(data, [spec.replace(str(EXAMPLE), str(native)) for spec in SPECS])
+    require(len(confined.json["confined"]) == len(SPECS), "the scorers did not run confined")
+    loop = bench.median(lambda: plain.loop(data))
+    for level, ours in [("sandboxed", sandboxed), ("confined", confined)]:
+        require_same(ours, loop)
+        yield faster(f"The reference job, {level}", ours, "Python, a bare loop", loop, 1.2)
 
     def edit_and_run() -> Timing:
         name, script = f"edit_{uuid.uuid4().hex}", bench.folder / "edited.py"
@@ -28,3 +40,17 @@ def measure(bench: Bench) -> Iterator[Line]:
 
     ours, waiting = bench.median(edit_and_run), bench.median(importing.import_mlflow)
     yield sooner(f"From an edit to the result, {few.rows} rows", ours, importing.NAME, waiting, 2)
+
+    if bench.data and (answers := bench.data.resolve().parent / "math-answers" / "answers.jsonl").exists():
+        yield with_math_verify(bench, Dataset(answers, len(answers.read_text().splitlines())))
+
+
+def with_math_verify(bench: Bench, answers: Dataset) -> Line:
+    """Both are timed as whole processes, imports included."""
+    ours = bench.run(answers, [str(ROOT / "examples" / "math" / "math_scorer.py")])
+    packages = bench.folder / "math-verify"
+    process(sys.executable, "-m", "pip", "install", "--quiet", "--target", packages, "math-verify==0.9.0")
+    peer = ROOT / "benches" / "peers" / "math_loop.py"
+    native = bench.median(lambda: process(sys.executable, "-S", peer, packages, answers.path, rows=answers.rows))
+    require_same(ours, replace(native, metrics=native.json))
+    return sooner(f"math-verify in the sandbox, {answers.rows} answers", ours, "The same natively", native, 1)
