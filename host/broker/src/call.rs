@@ -5,7 +5,7 @@ use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
 use scorebox_model::text::{counted, excerpt};
-use scorebox_model::{Failure, Json, Object, Usage, code};
+use scorebox_model::{Failure, Json, Object, ToolRequest, Usage, code};
 
 use crate::access::StepAccess;
 use crate::cache::{self, Cache, CacheEntry, Key};
@@ -56,6 +56,8 @@ pub struct Exchange {
     pub request: Json<'static>,
     /// The text of the reply.
     pub reply: Result<String, Failure>,
+    /// The calls that the reply asks for.
+    pub tool_calls: Vec<ToolRequest>,
     /// What it used.
     pub usage: Usage,
     /// When the plugin asked.
@@ -122,16 +124,17 @@ impl Call {
         });
 
         let waited = started.elapsed();
-        let (reply, usage, duration, result) = match answer {
+        let (reply, tool_calls, usage, duration, result) = match answer {
             Ok((reply, entry, cached)) => {
                 let usage = self.usage(model, &reply, cached);
-                (Ok(reply.content), usage, entry.duration, Ok(entry.reply))
+                (Ok(reply.content), reply.tool_calls, usage, entry.duration, Ok(entry.reply))
             }
-            Err(failure) => (Err(failure.clone()), Usage::default(), waited, Err(failure)),
+            Err(failure) => (Err(failure.clone()), Vec::new(), Usage::default(), waited, Err(failure)),
         };
         let log = &mut lock(&self.state).log;
         log.usage += usage;
-        log.exchanges.push(Exchange { model: model.uri.clone(), request, reply, usage, started, duration, waited });
+        let model = model.uri.clone();
+        log.exchanges.push(Exchange { model, request, reply, tool_calls, usage, started, duration, waited });
         result
     }
 

@@ -16,12 +16,14 @@ mod endpoint;
 mod error;
 mod fetch;
 mod lock;
+mod message;
 mod model;
 mod prompt;
 mod provider;
 mod settings;
 mod shared;
 mod throttle;
+mod tools;
 mod wire;
 
 pub use address::origin_of;

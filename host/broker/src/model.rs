@@ -25,6 +25,8 @@ use crate::shared::Shared;
 use crate::wire::{self, Wire};
 
 const PROBE_TIMEOUT: Duration = Duration::from_secs(10);
+/// The `details` of a failure by which a plugin knows to ask about less.
+const PROMPT_TOO_LONG: &str = "prompt too long";
 
 pub(crate) struct Model {
     pub uri: String,
@@ -122,7 +124,7 @@ impl Model {
                 return Err(failed);
             }
         };
-        let Some(mut reply) = wire.reply(&response.body) else {
+        let Some(reply) = wire.reply(&response.body) else {
             let said = quote(shared, &wire::error(&response).1);
             return Err(self
                 .endpoint
@@ -130,7 +132,11 @@ impl Model {
         };
         match (reply.usage.input_tokens, reply.usage.output_tokens) {
             // The server reports no usage, which must not make its calls free.
-            (0, 0) => reservation.settle(prompt_bytes.div_ceil(4), (reply.content.len() as u64).div_ceil(4)),
+            (0, 0) => {
+                let calls = reply.tool_calls.iter().map(|call| call.arguments.to_string().len());
+                let reply_bytes = reply.content.len() + calls.sum::<usize>();
+                reservation.settle(prompt_bytes.div_ceil(4), (reply_bytes as u64).div_ceil(4));
+            }
             (input_tokens, output_tokens) => reservation.settle(input_tokens, output_tokens),
         }
         // A reply that one of our caps cut short is no answer of the model's.
@@ -142,11 +148,9 @@ impl Model {
             let message = format!("{uri} was cut off at {cap} tokens; raise `inference_params.max_tokens`");
             return Err(Failure::new(code::BUDGET_EXHAUSTED, message).into());
         }
-        shared.redactor.redact_string(&mut reply.content);
-        Ok(CacheEntry {
-            reply: serde_json::to_string(&reply).expect("a reply has a JSON form"),
-            duration: response.duration,
-        })
+        let mut reply = serde_json::to_string(&reply).expect("a reply has a JSON form");
+        shared.redactor.redact_json(&mut reply);
+        Ok(CacheEntry { reply, duration: response.duration })
     }
 
     async fn request(&self, shared: &Shared, method: Method, url: Url) -> Result<RequestBuilder, FailedAttempt> {
@@ -167,7 +171,10 @@ impl Model {
             404 => format!("; check the model's name and the path {}", self.url.path()),
             _ => String::new(),
         };
-        self.endpoint.failed(class, format!("answered {}: {}{advice}", response.status.as_u16(), quote(shared, &said)))
+        let what = format!("answered {}: {}{advice}", response.status.as_u16(), quote(shared, &said));
+        let mut failed = self.endpoint.failed(class, what);
+        failed.error.details = wire::is_about_length(response).then(|| PROMPT_TOO_LONG.to_owned());
+        failed
     }
 
     pub async fn sign_in(&self, shared: &Shared) -> Result<(), SetupError> {

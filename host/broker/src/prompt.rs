@@ -1,10 +1,12 @@
-//! A plugin's chat request, rebuilt from known keys so that it cannot name a model, a tool or an address.
+//! A plugin's chat request, rebuilt from known keys so that it cannot name a model or an address.
 
-use scorebox_model::{Failure, Object, code};
+use scorebox_model::{Failure, Object, ToolRequest, code};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use crate::SetupError;
+use crate::message::{Message, Role};
+use crate::tools::{Tool, ToolChoice};
 
 /// The longest reply unless the user asks for more. It leaves a reasoning model room to think.
 pub(crate) const DEFAULT_REPLY_TOKENS: u64 = 8192;
@@ -14,21 +16,6 @@ const SAMPLING_KEYS: [&str; 8] =
 /// These would change what is called, or the shape of the reply.
 const RESERVED_KEYS: [&str; 5] = ["model", "messages", "contents", "stream", "n"];
 
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "lowercase")]
-pub(crate) enum Role {
-    #[serde(alias = "developer")]
-    System,
-    User,
-    Assistant,
-}
-
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub(crate) struct Message {
-    pub role: Role,
-    pub content: String,
-}
-
 #[derive(Deserialize)]
 struct ChatRequest {
     messages: Vec<Message>,
@@ -37,6 +24,8 @@ struct ChatRequest {
     top_p: Option<serde_json::Number>,
     max_tokens: Option<u64>,
     stop: Option<Vec<String>>,
+    tools: Option<Vec<Value>>,
+    tool_choice: Option<Value>,
 }
 
 /// A chat request in no provider's words.
@@ -45,6 +34,10 @@ pub(crate) struct Prompt {
     pub messages: Vec<Message>,
     #[serde(rename = "response_schema", skip_serializing_if = "Option::is_none")]
     pub schema: Option<Value>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub tools: Vec<Tool>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub tool_choice: Option<ToolChoice>,
     /// The reply length that the plugin or the user chose.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub max_tokens: Option<u64>,
@@ -56,6 +49,8 @@ pub(crate) struct Prompt {
 #[derive(Debug, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Reply {
     pub content: String,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub tool_calls: Vec<ToolRequest>,
     pub finish_reason: Finish,
     pub usage: Tokens,
 }
@@ -85,9 +80,11 @@ impl Prompt {
             return Err(malformed(&"it has no messages"));
         }
         let schema = request.response_schema.map(Value::Object);
-        if schema.as_ref().is_some_and(refers_outside) {
-            return Err(Failure::new(code::DENIED, "a `$ref` in `response_schema` must begin with `#`"));
+        let tools: Vec<Tool> = request.tools.iter().flatten().map(Tool::read).collect::<Result<_, _>>()?;
+        if schema.iter().chain(tools.iter().map(|tool| &tool.parameters)).any(refers_outside) {
+            return Err(Failure::new(code::DENIED, "a `$ref` in a schema must begin with `#`"));
         }
+        let tool_choice = request.tool_choice.filter(|_| !tools.is_empty());
         let asked = [
             ("temperature", request.temperature.map(Value::from)),
             ("top_p", request.top_p.map(Value::from)),
@@ -96,6 +93,8 @@ impl Prompt {
         let mut prompt = Self {
             messages: request.messages,
             schema,
+            tool_choice: tool_choice.map(|choice| ToolChoice::read(&choice, &tools)).transpose()?,
+            tools,
             max_tokens: request.max_tokens.filter(|tokens| *tokens <= DEFAULT_REPLY_TOKENS),
             params: asked.into_iter().filter_map(|(key, value)| Some((key.to_owned(), value?))).collect(),
         };
@@ -122,21 +121,19 @@ impl Prompt {
         if let Some(schema) = prompt.schema.take() {
             let instruction = format!("Reply with JSON alone, which must fit this JSON Schema: {schema}");
             match &mut prompt.messages[0] {
-                Message { role: Role::System, content } => *content += &format!("\n\n{instruction}"),
-                _ => prompt.messages.insert(0, Message { role: Role::System, content: instruction }),
+                Message { role: Role::System, content, .. } => *content += &format!("\n\n{instruction}"),
+                _ => prompt.messages.insert(0, Message::system(instruction)),
             }
         }
         prompt
     }
 
     /// The system messages as one text, and the others, for providers that take them apart.
-    pub fn split_system(&self) -> (Option<String>, impl Iterator<Item = &Message>) {
+    pub fn split_system(&self) -> (Option<String>, Vec<&Message>) {
         let is_system = |message: &&Message| message.role == Role::System;
         let system: Vec<&str> = self.messages.iter().filter(is_system).map(|message| &*message.content).collect();
-        (
-            (!system.is_empty()).then(|| system.join("\n\n")),
-            self.messages.iter().filter(move |message| !is_system(message)),
-        )
+        let others = self.messages.iter().filter(|message| !is_system(message)).collect();
+        ((!system.is_empty()).then(|| system.join("\n\n")), others)
     }
 }
 
@@ -206,7 +203,7 @@ mod tests {
     #[test]
     fn only_known_keys_survive_and_the_user_wins() {
         let request =
-            json!({ "model": "big", "tools": [{}], "n": 99, "max_tokens": 1_000_000, "temperature": 1, "top_p": 1 });
+            json!({ "model": "big", "n": 99, "max_tokens": 1_000_000, "temperature": 1, "top_p": 1 });
         let rebuilt = rebuild(request, json!({ "temperature": 0.5, "seed": 1 }), json!({ "temperature": 0 }));
         assert_eq!(rebuilt.unwrap(), json!({ "temperature": 0, "top_p": 1, "seed": 1 }));
     }
@@ -219,7 +216,11 @@ mod tests {
     }
 
     #[test]
-    fn a_plugin_cannot_name_a_tool_or_a_remote_file() {
+    fn a_plugin_cannot_name_a_providers_tool_or_a_remote_file() {
+        let parameters = json!({ "$ref": "https://example.com/s.json" });
+        for tool in [json!({ "type": "web_search", "name": "f" }), json!({ "name": "f", "parameters": parameters })] {
+            assert_eq!(rebuild(json!({ "tools": [tool] }), json!({}), json!({})).unwrap_err().code, code::DENIED);
+        }
         let remote = json!({ "response_schema": { "anyOf": [{ "$ref": "https://example.com/s.json" }] } });
         assert_eq!(rebuild(remote, json!({}), json!({})).unwrap_err().code, code::DENIED);
         assert_eq!(rebuild(json!({}), json!({ "web_search_options": {} }), json!({})).unwrap_err().code, code::DENIED);

@@ -22,6 +22,7 @@ mod settings;
 mod step;
 pub mod text;
 mod threshold;
+mod tool_request;
 mod trace;
 mod usage;
 
@@ -42,6 +43,7 @@ pub use secret::{Redactor, Secret};
 pub use settings::{MAX_REPEAT, MaxErrors, NO_FAILED_ROWS, Price, PromptVersion, RowChoice, RunSettings, Shard};
 pub use step::{Isolation, OnError, Runtime, Step};
 pub use threshold::{Comparator, Threshold};
+pub use tool_request::{ToolRequest, assistant_message};
 pub use trace::{Event, Span, Status, Trace};
 pub use usage::{Spending, Usage};
 

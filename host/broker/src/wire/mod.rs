@@ -35,12 +35,33 @@ impl Wire {
     /// The reply in `body`, unless it is something else.
     pub fn reply(self, body: &str) -> Option<Reply> {
         let body = serde_json::from_str(body).ok()?;
-        match self {
+        let mut reply = match self {
             Self::OpenAi { .. } => openai::reply(&body),
             Self::Anthropic => anthropic::reply(&body),
             Self::Gemini => gemini::reply(&body),
+        }?;
+        for (place, call) in reply.tool_calls.iter_mut().enumerate().filter(|(_, call)| call.id.is_empty()) {
+            call.id = format!("{}{place}", fields::MADE_UP_ID);
         }
+        Some(reply)
     }
+}
+
+/// Whether an error reply says that the prompt is more than the model takes.
+pub(crate) fn is_about_length(response: &Response) -> bool {
+    const PHRASES: [&str; 9] = [
+        "context_length_exceeded",
+        "context length",
+        "context size",
+        "context window",
+        "exceeds the maximum number of tokens",
+        "input is too long",
+        "prompt is too long",
+        "request too large",
+        "string too long",
+    ];
+    let said = response.body.to_lowercase();
+    response.status == 413 || (response.status.is_client_error() && PHRASES.iter().any(|phrase| said.contains(phrase)))
 }
 
 /// What an error reply means, and the provider's words for it.
@@ -56,6 +77,7 @@ pub(crate) fn error(response: &Response) -> (RetryClass, String) {
     let class = match response.status.as_u16() {
         401 | 402 => RetryClass::Fatal,
         400 if details().any(|detail| detail["reason"] == "API_KEY_INVALID") => RetryClass::Fatal,
+        429 if is_about_length(response) => RetryClass::Refused,
         429 if body["error"]["code"] == "insufficient_quota" => RetryClass::Fatal,
         429 | 529 => RetryClass::Throttled(retry_after(&response.headers).or_else(gemini_wait)),
         408 | 409 | 500.. => RetryClass::Unavailable(retry_after(&response.headers)),

@@ -1,12 +1,20 @@
 //! `POST /chat/completions`.
 
+use scorebox_model::{ToolRequest, assistant_message};
 use serde_json::{Value, json};
 
 use super::fields::{count, text_of};
+use crate::message::Message;
 use crate::prompt::{Finish, Prompt, Reply, Tokens};
 
 pub(super) fn request(model: &str, prompt: &Prompt, max_tokens: u64, max_completion_tokens: bool) -> Value {
-    let mut body = json!({ "model": model, "messages": prompt.messages });
+    let mut body = json!({ "model": model, "messages": Value::from_iter(prompt.messages.iter().map(message)) });
+    if !prompt.tools.is_empty() {
+        body["tools"] = json!(prompt.tools);
+    }
+    if let Some(choice) = &prompt.tool_choice {
+        body["tool_choice"] = json!(choice);
+    }
     body[if max_completion_tokens { "max_completion_tokens" } else { "max_tokens" }] = max_tokens.into();
     if let Some(schema) = &prompt.schema {
         let format = json!({ "name": "reply", "schema": schema, "strict": is_closed(schema) });
@@ -16,6 +24,10 @@ pub(super) fn request(model: &str, prompt: &Prompt, max_tokens: u64, max_complet
         body[key] = value.clone();
     }
     body
+}
+
+fn message(message: &Message) -> Value {
+    if message.tool_calls.is_empty() { json!(message) } else { assistant_message(&message.content, &message.tool_calls) }
 }
 
 /// Strict mode takes only schemas whose objects require all their properties and allow no others.
@@ -52,5 +64,6 @@ pub(super) fn reply(body: &Value) -> Option<Reply> {
     // Some servers count reasoning in the total only.
     let beyond_prompt = count(&body["usage"]["total_tokens"]).saturating_sub(input_tokens);
     let output_tokens = count(&body["usage"]["completion_tokens"]).max(beyond_prompt);
-    Some(Reply { content, finish_reason, usage: Tokens { input_tokens, output_tokens } })
+    let tool_calls = message["tool_calls"].as_array().into_iter().flatten().filter_map(ToolRequest::read).collect();
+    Some(Reply { content, tool_calls, finish_reason, usage: Tokens { input_tokens, output_tokens } })
 }

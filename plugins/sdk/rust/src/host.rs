@@ -11,8 +11,10 @@ use serde_json::Value;
 
 use crate::{Failure, Feedback, Outcome, Result};
 
-/// Calls the model that the user chose. The same request twice in one call is a retry, and gets a new reply.
-pub fn chat(request: &Chat) -> Result<Reply> {
+/// Calls the model that the user chose, with a [`Chat`] or the same as JSON.
+///
+/// The same request twice in one call is a retry, and gets a new reply.
+pub fn chat(request: &impl Serialize) -> Result<Reply> {
     call("chat", request, crate::bindings::scorebox::eval::host::chat)
 }
 
@@ -79,6 +81,12 @@ pub struct Chat {
     /// Texts that end the reply.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub stop: Vec<String>,
+    /// The functions that the model may ask for, each as `{ "name", "description", "parameters" }`.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub tools: Vec<Value>,
+    /// `auto`, `none`, `required` or the name of the tool to call.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub tool_choice: Option<String>,
 }
 
 impl Chat {
@@ -89,29 +97,58 @@ impl Chat {
 }
 
 /// One message of a [`Chat`].
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Message {
-    /// `system`, `user` or `assistant`.
+    /// `system`, `user`, `assistant` or `tool`.
     pub role: String,
     /// Its text.
     pub content: String,
+    /// The calls that the model asked for.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub tool_calls: Vec<ToolRequest>,
+    /// The call whose result this is.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub tool_call_id: Option<String>,
 }
 
 impl Message {
     /// Instructions to the model.
     pub fn system(content: impl Into<String>) -> Self {
-        Self { role: "system".to_owned(), content: content.into() }
+        Self::new("system", content)
     }
 
     /// What the model is asked.
     pub fn user(content: impl Into<String>) -> Self {
-        Self { role: "user".to_owned(), content: content.into() }
+        Self::new("user", content)
     }
 
     /// What the model said earlier.
     pub fn assistant(content: impl Into<String>) -> Self {
-        Self { role: "assistant".to_owned(), content: content.into() }
+        Self::new("assistant", content)
     }
+
+    /// The result of `call`.
+    pub fn tool(call: &ToolRequest, content: impl Into<String>) -> Self {
+        Self { tool_call_id: Some(call.id.clone()), ..Self::new("tool", content) }
+    }
+
+    fn new(role: &str, content: impl Into<String>) -> Self {
+        Self { role: role.to_owned(), content: content.into(), ..Self::default() }
+    }
+}
+
+/// A call of a tool that the model asks for.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct ToolRequest {
+    /// What its result refers to.
+    pub id: String,
+    /// The tool.
+    pub name: String,
+    /// An object, or the model's text if that is not JSON.
+    pub arguments: Value,
+    /// What the provider wants back with the call.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub signature: Option<String>,
 }
 
 /// A model's reply.
@@ -119,6 +156,9 @@ impl Message {
 pub struct Reply {
     /// Its text.
     pub content: String,
+    /// The calls that it asks for.
+    #[serde(default)]
+    pub tool_calls: Vec<ToolRequest>,
     /// `stop`, `length` or `filtered`.
     pub finish_reason: String,
     /// The tokens that it took, where the provider said.
@@ -128,7 +168,12 @@ pub struct Reply {
 impl Reply {
     /// A complete reply, for [`fake::chat`].
     pub fn new(content: impl Into<String>) -> Self {
-        Self { content: content.into(), finish_reason: "stop".to_owned(), usage: None }
+        Self { content: content.into(), tool_calls: Vec::new(), finish_reason: "stop".to_owned(), usage: None }
+    }
+
+    /// The reply as the next message of its conversation.
+    pub fn message(&self) -> Message {
+        Message { tool_calls: self.tool_calls.clone(), ..Message::assistant(&self.content) }
     }
 }
 

@@ -23,9 +23,20 @@ function unavailable(): never {
   throw new Failure("DENIED", "chat and fetch work only inside scorebox");
 }
 
+/** A call of a tool that the model asks for. */
+export interface ToolRequest {
+  id: string;
+  name: string;
+  /** An object, or the model's text if that is not JSON. */
+  arguments: Json;
+}
+
 export interface Message {
-  role: "system" | "user" | "assistant";
+  role: "system" | "user" | "assistant" | "tool";
   content: string;
+  tool_calls?: ToolRequest[];
+  /** The call whose result this is. */
+  tool_call_id?: string;
 }
 
 export interface ChatOptions {
@@ -35,10 +46,14 @@ export interface ChatOptions {
   max_tokens?: number;
   top_p?: number;
   stop?: string[];
+  tools?: { name: string; description?: string; parameters?: JsonObject }[];
+  /** `auto`, `none`, `required` or the name of the tool to call. */
+  tool_choice?: string;
 }
 
 export interface ChatReply {
   content: string;
+  tool_calls?: ToolRequest[];
   finish_reason: "stop" | "length" | "filtered";
   usage: { input_tokens: number; output_tokens: number };
 }

@@ -8,7 +8,7 @@ from scorebox import HostError
 from scorebox._sdk import host
 
 #: Going on without one of these would give another result than the caller asked for.
-_NOT_OFFERED = ("tools", "functions", "logprobs", "logit_bias", "previous_response_id", "audio")
+_NOT_OFFERED = ("functions", "logprobs", "logit_bias", "previous_response_id", "audio")
 _FINISH_REASONS = {"filtered": "content_filter"}
 
 
@@ -37,7 +37,9 @@ def _chat(request: dict[str, Any], messages: list[dict[str, Any]], shape: dict[s
         "chat",
         {
             "model": f"openai:/{request.get('model')}",
-            "messages": [_message(message) for message in messages],
+            "messages": messages,
+            "tools": request.get("tools"),
+            "tool_choice": request.get("tool_choice"),
             "response_schema": shape.get("json_schema", shape).get("schema")
             or ({"type": "object"} if shape.get("type") == "json_object" else None),
             "temperature": request.get("temperature"),
@@ -49,13 +51,24 @@ def _chat(request: dict[str, Any], messages: list[dict[str, Any]], shape: dict[s
     return reply
 
 
-def _message(message: dict[str, Any]) -> dict[str, str]:
-    content = message.get("content") or ""
-    if not isinstance(content, str):
-        if not all("text" in part for part in content):
-            raise HostError("SCORER_ERROR", "a scorer's messages to a model can hold only text")
-        content = "\n".join(part["text"] for part in content)
-    return {"role": "system" if message["role"] == "developer" else message["role"], "content": content}
+def _function(call: dict[str, Any]) -> dict[str, str]:
+    arguments = call["arguments"]
+    return {"name": call["name"], "arguments": arguments if isinstance(arguments, str) else json.dumps(arguments)}
+
+
+def _as_messages(items: list[dict[str, Any]]) -> list[dict[str, Any]]:
+    """The Responses API has tool calls and their results as items of their own."""
+    messages: list[dict[str, Any]] = []
+    for item in items:
+        if item.get("type") == "function_call":
+            if not messages or messages[-1].get("role") != "assistant":
+                messages.append({"role": "assistant"})
+            messages[-1].setdefault("tool_calls", []).append(item)
+        elif item.get("type") == "function_call_output":
+            messages.append({"role": "tool", "tool_call_id": item["call_id"], "content": item["output"]})
+        else:
+            messages.append(item)
+    return messages
 
 
 def _tokens(reply: dict[str, Any]) -> tuple[int, int]:
@@ -68,6 +81,12 @@ def _chat_completion(request: dict[str, Any]) -> tuple[str, str]:
     read, written = _tokens(reply)
     message = {"role": "assistant", "content": reply["content"]}
     reason = _FINISH_REASONS.get(reply["finish_reason"], reply["finish_reason"])
+    if calls := reply.get("tool_calls"):
+        message["tool_calls"] = [
+            {"index": index, "id": call["id"], "type": "function", "function": _function(call)}
+            for index, call in enumerate(calls)
+        ]
+        reason = "tool_calls" if reason == "stop" else reason
     is_streamed = request.get("stream")
     completion = {
         "id": "chatcmpl-scorebox",
@@ -87,18 +106,20 @@ def _response(request: dict[str, Any]) -> tuple[str, str]:
         raise HostError("SCORER_ERROR", "a scorer cannot stream a response; leave out `stream`")
     given = request["input"]
     messages = [{"role": "system", "content": request["instructions"]}] if request.get("instructions") else []
-    messages += [{"role": "user", "content": given}] if isinstance(given, str) else given
+    messages += [{"role": "user", "content": given}] if isinstance(given, str) else _as_messages(given)
     reply = _chat(request, messages, (request.get("text") or {}).get("format") or {})
     read, written = _tokens(reply)
     status = "completed" if reply["finish_reason"] == "stop" else "incomplete"
     text = {"type": "output_text", "text": reply["content"], "annotations": []}
+    message = {"id": "msg_scorebox", "type": "message", "role": "assistant", "status": status, "content": [text]}
+    calls = [{"type": "function_call", "call_id": call["id"], **_function(call)} for call in reply.get("tool_calls", [])]
     response = {
         "id": "resp_scorebox",
         "object": "response",
         "created_at": 0,
         "model": request.get("model"),
         "status": status,
-        "output": [{"id": "msg_scorebox", "type": "message", "role": "assistant", "status": status, "content": [text]}],
+        "output": [message, *calls] if reply["content"] or not calls else calls,
         "usage": {"input_tokens": read, "output_tokens": written, "total_tokens": read + written},
     }
     return "application/json", json.dumps(response)

@@ -2,7 +2,7 @@
 
 import json as jsonlib
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 from scorebox._sdk.entry import uses
@@ -33,11 +33,21 @@ def call(function: str, request: Mapping[str, Any]) -> Any:
 
 @dataclass
 class Reply:
-    """What the model said. `finish_reason` is `stop`, `length` or `filtered`."""
+    """What the model said. `finish_reason` is `stop`, `length` or `filtered`.
+
+    Each of `tool_calls` has an `id`, a `name` and `arguments`.
+    """
 
     content: str
     finish_reason: str
     usage: dict[str, int]
+    tool_calls: list[dict[str, Any]] = field(default_factory=list)
+
+    @property
+    def message(self) -> dict[str, Any]:
+        """The reply as the next message of its conversation."""
+        calls = {"tool_calls": self.tool_calls} if self.tool_calls else {}
+        return {"role": "assistant", "content": self.content, **calls}
 
     def json(self) -> Any:
         """The content, parsed."""
@@ -66,13 +76,16 @@ def chat(
     max_tokens: int | None = None,
     top_p: float | None = None,
     stop: Sequence[str] | None = None,
+    tools: Sequence[Mapping[str, Any]] | None = None,
+    tool_choice: str | None = None,
 ) -> Reply:
     """Calls the model that the user chose. A string is one user message."""
     if isinstance(messages, str):
         messages = [{"role": "user", "content": messages}]
     sampling = {"temperature": temperature, "max_tokens": max_tokens, "top_p": top_p, "stop": stop}
-    reply = call("chat", {"messages": messages, "response_schema": response_schema, **sampling})
-    return Reply(reply["content"], reply["finish_reason"], reply.get("usage") or {})
+    shape = {"response_schema": response_schema, "tools": tools, "tool_choice": tool_choice}
+    reply = call("chat", {"messages": messages, **shape, **sampling})
+    return Reply(reply["content"], reply["finish_reason"], reply.get("usage") or {}, reply.get("tool_calls", []))
 
 
 @uses(http=["*"])
