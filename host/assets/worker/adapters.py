@@ -35,7 +35,7 @@ def offer(app: Callable[..., Any], constants: dict[str, Any], originals: Origina
             return tracing.call_keeping(traces, tracing.call_traced, name, call, request["inputs"])
 
         reply = bound.reply(request, traced)
-        if originals is not None and "outputs" in reply:
+        if originals is not None and "outputs" in reply and "stream" not in reply:
             originals.keep(reply["outputs"])
         return to_json({**reply, "trace": traces[-1].to_dict() if traces else None})
 

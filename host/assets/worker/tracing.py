@@ -7,6 +7,8 @@ from collections.abc import Callable, Sequence
 from contextvars import ContextVar
 from typing import Any
 
+from scorebox._sdk.streams import Chunks
+
 _kept: ContextVar[list[Any] | None] = ContextVar("kept", default=None)
 _patching = threading.Lock()
 
@@ -59,5 +61,6 @@ def call_traced(name: str, function: Callable[[], Any], inputs: dict[str, Any]) 
     with mlflow.start_span(name, "CHAIN") as span:
         span.set_inputs(inputs)
         outputs = function()
-        span.set_outputs(outputs)
+        if not isinstance(outputs, Chunks):
+            span.set_outputs(outputs)
         return outputs

@@ -252,7 +252,7 @@ impl Call {
         let (input_tokens, output_tokens) = (reply.usage.input_tokens, reply.usage.output_tokens);
         let cost = self.access.shared.settings.prices.get(&model.uri).map(|price| match cached {
             true => 0.0,
-            false => (input_tokens as f64 * price.input + output_tokens as f64 * price.output) / 1e6,
+            false => price.of(input_tokens, output_tokens),
         });
         Usage { calls: 1, cached_calls: cached.into(), input_tokens, output_tokens, cost }
     }

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use reqwest::StatusCode;
 use reqwest::header::HeaderMap;
-use scorebox_http::{AttemptError, Backoff, BodyError, RetryClass, RetryPolicy, read_body, root_cause};
+use scorebox_http::{AttemptError, Backoff, BodyError, RetryClass, RetryPolicy, root_cause, watch_body};
 use scorebox_model::{Environment, Failure, code};
 use tokio::time::{Instant, sleep_until};
 
@@ -50,6 +50,8 @@ pub(crate) struct Response {
     pub headers: HeaderMap,
     pub body: String,
     pub duration: Duration,
+    /// For each part of the body, how many lines it ended, and when it came.
+    pub arrivals: Vec<(usize, Duration)>,
 }
 
 pub(crate) struct Endpoint {
@@ -130,7 +132,12 @@ impl Endpoint {
         let started = Instant::now();
         let mut response =
             request.timeout(self.timeout).send().await.map_err(|error| self.transport_failure(&error))?;
-        let body = read_body(&mut response, MAX_BODY_BYTES).await.map_err(|error| match error {
+        let mut arrivals = Vec::new();
+        let note = |part: &[u8]| match part.iter().filter(|byte| **byte == b'\n').count() {
+            0 => {}
+            lines => arrivals.push((lines, started.elapsed())),
+        };
+        let body = watch_body(&mut response, MAX_BODY_BYTES, note).await.map_err(|error| match error {
             BodyError::TooLarge => {
                 self.failed(RetryClass::Permanent, format!("sent more than {} MiB", MAX_BODY_BYTES >> 20))
             }
@@ -138,7 +145,7 @@ impl Endpoint {
         })?;
         let body = String::from_utf8_lossy(&body).into_owned();
         let headers = std::mem::take(response.headers_mut());
-        Ok(Response { status: response.status(), headers, body, duration: started.elapsed() })
+        Ok(Response { status: response.status(), headers, body, duration: started.elapsed(), arrivals })
     }
 
     pub fn transport_failure(&self, error: &reqwest::Error) -> FailedAttempt {

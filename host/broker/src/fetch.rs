@@ -131,7 +131,9 @@ impl<'a> FetchRequest<'a> {
         let headers: IndexMap<&str, String> =
             response.headers.keys().map(|name| (name.as_str(), joined(name))).collect();
         let body = redactor.redact(&response.body);
-        let reply = serde_json::json!({ "status": response.status.as_u16(), "headers": headers, "body": body });
+        let arrivals = Vec::from_iter(response.arrivals.iter().map(|(lines, at)| (lines, at.as_secs_f64() * 1e3)));
+        let status = response.status.as_u16();
+        let reply = serde_json::json!({ "status": status, "headers": headers, "body": body, "arrivals": arrivals });
         Ok((CacheEntry { reply: reply.to_string(), duration: response.duration }, response.status.is_success()))
     }
 }

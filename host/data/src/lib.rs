@@ -28,6 +28,7 @@ pub use error::Error;
 pub use mapper::{Mapper, complete_from_trace};
 pub use origin::Origin;
 pub use reader::{Options, Reader, open};
+pub use trace::first_token::FIRST_TOKEN_KEY;
 pub use trace::{TraceUsage, parse_trace, trace_of, trace_usage};
 pub use view::{OwnedArguments, Selector, SessionView, View, answer_text, session_of};
 

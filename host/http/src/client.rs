@@ -24,6 +24,15 @@ pub enum BodyError {
 
 /// The rest of `response`. Reading stops at `max_bytes`, so a server cannot fill our memory.
 pub async fn read_body(response: &mut Response, max_bytes: usize) -> Result<Vec<u8>, BodyError> {
+    watch_body(response, max_bytes, |_| {}).await
+}
+
+/// The same, showing each part to `watch` as it arrives.
+pub async fn watch_body(
+    response: &mut Response,
+    max_bytes: usize,
+    mut watch: impl FnMut(&[u8]),
+) -> Result<Vec<u8>, BodyError> {
     if response.content_length().is_some_and(|announced| announced > max_bytes as u64) {
         return Err(BodyError::TooLarge);
     }
@@ -32,6 +41,7 @@ pub async fn read_body(response: &mut Response, max_bytes: usize) -> Result<Vec<
         if chunk.len() > max_bytes - body.len() {
             return Err(BodyError::TooLarge);
         }
+        watch(&chunk);
         body.extend_from_slice(&chunk);
     }
     Ok(body)

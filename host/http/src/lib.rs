@@ -7,6 +7,6 @@ mod client;
 mod retry;
 mod runtime;
 
-pub use client::{BodyError, client_builder, read_body, root_cause};
+pub use client::{BodyError, client_builder, read_body, root_cause, watch_body};
 pub use retry::{AttemptError, Backoff, RetryClass, RetryPolicy, retry_after};
 pub use runtime::{STACK_BYTES, block_on_unless, runtime};

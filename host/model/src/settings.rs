@@ -49,6 +49,13 @@ pub struct Price {
     pub output: f64,
 }
 
+impl Price {
+    /// What so many tokens cost.
+    pub fn of(&self, input_tokens: u64, output_tokens: u64) -> f64 {
+        (input_tokens as f64 * self.input + output_tokens as f64 * self.output) / 1e6
+    }
+}
+
 /// Which rows get a trace on MLflow's server.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]

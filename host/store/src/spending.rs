@@ -50,7 +50,9 @@ impl Run {
     fn spending_behind_results(&self) -> Result<Spending, Error> {
         let scores = self.scores()?;
         let mut total = Spending::default();
-        for results in scores.predictions.iter().chain(&scores.scorers) {
+        // Any other app pays for its model calls itself.
+        let app_has_model = self.manifest().predict.as_ref().is_some_and(|step| step.access.model.is_some());
+        for results in scores.predictions.iter().filter(|_| app_has_model).chain(&scores.scorers) {
             total += results.paid;
         }
         Ok(total)

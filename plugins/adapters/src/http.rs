@@ -6,6 +6,7 @@ use scorebox_sdk::host::{self, Request, Response};
 use scorebox_sdk::{Adapter, Capabilities, Failure, Plan, Prediction, Result, Row, adapter, config, path, template};
 use serde_json::{Value, json};
 
+use crate::stream;
 use crate::template::{Syntax, Template};
 
 /// The host can keep a key out of replies and files only if it adds the key itself.
@@ -22,7 +23,7 @@ pub struct Config {
     headers: BTreeMap<String, String>,
     /// A table or text with `{{ variables }}`. By default the inputs as JSON, and nothing for `GET`.
     body: Option<Value>,
-    /// The path to the outputs in the reply, such as `choices.0.text`. By default the whole reply.
+    /// The path to the outputs in the reply, such as `choices.0.text`, or to the text in each event of a stream.
     answer: Option<String>,
     /// The path to a list of spans in the reply.
     spans: Option<String>,
@@ -148,7 +149,8 @@ impl Adapter for Server {
 }
 
 impl Server {
-    fn read(&self, Response { status, headers, body }: &Response) -> Result<Prediction, String> {
+    fn read(&self, response: &Response) -> Result<Prediction, String> {
+        let Response { status, headers, body, .. } = response;
         let start = || String::from_iter(body.trim().chars().take(200));
         match (status, headers.get("location")) {
             (200..300, _) if body.trim().is_empty() => return Err(format!("answered {status} with no body")),
@@ -157,6 +159,12 @@ impl Server {
                 return Err(format!("redirects to {location}; give the final address as `url`"));
             }
             _ => return Err(format!("answered {status}: {}", start())),
+        }
+        if let Some(chunks) = stream::chunks(response, self.answer.as_deref()) {
+            if self.spans.is_some() || self.trace.is_some() {
+                return Err("sent a stream, from which `spans` and `trace` are not read; leave them out".to_owned());
+            }
+            return Ok(chunks);
         }
         let parsed = serde_json::from_str::<Value>(body);
         if [&self.answer, &self.spans, &self.trace].iter().all(|path| path.is_none()) {
@@ -183,7 +191,7 @@ impl Server {
             None | Some(Value::Null) => Vec::new(),
             Some(_) => return Err("sent `spans` that are not a list".to_owned()),
         };
-        Ok(Prediction { outputs, spans, trace: self.trace.as_deref().map(at).transpose()? })
+        Ok(Prediction { outputs, spans, trace: self.trace.as_deref().map(at).transpose()?, stream: None })
     }
 }
 

@@ -2,6 +2,7 @@
 
 mod chat;
 mod http;
+mod stream;
 mod template;
 
 scorebox_sdk::plugin![chat::chat, http::http];

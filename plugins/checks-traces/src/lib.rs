@@ -14,6 +14,8 @@ scorebox_sdk::plugin![
     tools::tool_sequence,
     tools::tool_call_correctness,
     summary::latency,
+    summary::time_to_first_token,
     summary::token_usage,
+    summary::cost,
     summary::no_span_errors,
 ];

@@ -1,4 +1,4 @@
-//! Scorers of a trace's time, tokens and errors.
+//! Scorers of a trace's time, tokens, cost and errors.
 
 use common::excerpt;
 use scorebox_sdk::trace::TraceSummary;
@@ -15,6 +15,29 @@ pub struct LatencyConfig {
 pub fn latency(trace_summary: TraceSummary, config: &LatencyConfig) -> Result<Feedback> {
     let duration = trace_summary.duration_ms.ok_or_else(|| Failure::missing("the trace records no duration"))?;
     Ok(with_verdict(Feedback::new(duration), config.max_ms.map(|most| duration <= most)))
+}
+
+/// How long it took until a streamed answer began, in milliseconds.
+#[scorer(min = 0, lower_is_better)]
+pub fn time_to_first_token(trace_summary: TraceSummary, config: &LatencyConfig) -> Result<Feedback> {
+    let unstreamed = || Failure::missing("the trace records no streamed text; for an app that does not stream, use `latency`");
+    let wait = trace_summary.first_token_ms.ok_or_else(unstreamed)?;
+    Ok(with_verdict(Feedback::new(wait), config.max_ms.map(|most| wait <= most)))
+}
+
+#[config]
+pub struct CostConfig {
+    /// Fail the rows that cost more.
+    max_cost: Option<f64>,
+}
+
+/// What the trace's model calls cost. A trace that records no price is an error, not a zero.
+#[scorer(min = 0, lower_is_better)]
+pub fn cost(trace_summary: TraceSummary, config: &CostConfig) -> Result<Feedback> {
+    let usage = trace_summary.usage.ok_or_else(|| Failure::missing("the trace records no token usage"))?;
+    let unpriced = || Failure::missing("the trace has a model call without a cost; give the run that model's price");
+    let cost = usage.cost.ok_or_else(unpriced)?;
+    Ok(with_verdict(Feedback::new(cost), config.max_cost.map(|most| cost <= most)))
 }
 
 #[config]

@@ -8,6 +8,7 @@ use memchr::memmem::Finder;
 use scorebox_model::{Json, Span, Status, Trace};
 use serde::Serialize;
 
+use super::first_token::first_token_ms;
 use super::tree::Tree;
 use super::{TraceUsage, conventions, trace_usage};
 use crate::error::listed;
@@ -166,6 +167,7 @@ fn document(json: &str) -> Result<Document<'_>, String> {
 #[derive(Serialize)]
 pub struct Summary<'a> {
     duration_ms: Option<f64>,
+    first_token_ms: Option<f64>,
     state: &'a str,
     spans: usize,
     usage: Option<TraceUsage>,
@@ -186,6 +188,7 @@ pub fn summary(trace: &Trace) -> Summary<'_> {
         .filter_map(|span| Some(SpanError { span_id: &span.id, name: &span.name, message: error(span)? }));
     Summary {
         duration_ms: trace.duration_ms,
+        first_token_ms: first_token_ms(trace),
         state: &trace.state,
         spans: trace.spans.len(),
         usage: trace_usage(trace),

@@ -214,6 +214,8 @@ pub struct Response {
     pub headers: BTreeMap<String, String>,
     /// Its body.
     pub body: String,
+    /// For each part of the body, how many lines it ended, and after how many milliseconds it came.
+    pub arrivals: Vec<(usize, f64)>,
 }
 
 /// Stands in for the host in native tests. A fake lasts for the thread that set it, which is one test.

@@ -13,6 +13,8 @@ pub struct Prediction {
     pub spans: Vec<serde_json::Value>,
     /// In place of `spans`, a whole trace in any format that scorebox reads.
     pub trace: Option<serde_json::Value>,
+    /// Says that the outputs are a list of chunks for the host to join, as `docs/interface.md` describes it.
+    pub stream: Option<serde_json::Value>,
 }
 
 impl Prediction {
@@ -59,15 +61,15 @@ impl<T: IntoPrediction, E: Into<Failure>> IntoPrediction for Result<T, E> {
 }
 
 impl From<Prediction> for data::Prediction {
-    fn from(Prediction { outputs, spans, trace }: Prediction) -> Self {
+    fn from(Prediction { outputs, spans, trace, stream }: Prediction) -> Self {
         #[derive(Serialize)]
-        #[serde(rename_all = "lowercase")]
-        enum Extra {
-            Spans(Vec<serde_json::Value>),
-            Trace(serde_json::Value),
+        struct Extra {
+            spans: Vec<serde_json::Value>,
+            trace: Option<serde_json::Value>,
+            stream: Option<serde_json::Value>,
         }
 
-        let extra = trace.map(Extra::Trace).or((!spans.is_empty()).then_some(Extra::Spans(spans)));
-        Self { outputs: outputs.into(), extra: extra.as_ref().map(to_json) }
+        let has_extra = !spans.is_empty() || trace.is_some() || stream.is_some();
+        Self { outputs: outputs.into(), extra: has_extra.then(|| to_json(&Extra { spans, trace, stream })) }
     }
 }

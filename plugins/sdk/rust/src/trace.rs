@@ -122,6 +122,8 @@ pub struct ToolCall {
 pub struct TraceSummary {
     /// How long the trace took, if that was recorded.
     pub duration_ms: Option<f64>,
+    /// How long it took until a streamed answer began.
+    pub first_token_ms: Option<f64>,
     /// `OK`, `ERROR` or `IN_PROGRESS`.
     pub state: String,
     /// The number of spans.

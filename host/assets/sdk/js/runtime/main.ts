@@ -119,7 +119,7 @@ function answerOne(line: string): string {
   try {
     const request: Request = JSON.parse(line);
     if (request.values) return scoreReply(reduce(request, request.values));
-    if (isAdapter) return predictionReply(wait(active.predict(request.inputs, config, request.tags ?? {})));
+    if (isAdapter) return wait(predictionReply(() => active.predict(request.inputs, config, request.tags ?? {})));
     return scoreReply(wait(active.score(readRow(request) as sdk.Row<sdk.Need>, config)));
   } catch (error) {
     dropTasks();

@@ -1,6 +1,6 @@
 /** Between the host's lines of JSON and what authors see. */
 
-import { Failure, type Feedback, type Json, type JsonObject, type Prediction, type Score } from "../src";
+import { Failure, type Feedback, type Json, type JsonObject, type Prediction, type Score, type Stream } from "../src";
 import { show } from "./globals";
 import { traceback } from "./stack";
 
@@ -81,7 +81,25 @@ function outcomeOf(value: unknown): object {
   return { value };
 }
 
-export function predictionReply(prediction: Prediction | undefined): string {
+export async function predictionReply(predict: () => Prediction | Promise<Prediction> | Stream): Promise<string> {
+  const started = Date.now();
+  const prediction = await predict();
+  if (!isStream(prediction)) return wholeReply(prediction);
+  const chunks: Json[] = [];
+  const ms: number[] = [];
+  for await (const chunk of prediction) {
+    chunks.push(chunk);
+    ms.push(Date.now() - started);
+  }
+  return toJson({ outputs: chunks, stream: { ms } });
+}
+
+function isStream(prediction: Prediction | Stream): prediction is Stream {
+  const object = Object(prediction);
+  return Symbol.asyncIterator in object || typeof object.next === "function";
+}
+
+function wholeReply(prediction: Prediction | undefined): string {
   const { outputs, spans, trace } = typeof prediction === "string" ? { outputs: prediction } : (prediction ?? {});
   if (outputs === undefined || outputs === null || outputs instanceof Promise) {
     throw new TypeError(`the adapter returned ${show(prediction).slice(0, 200)}, not a string or { outputs }`);

@@ -59,6 +59,9 @@ export interface PredictedSpan {
 /** What an adapter returns: the app's answer, or its outputs with what it did on the way. */
 export type Prediction = string | { outputs: Json; spans?: PredictedSpan[]; trace?: Json };
 
+/** What a generator gives: pieces of text, or a model's chunks. The host joins them. */
+export type Stream = Generator<Json> | AsyncIterable<Json>;
+
 interface Common<S extends Settings> {
   /** By default, the name that it is exported under. */
   name?: string;
@@ -83,7 +86,7 @@ export interface Scorer<N extends Need = Need, S extends Settings = Settings> ex
 }
 
 export interface Adapter<S extends Settings = Settings> extends Common<S> {
-  predict(inputs: JsonObject, config: Config<S>, tags: JsonObject): Prediction | Promise<Prediction>;
+  predict(inputs: JsonObject, config: Config<S>, tags: JsonObject): Prediction | Promise<Prediction> | Stream;
 }
 
 /** Defines a scorer. Export the result. */

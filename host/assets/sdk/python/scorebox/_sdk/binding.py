@@ -4,15 +4,16 @@ The sandbox, a confined process and the user's own process all go through this. 
 """
 
 import inspect
+import json
 import time
 from collections.abc import Awaitable, Callable
 from types import CoroutineType
 from typing import Any, NamedTuple
 
-from scorebox._sdk import mlflow_scorers, recording, results
+from scorebox._sdk import mlflow_scorers, recording, results, streams
 from scorebox._sdk.arguments import Arguments, Request
 from scorebox._sdk.entry import Entry
-from scorebox._sdk.replies import Refusal, to_json
+from scorebox._sdk.replies import Refusal, shown_as_json, to_json
 from scorebox._sdk.signature import REQUIRED, named_parameters, takes_any_keyword
 from scorebox._sdk.trace import Trace
 
@@ -106,6 +107,9 @@ class BoundApp:
                 needs[name] = False
             if name not in constants:
                 needs[f"inputs.{name}"] = default is REQUIRED and name not in ("inputs", "tags")
+        # MLflow's simulator gives this to an app that takes the conversation.
+        if takes_any_keyword(self.function) and own.keys() & {"input", "messages"}:
+            needs.setdefault("inputs.mlflow_session_id", False)
         self.plan = {"needs": _listed(needs)}
 
     def answer(self, request: Request) -> str:
@@ -121,11 +125,13 @@ class BoundApp:
                 if outputs is None:
                     raise Refusal("the adapter returned None; return the app's outputs")
                 # Here, so that outputs which are no JSON are this row's error.
-                to_json(outputs)
+                _check_json(outputs)
                 outcome = {"outputs": outputs}
+                if isinstance(outputs, streams.Chunks):
+                    outcome["stream"] = {"ms": outputs.ms}
             except BaseException as error:
                 outcome = {"error": self._level.failure(error)}
-        return {**outcome, "spans": spans, "duration_ms": clock.seconds * 1000}
+        return {**outcome, "spans": json.loads(shown_as_json(spans)) if spans else [], "duration_ms": clock.seconds * 1000}
 
     def _call(self, request: Request, clock: "_Stopwatch") -> Any:
         inputs = request["inputs"]
@@ -138,8 +144,20 @@ class BoundApp:
         if isinstance(outputs, Exception):
             raise outputs
         # A streaming app has not run, and its spans have not ended, until it is read.
+        if (stream := streams.stream_in(outputs)) is None:
+            return outputs
+        chunks = streams.Chunks(clock.so_far)
+        if streams.is_async(stream):
+            return self._level.wait_for(clock.timing(chunks.read_async(stream)))
         with clock:
-            return list(outputs) if inspect.isgenerator(outputs) else outputs
+            return chunks.read(stream)
+
+
+def _check_json(outputs: Any) -> None:
+    try:
+        to_json(outputs)
+    except (TypeError, ValueError) as cause:
+        raise Refusal(f"the app's outputs cannot be stored: {cause}") from None
 
 
 class _Stopwatch:
@@ -152,6 +170,10 @@ class _Stopwatch:
 
     def __exit__(self, *_: object) -> None:
         self.seconds += time.perf_counter() - self._started
+
+    def so_far(self) -> float:
+        """The seconds until now, while it runs."""
+        return self.seconds + time.perf_counter() - self._started
 
     async def timing(self, awaitable: Awaitable[Any]) -> Any:
         with self:

@@ -6,7 +6,7 @@ import json
 import os
 import re
 import traceback
-from collections.abc import Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
 _SURROGATE = re.compile("[\ud800-\udfff]")
@@ -47,11 +47,13 @@ def _traceback(error: BaseException) -> str:
 
 
 def plain(value: Any) -> Any:
-    """One step from an object towards JSON's types. One without fields gives its text."""
+    """One step from an object towards JSON's types. One that has no faithful form is a `TypeError`."""
     if isinstance(value, enum.Enum):
         return value.value
     if isinstance(value, Mapping):
         return dict(value)
+    if isinstance(value, bytes | bytearray):
+        return value.decode()
     if isinstance(value, set | frozenset):
         return sorted(value, key=str)
     # numpy's arrays and numbers, pydantic's models, MLflow's entities, and dates.
@@ -60,10 +62,34 @@ def plain(value: Any) -> Any:
             return getattr(value, method)()
     if dataclasses.is_dataclass(value):
         return {field.name: getattr(value, field.name) for field in dataclasses.fields(value)}
-    return str(value)
+    if type(value).__str__ is not object.__str__:
+        return str(value)
+    if not (callable(value) or isinstance(value, Iterator)):
+        fields = getattr(value, "__dict__", None)
+        # What is private may be the very content.
+        if fields and not any(name.startswith("_") for name in fields):
+            return fields
+        if isinstance(value, Sequence):
+            return list(value)
+    raise TypeError(f"a {type(value).__name__} has no JSON form; give its text or its fields instead")
 
 
-_encode = json.JSONEncoder(ensure_ascii=False, allow_nan=False, default=plain, separators=(",", ":")).encode
+def _plain_or_text(value: Any) -> Any:
+    try:
+        converted = plain(value)
+    except (TypeError, ValueError):
+        return repr(value)
+    # Any object's attributes would lead on to clients and their keys.
+    return repr(value) if converted is getattr(value, "__dict__", None) else converted
+
+
+def _encoder(default: Callable[[Any], Any]) -> Callable[[Any], str]:
+    return json.JSONEncoder(ensure_ascii=False, allow_nan=False, default=default, separators=(",", ":")).encode
+
+
+_encode = _encoder(plain)
+#: For what is only shown, such as the arguments in a span.
+shown_as_json = _encoder(_plain_or_text)
 
 
 def to_json(value: Any) -> str:
