@@ -66,6 +66,12 @@ pub struct SuiteFlags {
     /// The adapter that gets the outputs from your app
     #[arg(long, value_name = "SPEC")]
     predict: Option<String>,
+    /// What plays your app's user, such as simulated_user; each row is then a conversation towards its goal
+    #[arg(long, value_name = "SPEC")]
+    user: Option<String>,
+    /// The most turns that this user takes [default: 10]
+    #[arg(long, value_name = "N")]
+    max_turns: Option<u32>,
     /// The judges' default model, as provider:/name
     #[arg(long, value_name = "URI")]
     model: Option<String>,
@@ -175,6 +181,8 @@ impl SuiteFlags {
             name: self.name,
             model: self.model,
             predict: self.predict.map(|spec| spec.parse()).transpose()?,
+            user: self.user.map(|spec| spec.parse()).transpose()?,
+            max_turns: self.max_turns,
             scorers: self.scorers.iter().map(|spec| spec.parse()).collect::<Result<_>>()?,
             map: self.map.into_iter().collect(),
             answer: self.answer,

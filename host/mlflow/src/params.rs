@@ -18,7 +18,9 @@ const JSON_FIELDS: [&str; 3] = ["config", "aggregations", "plan"];
 pub(crate) fn of(manifest: &Manifest) -> Vec<Pair> {
     let mut params = Vec::new();
     let scorers = manifest.scorers.iter().map(|step| (format!("scorer.{}", key(&step.name)), step));
-    for (prefix, step) in manifest.predict.iter().map(|step| ("predict".to_owned(), step)).chain(scorers) {
+    let players = [("predict", &manifest.predict), ("user", &manifest.user)];
+    let players = players.into_iter().filter_map(|(prefix, step)| Some((prefix.to_owned(), step.as_ref()?)));
+    for (prefix, step) in players.chain(scorers) {
         let whole = json!(step);
         let own = TEXT_FIELDS.iter().chain(&JSON_FIELDS).map(|&field| (field, &whole[field]));
         for (field, value) in own.chain(["model", "inference_params"].map(|field| (field, &whole["access"][field]))) {

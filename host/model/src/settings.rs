@@ -13,7 +13,7 @@ pub const NO_FAILED_ROWS: &str = "no_failed_rows";
 /// The most times that a run may repeat each row.
 pub const MAX_REPEAT: u32 = 1000;
 
-/// What a run keeps so that `resume` goes on as it began. None of it changes a score.
+/// What a run keeps so that `resume` goes on as it began.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct RunSettings {
@@ -35,6 +35,9 @@ pub struct RunSettings {
     pub experiment: Option<String>,
     /// By default all, or those that an earlier upload took.
     pub mlflow_rows: Option<RowChoice>,
+    /// The most turns of a simulated conversation.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub max_turns: Option<u32>,
     /// The manifest's adapter is that of the run whose predictions these are, and is never called.
     pub has_copied_predictions: bool,
 }

@@ -26,6 +26,7 @@ struct Description {
     options: Object,
     scorers: Vec<Value>,
     predict: Option<Value>,
+    user: Option<Value>,
     suite: Option<PathBuf>,
     quality_criteria: Option<String>,
     /// The files that stand for some of the SPECs' sources.
@@ -67,6 +68,7 @@ impl Description {
         let mut overrides: Overrides = from_object(self.options.clone())?;
         overrides.keys.scorers = self.scorers.iter().map(|spec| self.spec(spec)).collect::<Result<_>>()?;
         overrides.keys.predict = self.predict.as_ref().map(|spec| self.spec(spec)).transpose()?;
+        overrides.keys.user = self.user.as_ref().map(|spec| self.spec(spec)).transpose()?;
         Ok(overrides)
     }
 

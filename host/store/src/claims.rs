@@ -18,7 +18,7 @@ const FREE_SLICED_METRICS: u64 = 200_000;
 /// Refuses a run that claims far more calls than it has made. Reading takes memory for each, made or not.
 pub fn check_calls(run: &Run) -> Result<(), Error> {
     let manifest = run.manifest();
-    let calls_per_row = u64::from(manifest.repeat) * manifest.steps().count().max(1) as u64;
+    let calls_per_row = u64::from(manifest.repeat) * manifest.steps_with_results().count().max(1) as u64;
     // A row's label in a slice takes about as much.
     let claims_per_row = calls_per_row + manifest.slices.len() as u64;
     if run.is_being_written || claims_per_row <= KEY_BYTES * CALLS_PER_BYTE {

@@ -50,6 +50,9 @@ pub struct Manifest {
     pub repeat: u32,
     /// The adapter.
     pub predict: Option<Step>,
+    /// What plays the app's user.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub user: Option<Step>,
     /// The registered prompt that the adapter used.
     pub prompt: Option<PromptVersion>,
     /// The scorers. Results refer to them by position.
@@ -95,6 +98,7 @@ impl Default for Manifest {
             seed: 0,
             repeat: 1,
             predict: None,
+            user: None,
             prompt: None,
             scorers: Vec::new(),
             left_out: Vec::new(),
@@ -119,14 +123,19 @@ impl Manifest {
     }
 
     /// The adapter, if there is one, and then the scorers.
-    pub fn steps(&self) -> impl Iterator<Item = &Step> {
+    pub fn steps_with_results(&self) -> impl Iterator<Item = &Step> {
         self.predict.iter().chain(&self.scorers)
+    }
+
+    /// Those, and then the simulated user.
+    pub fn steps(&self) -> impl Iterator<Item = &Step> {
+        self.steps_with_results().chain(&self.user)
     }
 
     /// The number of slots that `rows` rows have, unless that makes too many calls.
     pub(crate) fn slots(&self, rows: usize) -> Result<usize, Error> {
         let slots = rows as u64 * u64::from(self.repeat);
-        let calls = slots * self.steps().count().max(1) as u64;
+        let calls = slots * self.steps_with_results().count().max(1) as u64;
         if calls > MAX_CALLS { Err(Error::TooLarge(self.id.clone())) } else { Ok(slots as usize) }
     }
 }

@@ -24,6 +24,7 @@ pub struct SuiteFile {
 #[derive(Deserialize)]
 struct SpecKeys {
     predict: Option<Spanned<toml::Value>>,
+    user: Option<Spanned<toml::Value>>,
     #[serde(default)]
     scorers: Vec<Spanned<toml::Value>>,
 }
@@ -49,6 +50,7 @@ impl SuiteFile {
             Spec::from_value(from_toml(value.into_inner()), folder).with_context(|| place(start))
         };
         keys.predict = specs.predict.map(read_spec).transpose()?;
+        keys.user = specs.user.map(read_spec).transpose()?;
         keys.scorers = specs.scorers.into_iter().map(read_spec).collect::<Result<_>>()?;
         if let Some(data) = &mut keys.data
             && matches!(data.parse(), Ok(DataRef::File(_)))

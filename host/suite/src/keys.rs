@@ -24,6 +24,12 @@ pub struct SuiteKeys {
     #[serde(deserialize_with = "read_later")]
     #[schemars(with = "Option<SpecOrText>")]
     pub predict: Option<Spec>,
+    /// What plays the app's user, such as `simulated_user`. Each row is then a conversation towards its `goal`.
+    #[serde(deserialize_with = "read_later")]
+    #[schemars(with = "Option<SpecOrText>")]
+    pub user: Option<Spec>,
+    /// The most turns that this user takes; by default 10.
+    pub max_turns: Option<u32>,
     /// The scorers.
     #[serde(deserialize_with = "read_later")]
     #[schemars(with = "Vec<SpecOrText>")]
@@ -98,6 +104,8 @@ impl SuiteKeys {
             name: self.name.or(file.name),
             model: self.model.or(file.model),
             predict: self.predict.or(file.predict),
+            user: self.user.or(file.user),
+            max_turns: self.max_turns.or(file.max_turns),
             scorers: [file.scorers, self.scorers].concat(),
             map: file.map.into_iter().chain(self.map).collect(),
             answer: self.answer.or(file.answer),

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Result, ensure};
 use indexmap::{IndexMap, IndexSet};
 use schemars::JsonSchema;
-use scorebox_model::{MAX_REPEAT, MaxErrors, RunSettings, Shard};
+use scorebox_model::{MAX_REPEAT, MaxErrors, RunSettings, Shard, spelled};
 use serde::Deserialize;
 
 use crate::file::SuiteFile;
@@ -14,6 +14,8 @@ use crate::keys::SuiteKeys;
 use crate::limits::LimitSettings;
 use crate::reference::{DataRef, PromptRef, RunRef};
 use crate::spec::Spec;
+
+const MAX_TURNS: u32 = 1000;
 
 /// What the command line or a Python call adds to a suite file, or says in place of one.
 ///
@@ -52,6 +54,7 @@ pub struct RunRequest {
     pub answer: Option<String>,
 
     pub predict: Option<Spec>,
+    pub user: Option<Spec>,
     /// What the adapter gets as its `prompt`, in place of what its SPEC says.
     pub prompt: Option<PromptRef>,
     pub scorers: Vec<Spec>,
@@ -92,6 +95,17 @@ impl RunRequest {
             "`repeat` must be from 1 to {MAX_REPEAT}"
         );
         ensure!(keys.name.as_deref() != Some("latest"), "`latest` already means the newest run; pick another name");
+        ensure!(
+            keys.user.is_none() || keys.predict.is_some(),
+            "a simulated user needs an app to talk to; name it with {}",
+            spelled!("--predict", "`predict_fn`")
+        );
+        ensure!(keys.max_turns.is_none_or(|turns| (1..=MAX_TURNS).contains(&turns)), "`max_turns` must be from 1 to {MAX_TURNS}");
+        ensure!(
+            keys.max_turns.is_none() || keys.user.is_some(),
+            "`max_turns` is for a simulated user; add {}",
+            spelled!("--user simulated_user", "user=\"simulated_user\"")
+        );
         let slices: IndexSet<String> =
             keys.slices.iter().map(|tag| tag.trim_start_matches("tags.").to_owned()).collect();
         let prompt = match &keys.predict {
@@ -108,6 +122,7 @@ impl RunRequest {
             repeat: keys.repeat,
             answer: keys.answer,
             predict: keys.predict,
+            user: keys.user,
             prompt,
             scorers: keys.scorers,
             only,
@@ -135,6 +150,7 @@ impl RunRequest {
                 no_mlflow: keys.mlflow == Some(false),
                 experiment: keys.experiment,
                 mlflow_rows: keys.mlflow_rows,
+                max_turns: keys.max_turns,
                 has_copied_predictions: false,
             },
             suite_file,
@@ -153,9 +169,9 @@ impl RunRequest {
             || matches!(self.prompt, Some(PromptRef::Registered(_)))
     }
 
-    /// The adapter, if there is one, and then the scorers.
+    /// The adapter, the scorers and the simulated user, as far as it has them.
     pub fn specs(&self) -> impl Iterator<Item = &Spec> {
-        self.predict.iter().chain(&self.scorers)
+        self.predict.iter().chain(&self.scorers).chain(&self.user)
     }
 }
 

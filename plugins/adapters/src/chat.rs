@@ -1,8 +1,8 @@
 //! A model and a prompt as the app.
 
-use scorebox_sdk::host::{self, Chat, Message};
+use scorebox_sdk::host;
 use scorebox_sdk::{Adapter, Failure, Plan, Prediction, Result, Row, adapter, config, without_reasoning};
-use serde_json::{Map, Value};
+use serde_json::{Map, Value, json};
 
 use crate::template::{Syntax, Template};
 
@@ -38,6 +38,10 @@ pub struct Config {
     system: Option<String>,
     /// The JSON Schema of the reply, which then becomes structured outputs.
     response_schema: Option<Map<String, Value>>,
+    /// The functions that the model may ask for, each with `name`, `description` and `parameters`. By default the row's.
+    tools: Option<Vec<Map<String, Value>>>,
+    /// `auto`, `none`, `required` or the name of the tool to call.
+    tool_choice: Option<String>,
 }
 
 struct Model {
@@ -45,6 +49,8 @@ struct Model {
     /// There is no prompt, so the row supplies the messages.
     relays: bool,
     schema: Option<Value>,
+    tools: Option<Value>,
+    tool_choice: Option<String>,
 }
 
 /// Sends each row's inputs to a model, through a prompt with `{{ variables }}`.
@@ -70,35 +76,33 @@ pub fn chat(config: Config) -> Result<impl Adapter> {
              name an input in it, or give it as `system`",
         ));
     }
-    Ok(Model { lines, relays, schema: config.response_schema.map(Value::Object) })
+    let Config { response_schema, tools, tool_choice, .. } = config;
+    Ok(Model { lines, relays, schema: response_schema.map(Value::Object), tools: tools.map(Value::from), tool_choice })
 }
 
 impl Adapter for Model {
     fn plan(&self) -> Plan {
-        let plan = if self.relays { Plan::new().needs("inputs") } else { Plan::new() };
+        let plan = if self.relays { Plan::new().needs("inputs") } else { Plan::new().may_read("history") };
         self.lines.iter().fold(plan, |plan, (_, template)| template.plan(plan))
     }
 
     fn predict(&mut self, row: &Row) -> Result<Prediction> {
-        let fill = |(role, template): &(Role, Template)| {
-            let content = template.render(row)?;
-            Ok(match role {
-                Role::System => Message::system(content),
-                Role::User => Message::user(content),
-                Role::Assistant => Message::assistant(content),
-            })
-        };
-        let mut messages = self.lines.iter().map(fill).collect::<Result<Vec<_>>>()?;
-        if self.relays {
-            messages.extend(relayed(row)?);
-        }
-        let reply = host::chat(&Chat { response_schema: self.schema.clone(), ..Chat::new(messages) })?;
+        let rows_tools = row.optional::<Value>("inputs.tools")?.filter(|tools| self.relays && tools.is_array());
+        let reply = host::chat(&json!({
+            "messages": self.messages(row)?,
+            "response_schema": self.schema,
+            "tools": self.tools.as_ref().or(rows_tools.as_ref()),
+            "tool_choice": self.tool_choice,
+        }))?;
         let failed = |message: &str| Err(Failure::with_code("PROVIDER_ERROR", message).details(&reply.content));
         if reply.finish_reason == "filtered" {
             return failed("the provider withheld the reply");
         }
         if reply.content.trim().is_empty() {
-            return failed("the model's reply was empty");
+            return match reply.tool_calls.is_empty() {
+                true => failed("the model's reply was empty"),
+                false => Ok(Prediction::new(json!(reply.message()))),
+            };
         }
         match self.schema {
             Some(_) => serde_json::from_str::<Value>(without_reasoning(&reply.content)).map_or_else(
@@ -110,12 +114,51 @@ impl Adapter for Model {
     }
 }
 
-fn relayed(row: &Row) -> Result<Vec<Message>> {
+impl Model {
+    fn messages(&self, row: &Row) -> Result<Vec<Value>> {
+        let mut messages = Vec::new();
+        for (role, template) in &self.lines {
+            let role = match role {
+                Role::System => "system",
+                Role::User => "user",
+                Role::Assistant => "assistant",
+            };
+            match template.only_list(row).filter(|_| role == "user").and_then(|list| as_messages(&list)) {
+                Some(given) => messages.extend(given),
+                None => messages.push(json!({ "role": role, "content": template.render(row)? })),
+            }
+        }
+        if self.relays {
+            messages.extend(relayed(row)?);
+        }
+        // A prompt that places the earlier turns itself gets them once.
+        let has_history = ["inputs.history", "inputs.messages", "inputs.input"]
+            .iter()
+            .any(|field| row.find(field).is_some_and(|value| as_messages(value.text()).is_some() || value.text() == "[]"));
+        if let Some(history) = row.optional::<Vec<Value>>("history")?.filter(|_| !has_history) {
+            let last_question = messages.iter().rposition(|message| message["role"] == "user").unwrap_or(messages.len());
+            messages.splice(last_question..last_question, history);
+        }
+        Ok(messages)
+    }
+}
+
+/// The messages that the JSON `text` lists, if it does.
+fn as_messages(text: &str) -> Option<Vec<Value>> {
+    let list: Vec<Value> = serde_json::from_str(text).ok()?;
+    let is_message = |item: &Value| item["role"].is_string() && item.get("content").or(item.get("tool_calls")).is_some();
+    (!list.is_empty() && list.iter().all(is_message)).then_some(list)
+}
+
+fn relayed(row: &Row) -> Result<Vec<Value>> {
     if let Some(messages) = row.optional("inputs.messages")? {
         return Ok(messages);
     }
-    match row.inputs().collect::<Vec<_>>()[..] {
-        [(_, only)] => Ok(vec![Message::user(only.text())]),
+    let is_tools = |name: &str, value: &scorebox_sdk::Value| name == "tools" && value.text().starts_with('[');
+    match row.inputs().filter(|(name, value)| !is_tools(name, value)).collect::<Vec<_>>()[..] {
+        // Text stays text, whatever it spells.
+        [(_, scorebox_sdk::Value::Json(list))] if let Some(messages) = as_messages(list) => Ok(messages),
+        [(_, only)] => Ok(vec![json!({ "role": "user", "content": only.text() })]),
         ref several => {
             let variables: Vec<String> = several.iter().map(|(name, _)| format!("{{{{ {name} }}}}")).collect();
             Err(Failure::new(format!(

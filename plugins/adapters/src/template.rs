@@ -70,6 +70,13 @@ impl Template {
         !self.pieces.is_empty()
     }
 
+    /// The JSON of its value, if it is one variable and that holds a list.
+    pub fn only_list<'a>(&self, row: &'a Row) -> Option<Cow<'a, str>> {
+        let [(before, variable)] = &self.pieces[..] else { return None };
+        let (json, is_string) = variable.read(row).ok()?;
+        (before.trim().is_empty() && self.tail.trim().is_empty() && !is_string && json.starts_with('[')).then_some(json)
+    }
+
     /// Adds the inputs that it reads.
     pub fn plan(&self, plan: Plan) -> Plan {
         self.pieces.iter().fold(plan, |plan, (_, variable)| variable.plan(plan))

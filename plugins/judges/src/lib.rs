@@ -1,8 +1,9 @@
-//! The built-in scorers that ask a model.
+//! The built-in scorers that ask a model, and the simulated user.
 //!
 //! Each is a file in `prompts/`, which a `Rubric` reads: what it is shown of a row, how often it is asked, what it
 //! gives, and its task. `judge` makes a rubric from the user's instructions. All go through `verdict::ask`.
 
+mod browse;
 mod config;
 mod custom;
 mod material;
@@ -10,8 +11,10 @@ mod reply;
 mod rubric;
 mod schema;
 mod scoring;
+mod shelf;
 #[cfg(test)]
 mod tests;
+mod user;
 mod verdict;
 
 use config::{Guidelines, Plain, ToolCalls};
@@ -29,7 +32,7 @@ macro_rules! judges {
             }
         )+
 
-        scorebox_sdk::plugin![$($name),+, custom::judge];
+        scorebox_sdk::plugin![$($name),+, custom::judge, user::simulated_user];
     };
 }
 

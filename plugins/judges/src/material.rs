@@ -38,6 +38,8 @@ pub enum Part {
     Outputs,
     Expectations,
     Trace,
+    /// What a simulated user wants.
+    Goal,
 }
 
 /// What one question is about: a row, and the documents or turns of it that are in view.
@@ -50,7 +52,7 @@ pub struct Subject<'a> {
 }
 
 /// A tag, and the text inside it.
-type Section = (&'static str, String);
+pub type Section = (&'static str, String);
 
 impl Part {
     /// Adds the fields that it is made from.
@@ -70,6 +72,7 @@ impl Part {
             Self::Inputs => plan.needs("inputs"),
             Self::Expectations => plan.needs("expectations"),
             Self::Trace => plan.needs("trace"),
+            Self::Goal => plan.needs("inputs.goal"),
         }
     }
 
@@ -107,6 +110,7 @@ impl Part {
             Self::Outputs => one("outputs", row.text("outputs")?),
             Self::Expectations => one("expectations", &object(row.expectations())),
             Self::Trace => one("trace", &outline(&row.get("trace")?)),
+            Self::Goal => one("goal", row.text("inputs.goal")?),
         })
     }
 
@@ -122,9 +126,32 @@ impl Part {
     }
 }
 
-/// The message that shows `parts` of `subject`. Each text is passed on unchanged, between tags that it cannot close.
-pub fn render(parts: &[Part], subject: Subject) -> Result<String> {
-    let sections = parts.iter().map(|part| part.sections(subject)).collect::<Result<Vec<_>>>()?.concat();
+/// What `parts` show of `subject`.
+pub fn sections(parts: &[Part], subject: Subject) -> Result<Vec<Section>> {
+    Ok(parts.iter().map(|part| part.sections(subject)).collect::<Result<Vec<_>>>()?.concat())
+}
+
+/// Whether a section is of spans, turns or calls, which a judge can browse.
+pub fn has_items((tag, _): &Section) -> bool {
+    ["trace", "conversation", "tool_calls"].contains(tag)
+}
+
+/// Takes the spans, turns and calls out of `sections`, and leaves in their place which items they are.
+pub fn shelved(mut sections: Vec<Section>) -> (Vec<Section>, Vec<String>) {
+    let mut items = Vec::new();
+    for (tag, text) in sections.iter_mut().filter(|section| has_items(section)) {
+        let first = items.len() + 1;
+        match serde_json::from_str::<Vec<Value>>(text) {
+            Ok(calls) if *tag == "tool_calls" => items.extend(calls.iter().map(Value::to_string)),
+            _ => items.extend(text.lines().map(String::from)),
+        }
+        *text = format!("Items {first} to {}, in order. Use the tools to see them.", items.len());
+    }
+    (sections, items)
+}
+
+/// The message that shows `sections`. Each text is passed on unchanged, between tags that it cannot close.
+pub fn fenced(sections: &[Section]) -> String {
     // The code follows from the text rather than from chance, so that the same row finds its cached reply.
     let mut hasher = DefaultHasher::new();
     let code = loop {
@@ -135,7 +162,7 @@ pub fn render(parts: &[Part], subject: Subject) -> Result<String> {
         }
     };
     let fenced = sections.iter().map(|(tag, text)| format!("<{tag}-{code}>\n{text}\n</{tag}-{code}>"));
-    Ok(fenced.collect::<Vec<_>>().join("\n\n"))
+    fenced.collect::<Vec<_>>().join("\n\n")
 }
 
 fn ground_truth(row: &Row) -> Result<Vec<Section>> {

@@ -1,6 +1,7 @@
 //! Finds the verdict in a model's reply. In doubt there is none: a retry is cheap, and a wrong score is not.
 
-use scorebox_sdk::without_reasoning;
+use scorebox_sdk::host::Reply;
+use scorebox_sdk::{Failure, without_reasoning};
 use serde_json::{Deserializer, Value};
 
 use crate::schema;
@@ -12,6 +13,25 @@ pub struct Verdict {
 }
 
 const KEYWORDS: [&str; 3] = ["grade", "verdict", "result"];
+
+/// As [`read`], for a reply that may not be whole.
+pub fn verdict_in(reply: &Reply, result: &Value, material: &str) -> Result<Verdict, String> {
+    match reply.finish_reason.as_str() {
+        "length" => Err("it was cut off by `inference_params.max_tokens` or the model's own limit".to_owned()),
+        "filtered" => Err("the provider withheld it, or the model refused".to_owned()),
+        _ => read(&reply.content, result, material),
+    }
+}
+
+/// What the instructions of a second try end in. The same request would get the same reply at temperature 0.
+pub fn reminder(problem: &str) -> String {
+    format!("\n\nAn earlier reply could not be used: {problem}. Keep to the format.")
+}
+
+/// The failure after the second try.
+pub fn unusable(problem: &str, raw: &str) -> Failure {
+    Failure::with_code("JUDGE_REPLY", format!("the judge gave no usable reply in two tries: {problem}")).details(raw)
+}
 
 /// The verdict in `reply`, or what is wrong with it. That never quotes the reply, as it goes into the next prompt.
 ///

@@ -23,6 +23,11 @@ fn outcomes(name: &str, row: &Row, results: Value) -> Vec<Outcome> {
     judged(name, json!({}), row, results).0.unwrap().into_iter().map(|feedback| feedback.outcome).collect()
 }
 
+fn judges() -> Vec<Value> {
+    let description = plugin().describe();
+    description["entries"].as_array().unwrap().iter().filter(|entry| entry["kind"] != "adapter").cloned().collect()
+}
+
 fn retrieved(texts: &[&str]) -> Row {
     let documents = Value::from_iter(texts.iter().map(|text| json!({ "text": text })));
     let row = Row::default().with("input_text", "Why?").with("outputs", "So.");
@@ -31,10 +36,10 @@ fn retrieved(texts: &[&str]) -> Row {
 
 #[test]
 fn every_prompt_file_is_a_judge_with_a_description() {
-    let description = plugin().describe();
-    let entries = description["entries"].as_array().unwrap();
-    // `_frame.txt` is no judge, and `judge` has no file.
-    assert_eq!(entries.len(), std::fs::read_dir("prompts").unwrap().count());
+    let entries = judges();
+    let names = std::fs::read_dir("prompts").unwrap().map(|file| file.unwrap().file_name().into_string().unwrap());
+    // `judge` has no file.
+    assert_eq!(entries.len(), names.filter(|name| !name.starts_with('_')).count() + 1);
     for entry in entries {
         let config = json!({ "guidelines": "Be kind.", "instructions": "Rate {{ outputs }}." });
         assert!(plugin().scorer(entry["name"].as_str().unwrap(), config).is_ok(), "{entry}");
@@ -143,7 +148,7 @@ fn unusable_settings_are_refused_with_the_fix() {
 fn every_judge_declares_its_range_unless_the_user_chooses_the_scale() {
     let config =
         json!({ "guidelines": "Be kind.", "instructions": "Rate {{ outputs }}.", "feedback_value_type": "int" });
-    for entry in plugin().describe()["entries"].as_array().unwrap() {
+    for entry in judges() {
         let name = entry["name"].as_str().unwrap();
         let plan = json!(plugin().scorer(name, config.clone()).unwrap().plan());
         let range = json!([plan["feedback"][0]["min"], plan["feedback"][0]["max"]]);

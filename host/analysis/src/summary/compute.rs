@@ -2,7 +2,7 @@
 
 use indexmap::IndexMap;
 use scorebox_model::text::{counted, grouped};
-use scorebox_model::{OnError, Runtime, spelled};
+use scorebox_model::{OnError, Played, Runtime, Usage, spelled};
 use scorebox_store::{CallStatus, Column, Manifest, Run, Scores, Status};
 
 use super::metrics::{Metrics, Slice};
@@ -24,6 +24,7 @@ pub fn summarize(run: &Run, baseline: Option<&Run>) -> Result<Summary, Error> {
     let scores = run.scores()?;
     let counts_as_error = rows_against_max_errors(manifest, &scores);
     summary.count_calls(manifest, &scores, &counts_as_error);
+    summary.add_simulated_user(run)?;
     summary.add_metrics(run, &scores, &gates, baseline)?;
     let evidence = Evidence { manifest, scores: &scores, counts_as_error: &counts_as_error, summary: &summary };
     summary.gates = gates.iter().map(|gate| evidence.judge(gate)).collect();
@@ -67,7 +68,7 @@ impl Summary {
         self.error_rows = count(&mark_rows(scores, error_slots(scores)));
         self.failed_rows = count(&mark_rows(scores, failed_slots(scores)));
         self.incomplete = self.shortfall(manifest, count(counts_as_error));
-        for (step, results) in manifest.steps().zip(steps(scores)) {
+        for (step, results) in manifest.steps_with_results().zip(steps(scores)) {
             if results.usage.calls > 0 {
                 *self.usage.entry(step.name.clone()).or_default() += results.usage;
             }
@@ -82,6 +83,28 @@ impl Summary {
                 failure: kind.first.clone(),
             }));
         }
+    }
+
+    /// Its model calls are kept with each conversation.
+    fn add_simulated_user(&mut self, run: &Run) -> Result<(), Error> {
+        let Some(user) = &run.manifest().user else { return Ok(()) };
+        let index = run.index()?;
+        let mut reader = index.reader()?;
+        let mut usage = Usage::default();
+        let mut capped = 0;
+        for slot in index.slots() {
+            let Some(prediction) = reader.prediction(slot)? else { continue };
+            if let Some((played, _)) = Played::read(&prediction.trace) {
+                usage += played.user_usage;
+                capped += u64::from(prediction.answer.is_ok() && played.ending.is_none());
+            }
+        }
+        self.usage.extend((usage.calls > 0).then(|| (user.name.clone(), usage)));
+        if capped > 0 {
+            let option = spelled!("--max-turns", "max_turns=");
+            self.notes.push(format!("{} reached `{option}` before the goal.", counted(capped, "conversation")));
+        }
+        Ok(())
     }
 
     fn shortfall(&self, manifest: &Manifest, error_rows: u64) -> Option<String> {
@@ -153,7 +176,7 @@ impl Summary {
 
 /// For each row, whether it has an error that does not count as a failure instead.
 fn rows_against_max_errors(manifest: &Manifest, scores: &Scores) -> Vec<bool> {
-    let counted = manifest.steps().zip(steps(scores)).filter(|(step, _)| step.on_error == OnError::Error);
+    let counted = manifest.steps_with_results().zip(steps(scores)).filter(|(step, _)| step.on_error == OnError::Error);
     let statuses = counted.flat_map(|(_, results)| results.statuses.iter().enumerate());
     mark_rows(scores, statuses.filter(|(_, status)| status.has_error()).map(|(slot, _)| slot))
 }

@@ -1,14 +1,22 @@
 //! When a streamed answer began.
 
-use scorebox_model::{Span, Trace};
+use scorebox_model::{Played, Span, Trace};
 
 /// The attribute of a span with the seconds from its start to its first token.
 pub const FIRST_TOKEN_KEY: &str = "gen_ai.response.time_to_first_chunk";
 /// MLflow's and LangSmith's events for a chunk.
 const EVENTS: [&str; 2] = ["mlflow.chunk.item.0", "new_token"];
 
-/// Milliseconds from the start of `trace`, by its root or else by the last model call, which wrote the answer.
+/// Milliseconds from the start of `trace`, by its root or else by the last model call, which wrote the answer. Of a
+/// played conversation, its longest wait.
 pub fn first_token_ms(trace: &Trace) -> Option<f64> {
+    if let Some(played) = Played::of(trace) {
+        return played.turn_traces(trace).iter().filter_map(of_one_turn).reduce(f64::max);
+    }
+    of_one_turn(trace)
+}
+
+fn of_one_turn(trace: &Trace) -> Option<f64> {
     let model_calls = trace.spans.iter().filter(|span| matches!(span.kind.as_str(), "LLM" | "CHAT_MODEL"));
     let start_ns = trace.root().map_or(0, |root| root.start_ns);
     let first_ns = trace.root().and_then(first_ns).or_else(|| first_ns(model_calls.max_by_key(|span| span.end_ns)?))?;

@@ -100,6 +100,7 @@ impl<'a> View<'a> {
             DerivedField::ToolCalls => json(&extract::tool_calls(self.trace_with_spans()?)),
             DerivedField::Tools => json(&extract::tools(self.trace_with_spans()?)),
             DerivedField::TraceSummary => json(&extract::summary(self.trace()?)),
+            DerivedField::History => Err("`history` is only for adapters in a conversation".to_owned()),
             DerivedField::Session | DerivedField::Turns => {
                 Err(format!("`{}` is only for scorers of whole sessions", field.name()))
             }

@@ -8,6 +8,7 @@ use scorebox_data::OwnedArguments;
 use scorebox_model::{Arguments, Failure, Feedback, Kind, Plan, Step, code};
 use scorebox_sandbox::Entropy;
 
+use super::partner::Partner;
 use super::plugins::PluginFile;
 use super::prediction::AppReply;
 
@@ -22,6 +23,8 @@ pub struct Invocation<'a> {
     pub entropy: Entropy,
     /// Its way out of the sandbox, if it was granted one.
     pub broker_call: Option<Arc<scorebox_broker::Call>>,
+    /// Set for a turn of a conversation that the app may remember.
+    pub partner: Option<Partner>,
 }
 
 /// What comes back is unchecked: the [`Runner`](super::Runner) settles it.

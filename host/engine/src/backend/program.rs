@@ -8,6 +8,7 @@ use scorebox_model::{Arguments, Entry, Failure, Feedback, Kind, Plan, Step, code
 
 use super::interface::{Backend, Invocation};
 use super::lines;
+use super::partner::Partner;
 use super::prediction::AppReply;
 
 /// One request to a [`Program`].
@@ -18,6 +19,8 @@ pub struct ProgramCall {
     pub request: String,
     /// How long the program may work on it. Waiting for a turn does not count.
     pub timeout: Duration,
+    /// Set for a turn of a conversation that the program may remember.
+    pub partner: Option<Partner>,
 }
 
 /// What came of a [`ProgramCall`].
@@ -69,8 +72,8 @@ impl Backend for Unsandboxed {
 
     async fn predict(&self, call: &Invocation<'_>, arguments: &Arguments<'_>) -> (AppReply, Duration) {
         let step = call.step;
-        let call =
-            ProgramCall { kind: Kind::Adapter, request: lines::request(arguments), timeout: step.limits.timeout() };
+        let (request, partner) = (lines::request(arguments), call.partner.clone());
+        let call = ProgramCall { kind: Kind::Adapter, request, timeout: step.limits.timeout(), partner };
         let Exchanged { reply, elapsed } = self.0.exchange(&step.entry, call).await;
         let reply = match reply {
             Ok(line) => lines::read_prediction(line),
@@ -85,6 +88,6 @@ impl Backend for Unsandboxed {
 }
 
 async fn ask_scorer(program: &dyn Program, step: &Step, request: String) -> Result<String, Failure> {
-    let call = ProgramCall { kind: Kind::Scorer, request, timeout: step.limits.timeout() };
+    let call = ProgramCall { kind: Kind::Scorer, request, timeout: step.limits.timeout(), partner: None };
     program.exchange(&step.entry, call).await.reply
 }

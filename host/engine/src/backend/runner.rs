@@ -4,9 +4,10 @@ use std::sync::{Arc, Mutex};
 use std::time::Instant;
 
 use anyhow::Result;
+use indexmap::IndexMap;
 use scorebox_broker::{CallContext, CallLog, Client};
 use scorebox_data::{Condition, OwnedArguments, Selector};
-use scorebox_model::{Arguments, Failure, Feedback, Json, Kind, Object, Plan, Shard, Source, Step, Usage};
+use scorebox_model::{Arguments, Failure, Feedback, Json, Kind, Object, Plan, Price, Shard, Source, Step, Usage};
 use scorebox_sandbox::Entropy;
 use scorebox_store::{Call, Prediction, Slot};
 use tokio::sync::Semaphore;
@@ -14,7 +15,8 @@ use xxhash_rust::xxh3::xxh3_64_with_seed;
 
 use super::host::{DEFAULT_CALLS, block_on};
 use super::interface::{Backend, Invocation, PureInstance};
-use super::prediction::{self, Timed};
+use super::partner::Partner;
+use super::prediction::{self, Asked, Timed};
 use super::validate;
 
 pub struct Runner {
@@ -40,6 +42,15 @@ pub struct Attempt {
     pub is_retry: bool,
 }
 
+/// One call of an adapter.
+pub struct Question<'a> {
+    pub arguments: OwnedArguments,
+    /// What its trace shows as the inputs.
+    pub inputs: Json<'static>,
+    pub partner: Option<Partner>,
+    pub prices: &'a IndexMap<String, Price>,
+}
+
 impl Runner {
     pub fn new(step: Step, backend: Arc<dyn Backend>) -> Result<Self> {
         let config = serde_json::to_string(&step.config)?;
@@ -62,7 +73,7 @@ impl Runner {
     }
 
     fn invocation(&self, entropy: Entropy, broker_call: Option<Arc<scorebox_broker::Call>>) -> Invocation<'_> {
-        Invocation { step: &self.step, config: &self.config, entropy, broker_call }
+        Invocation { step: &self.step, config: &self.config, entropy, broker_call, partner: None }
     }
 
     /// Starts an instance of a pure scorer, for the rows from `slot` on.
@@ -117,21 +128,14 @@ impl Runner {
         with_usage(call, invocation.broker_call).await
     }
 
-    /// Gets one slot's outputs from the app, with a trace.
-    pub async fn predict(
-        &self,
-        arguments: &Arguments<'_>,
-        inputs: Json<'static>,
-        attempt: Attempt,
-        slot: Slot,
-        turns: &Semaphore,
-    ) -> Prediction {
-        let _turn = turns.acquire().await;
-        let invocation = self.invocation(Entropy::Real, self.begin(attempt, slot));
-        let (reply, elapsed) = self.backend.predict(&invocation, arguments).await;
+    /// Gets outputs from the app, with a trace.
+    pub async fn predict(&self, question: Question<'_>, attempt: Attempt, slot: Slot) -> Prediction {
+        let Question { arguments, inputs, partner, prices } = question;
+        let invocation = Invocation { partner, ..self.invocation(Entropy::Real, self.begin(attempt, slot)) };
+        let (reply, elapsed) = self.backend.predict(&invocation, &arguments.borrow()).await;
         let timed = Timed { started: Instant::now() - elapsed, elapsed };
         let log = finish(invocation.broker_call, reply.outputs.is_ok()).await;
-        Prediction { usage: boxed(log.usage), ..prediction::traced(&self.step, inputs, reply, timed, &log) }
+        prediction::traced(Asked { step: &self.step, inputs, prices }, reply, timed, &log)
     }
 
     /// Applies one of the step's `custom_aggregations`.

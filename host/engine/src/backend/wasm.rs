@@ -14,6 +14,7 @@ use serde_json::Value;
 use super::host::{GrantedHost, block_on};
 use super::interface::{Backend, Invocation, PureInstance, Scored};
 use super::outside::Outside;
+use super::partner::Partner;
 use super::plugins::{PluginFile, Plugins};
 use super::prediction::AppReply;
 use super::{interpreter, lines, marshal};
@@ -68,13 +69,22 @@ impl Backend for Sandboxed {
     }
 
     async fn predict(&self, call: &Invocation<'_>, arguments: &Arguments<'_>) -> (AppReply, Duration) {
-        let connected = self.start_async(call).await;
+        let connected = match call.partner.as_ref().and_then(Partner::take::<Connected>) {
+            Some(connected) => {
+                connected.host.connect(call.broker_call.clone());
+                Ok(connected)
+            }
+            None => self.start_async(call).await,
+        };
         let started = Instant::now();
         let reply = match connected {
-            Ok(Connected { mut instance, encoding: Some(encoding), .. }) => {
-                interpreter::predicted(instance.answer(&encoding.row(arguments), arguments.size()).await)
+            Ok(mut connected) => {
+                let reply = connected.predict(arguments).await;
+                if let Some(partner) = &call.partner {
+                    partner.keep(connected);
+                }
+                reply
             }
-            Ok(Connected { mut instance, .. }) => instance.predict(arguments).await.into(),
             Err(failure) => Err(failure).into(),
         };
         let outputs = reply.outputs.map_err(|failure| without_echoes(call.step, failure));
@@ -165,6 +175,13 @@ impl Connected {
             return interpreter::scored(&self.instance.answer(&encoding.row(arguments), arguments.size()).await?);
         }
         self.instance.score(arguments).await
+    }
+
+    async fn predict(&mut self, arguments: &Arguments<'_>) -> AppReply {
+        if let Some(encoding) = self.encoding {
+            return interpreter::predicted(self.instance.answer(&encoding.row(arguments), arguments.size()).await);
+        }
+        self.instance.predict(arguments).await.into()
     }
 }
 

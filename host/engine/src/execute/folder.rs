@@ -36,6 +36,7 @@ pub fn reopen_folder(engine: &Engine, plan: &RunPlan, writer: &mut Writer) -> Re
     }
     Ok(writer.update(|manifest| {
         manifest.predict = shown.predict;
+        manifest.user = shown.user;
         manifest.scorers = shown.scorers;
         manifest.settings = shown.settings;
         manifest.status = Status::Running;

@@ -44,6 +44,7 @@ impl Resumption {
         let settings = manifest.settings;
         Manifest {
             predict: manifest.predict.map(with_limits),
+            user: manifest.user.map(with_limits),
             scorers: manifest.scorers.into_iter().map(with_limits).collect(),
             settings: RunSettings {
                 concurrency: self.concurrency.or(settings.concurrency),
@@ -71,10 +72,9 @@ pub fn from_folder(engine: &Engine, run: &Run, resumption: &Resumption, caller: 
     check_programs(&manifest, caller)?;
     let broker = broker(engine, &manifest.settings, pace);
     let ready = |step: &Step| connect(&broker, resumed_runner(engine, run, step, caller)?);
-    let adapter = match &manifest.predict {
-        Some(step) if !manifest.settings.has_copied_predictions => Some(ready(step)?),
-        _ => None,
-    };
+    let if_it_predicts =
+        |step: &Option<Step>| step.as_ref().filter(|_| !manifest.settings.has_copied_predictions).map(ready).transpose();
+    let (adapter, user) = (if_it_predicts(&manifest.predict)?, if_it_predicts(&manifest.user)?);
     let scorers = manifest.scorers.iter().map(|step| ready(step).map(Arc::new)).collect::<Result<_>>()?;
     let source = match stored.dataset.rows {
         Some(_) => None,
@@ -90,7 +90,7 @@ pub fn from_folder(engine: &Engine, run: &Run, resumption: &Resumption, caller: 
     Ok(RunPlan {
         tracker: if resumption.no_mlflow { None } else { tracker(engine, &manifest)? },
         manifest,
-        runners: Runners { adapter, scorers },
+        runners: Runners { adapter, scorers, user },
         pace,
         source,
         baseline: None,

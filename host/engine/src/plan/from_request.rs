@@ -41,6 +41,7 @@ pub fn from_request(engine: &Engine, request: &RunRequest, caller: Caller) -> Re
     let prompt = request.prompt.as_ref().map(|reference| read_prompt(engine, reference)).transpose()?;
     let adapter =
         request.predict.as_ref().map(|spec| resolver.adapter(&with_prompt(spec, prompt.as_ref()))).transpose()?;
+    let user = request.user.as_ref().map(|spec| resolver.user(spec, adapter.as_ref())).transpose()?;
     let scorers = resolver.scorers()?;
     check_choices(request, adapter.as_ref(), &scorers)?;
 
@@ -48,6 +49,7 @@ pub fn from_request(engine: &Engine, request: &RunRequest, caller: Caller) -> Re
         Some(earlier) => with_predictions_of(earlier, request)?,
         None => Manifest {
             predict: adapter.as_ref().map(|runner| runner.step.clone()),
+            user: user.as_ref().map(|runner| runner.step.clone()),
             prompt: prompt.and_then(|prompt| prompt.version),
             repeat: request.repeat.unwrap_or(1),
             settings: request.settings.clone(),
@@ -65,12 +67,13 @@ pub fn from_request(engine: &Engine, request: &RunRequest, caller: Caller) -> Re
 
     let broker = broker(engine, &manifest.settings, pace);
     let adapter = adapter.map(|adapter| connect(&broker, adapter)).transpose()?;
+    let user = user.map(|user| connect(&broker, user)).transpose()?;
     let (scorers, left_out) = connect_scorers(&broker, scorers, &manifest, request.skip_unavailable)?;
     let manifest = Manifest { scorers: steps(&scorers), left_out, ..manifest };
     Ok(RunPlan {
         tracker: tracker(engine, &manifest)?,
         manifest,
-        runners: Runners { adapter, scorers: scorers.into_iter().map(Arc::new).collect() },
+        runners: Runners { adapter, scorers: scorers.into_iter().map(Arc::new).collect(), user },
         pace,
         source: Some(source),
         baseline,
@@ -90,6 +93,7 @@ fn with_predictions_of(earlier: &Manifest, request: &RunRequest) -> Result<Manif
     );
     Ok(Manifest {
         predict: earlier.predict.clone(),
+        user: earlier.user.clone(),
         prompt: earlier.prompt.clone(),
         repeat: earlier.repeat,
         settings: RunSettings { has_copied_predictions: true, ..request.settings.clone() },
@@ -99,7 +103,7 @@ fn with_predictions_of(earlier: &Manifest, request: &RunRequest) -> Result<Manif
 
 /// The manifest of a run that starts now: the dataset, steps and settings of `work`, labelled and gated as `request` says.
 pub fn checked_manifest(request: &RunRequest, baseline: Option<&Run>, work: Manifest) -> Result<Manifest> {
-    let Manifest { dataset, repeat, predict, prompt, scorers, left_out, plugins, settings, .. } = work;
+    let Manifest { dataset, repeat, predict, user, prompt, scorers, left_out, plugins, settings, .. } = work;
     let mut manifest = Manifest {
         name: request.name.clone(),
         git_commit: git_commit(request.folder()),
@@ -109,6 +113,7 @@ pub fn checked_manifest(request: &RunRequest, baseline: Option<&Run>, work: Mani
         seed: request.seed,
         repeat,
         predict,
+        user,
         prompt,
         scorers,
         left_out,

@@ -31,10 +31,12 @@ pub struct Runners {
     /// Absent when the run has no adapter, or scores another run's predictions.
     pub adapter: Option<Runner>,
     pub scorers: Vec<Arc<Runner>>,
+    /// What plays the adapter's user.
+    pub user: Option<Runner>,
 }
 
 impl Runners {
     pub fn iter(&self) -> impl Iterator<Item = &Runner> {
-        self.adapter.iter().chain(self.scorers.iter().map(Arc::as_ref))
+        self.adapter.iter().chain(self.scorers.iter().map(Arc::as_ref)).chain(&self.user)
     }
 }

@@ -65,7 +65,7 @@ pub fn check_programs(manifest: &Manifest, caller: &Caller) -> Result<()> {
         let loading = program.entries(Kind::Scorer, Limits::default().timeout());
         let offered = scorebox_http::runtime()?.block_on(loading).map_err(refusal)?;
         let scorers = manifest.scorers.iter().map(|step| (step, Kind::Scorer));
-        let steps = scorers.chain(manifest.predict.iter().map(|step| (step, Kind::Adapter)));
+        let steps = scorers.chain(manifest.predict.iter().chain(&manifest.user).map(|step| (step, Kind::Adapter)));
         let own_steps: Vec<(&Step, Kind)> =
             steps.filter(|(step, _)| step.source == *source && step.digest.is_none()).collect();
         for &(step, kind) in &own_steps {

@@ -73,7 +73,7 @@ pub fn without_secrets(mut manifest: Manifest) -> Manifest {
     for step in manifest.steps() {
         learn_keys_of_step(step);
     }
-    for step in manifest.predict.iter_mut().chain(&mut manifest.scorers) {
+    for step in manifest.predict.iter_mut().chain(&mut manifest.scorers).chain(&mut manifest.user) {
         redact_step(step);
     }
     for (name, value) in &mut manifest.tags {

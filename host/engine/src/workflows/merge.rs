@@ -70,7 +70,7 @@ pub fn plugins_for_parts(engine: &Engine, request: &RunRequest, caller: Caller) 
     let resolver = Resolver { programs: caller.programs, ..Resolver::new(engine, request) };
     let mut plugins = Vec::new();
     let scorers = request.scorers.iter().map(|spec| (spec, Kind::Scorer));
-    for (spec, kind) in scorers.chain(request.predict.iter().map(|spec| (spec, Kind::Adapter))) {
+    for (spec, kind) in scorers.chain(request.predict.iter().chain(&request.user).map(|spec| (spec, Kind::Adapter))) {
         let offer = resolver.offer(spec, kind)?;
         let runners = if kind == Kind::Scorer { resolver.steps(spec, &offer, kind)? } else { Vec::new() };
         if let Some(runner) = runners.iter().find(|runner| runner.step.plan.scope == Scope::Session) {
@@ -101,7 +101,7 @@ fn plan(engine: &Engine, first: &Run, manifest: Manifest, baseline: Option<Run>,
         }));
     }
     Ok(RunPlan {
-        runners: Runners { adapter: None, scorers },
+        runners: Runners { adapter: None, scorers, user: None },
         pace: Pace::new(None, &manifest.settings)?,
         source: None,
         baseline,

@@ -170,7 +170,7 @@ impl Scores {
         let frames = Frames::open(&run.folder().join(RESULTS), 0)?;
         let (rows, repeat) = (run.chunks()?.rows(), manifest.repeat);
         let slots = manifest.slots(rows)?;
-        let mut scorers: Vec<Tally> = manifest.steps().map(|_| Tally::new(slots)).collect();
+        let mut scorers: Vec<Tally> = manifest.steps_with_results().map(|_| Tally::new(slots)).collect();
 
         // Decoding is most of the work, so each thread goes through the log for some of the steps.
         let threads =

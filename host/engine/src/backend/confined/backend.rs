@@ -9,7 +9,7 @@ use scorebox_data::OwnedArguments;
 use scorebox_model::{Access, Arguments, Description, Failure, Isolation, Json, Kind, Limits, Plan, code};
 use scorebox_sandbox::{Answered, reported};
 use serde::de::DeserializeOwned;
-use tokio::sync::Semaphore;
+use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 
 use super::launch::{Interpreter, Launch};
 use super::pool::Pool;
@@ -17,6 +17,7 @@ use super::session::{Session, Terms};
 use crate::backend::host::GrantedHost;
 use crate::backend::interface::{Backend, Invocation, PureInstance, Scored};
 use crate::backend::outside::Outside;
+use crate::backend::partner::Partner;
 use crate::backend::plugins::{PluginFile, Plugins};
 use crate::backend::prediction::AppReply;
 use crate::backend::{interpreter, lines};
@@ -35,6 +36,7 @@ pub struct Confined {
     /// By what a process can read.
     pools: Mutex<Vec<(Access, Arc<Pool>)>>,
     turns: Semaphore,
+    conversations: Arc<Semaphore>,
 }
 
 impl Confined {
@@ -49,7 +51,8 @@ impl Confined {
         stop: &AtomicBool,
     ) -> Result<Self, Failure> {
         let turns = Semaphore::new(MAX_CALLS_AT_ONCE);
-        let mut confined = Self { file, interpreter, plugins, outside, pools: Mutex::default(), turns };
+        let conversations = Arc::new(Semaphore::new(MAX_CALLS_AT_ONCE));
+        let mut confined = Self { file, interpreter, plugins, outside, pools: Mutex::default(), turns, conversations };
         let pool = confined.pool(access, limits)?;
         let mut session = pool.launch().start(stop)?;
         let mut description: Description = parse(&session.ask("describe", "", &pool.launch().setup_terms())?)?;
@@ -102,8 +105,52 @@ impl Confined {
         let _turn = self.turns.acquire().await;
         let mut instance = Instance { is_shared: call.step.isolation != Isolation::Row, ..self.instance(call)? };
         let request = lines::request(arguments);
-        let answering = tokio::task::spawn_blocking(move || Ok((instance.answer_row(&request)?, instance.elapsed)));
-        answering.await.map_err(|cause| Failure::new(code::SCORER_ERROR, cause.to_string()))?
+        blocking(move || Ok((instance.answer_row(&request)?, instance.elapsed))).await
+    }
+
+    async fn answer_turn(
+        &self,
+        call: &Invocation<'_>,
+        arguments: &Arguments<'_>,
+        partner: Partner,
+    ) -> Result<(Answered, Duration), Failure> {
+        let mut held = match partner.take::<Held>() {
+            Some(held) => held,
+            None => {
+                let _place = self.conversations.clone().acquire_owned().await.ok();
+                Held { instance: Instance { is_shared: false, ..self.instance(call)? }, _place }
+            }
+        };
+        held.instance.connect(call.broker_call.clone());
+        let request = lines::request(arguments);
+        blocking(move || {
+            let instance = &mut held.instance;
+            if instance.own.is_none() {
+                instance.own = Some(instance.pool.take(&instance.access)?);
+            }
+            let answered = (instance.answer_row(&request)?, instance.elapsed);
+            partner.keep(held);
+            Ok(answered)
+        })
+        .await
+    }
+}
+
+async fn blocking<T: Send + 'static>(work: impl FnOnce() -> Result<T, Failure> + Send + 'static) -> Result<T, Failure> {
+    tokio::task::spawn_blocking(work).await.map_err(|cause| Failure::new(code::SCORER_ERROR, cause.to_string()))?
+}
+
+/// A process of the pool, for as long as one conversation lasts.
+struct Held {
+    instance: Instance,
+    _place: Option<OwnedSemaphorePermit>,
+}
+
+impl Drop for Held {
+    fn drop(&mut self) {
+        if let Some(session) = self.instance.own.take() {
+            self.instance.pool.give_back(session);
+        }
     }
 }
 
@@ -114,7 +161,10 @@ impl Backend for Confined {
     }
 
     async fn predict(&self, call: &Invocation<'_>, arguments: &Arguments<'_>) -> (AppReply, Duration) {
-        let answered = self.answer(call, arguments).await;
+        let answered = match call.partner.clone() {
+            Some(partner) => self.answer_turn(call, arguments, partner).await,
+            None => self.answer(call, arguments).await,
+        };
         let elapsed = answered.as_ref().map_or(Duration::ZERO, |(_, elapsed)| *elapsed);
         (interpreter::predicted(answered.map(|(answered, _)| answered)), elapsed)
     }

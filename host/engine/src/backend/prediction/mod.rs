@@ -7,5 +7,5 @@ mod spans;
 mod stream;
 mod traced;
 
-pub use spans::new_span_id;
+pub use spans::{new_span_id, new_trace_id};
 pub use traced::{AppReply, Asked, Timed, traced};

@@ -136,3 +136,7 @@ pub fn status_of(error: Option<String>) -> (Status, String) {
 pub fn new_span_id() -> String {
     format!("{:016x}", fastrand::u64(1..))
 }
+
+pub fn new_trace_id() -> String {
+    format!("tr-{:032x}", fastrand::u128(1..))
+}

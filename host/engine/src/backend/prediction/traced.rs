@@ -10,7 +10,7 @@ use scorebox_store::Prediction;
 use serde::Deserialize;
 
 use super::cost::{add_costs, own_usage};
-use super::spans::{self, ReportedSpan, new_span_id, status_of, token_usage};
+use super::spans::{self, ReportedSpan, new_span_id, new_trace_id, status_of, token_usage};
 use super::stream::{Joined, Stream};
 use crate::backend::reported::error_in_place_of;
 
@@ -157,7 +157,7 @@ fn with_root(asked: &Asked<'_>, outputs: &Result<Json<'static>, Failure>, timed:
         ..Span::default()
     };
     Trace {
-        id: format!("tr-{:032x}", fastrand::u128(1..)),
+        id: new_trace_id(),
         state: if outputs.is_ok() { "OK" } else { "ERROR" }.into(),
         start_ms: chrono::Utc::now().timestamp_millis() - timed.started.elapsed().as_millis() as i64,
         duration_ms: Some(milliseconds(duration)),

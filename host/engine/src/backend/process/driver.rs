@@ -4,14 +4,14 @@ use std::collections::VecDeque;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use scorebox_model::Failure;
-use tokio::sync::watch;
+use scorebox_model::{Failure, code};
+use tokio::sync::{mpsc, watch};
 
 use super::input::READ_POLL;
 use super::lines::{self, FIRST_ID, Line};
 use super::output::Output;
 use super::overlap::{Overlap, Pace, Timing};
-use super::queue::{Job, Shared, deliver};
+use super::queue::{Job, Seat, Shared, deliver};
 use super::running::Process;
 use super::session::{STALL_POLL, Session, Waiting, kind_of};
 use crate::monitor::lock;
@@ -27,6 +27,9 @@ pub struct Driver {
     pub(super) retries: VecDeque<Job>,
     pub(super) next_id: u64,
     pub(super) check_at: Instant,
+    /// The later turns of the conversations that its process has begun.
+    own_jobs: (mpsc::UnboundedSender<Job>, mpsc::UnboundedReceiver<Job>),
+    processes_started: u64,
 }
 
 enum Event {
@@ -38,7 +41,7 @@ enum Event {
 impl Driver {
     pub fn new(shared: Arc<Shared>) -> Self {
         let overlap = Overlap::new(shared.launch.concurrency);
-        Self { shared, session: None, overlap, retries: VecDeque::new(), next_id: FIRST_ID, check_at: Instant::now() }
+        Self { shared, session: None, overlap, retries: VecDeque::new(), next_id: FIRST_ID, check_at: Instant::now(), own_jobs: mpsc::unbounded_channel(), processes_started: 0 }
     }
 
     pub async fn run(mut self, mut closing: watch::Receiver<bool>) {
@@ -79,7 +82,7 @@ impl Driver {
             return Event::Tick;
         }
         let has_room = self.has_room();
-        let (jobs, session) = (&self.shared.jobs, &mut self.session);
+        let (jobs, own_jobs, session) = (&self.shared.jobs, &mut self.own_jobs.1, &mut self.session);
         let output = async {
             match session {
                 Some(session) => session.process.next().await,
@@ -89,6 +92,7 @@ impl Driver {
         tokio::select! {
             biased;
             output = output => Event::Output(output),
+            Some(job) = own_jobs.recv(), if has_room => Event::Job(job),
             Some(job) = async { jobs.lock().await.recv().await }, if has_room => Event::Job(job),
             () = tokio::time::sleep_until(self.check_at.into()), if is_busy => Event::Tick,
         }
@@ -116,6 +120,11 @@ impl Driver {
         if let Some(refusal) = refusal {
             return job.finish(Err(refusal), Duration::ZERO);
         }
+        if job.only_for.is_some_and(|process| self.session.is_none() || process != self.processes_started) {
+            let lost = Failure::new(code::PREDICT_ERROR, "the process that had the conversation so far has ended");
+            return job.finish(Err(lost), Duration::ZERO);
+        }
+        self.processes_started += u64::from(self.session.is_none());
         let session = match &mut self.session {
             Some(session) => session,
             None => match start(&self.shared, job.call.timeout).await {
@@ -169,6 +178,9 @@ impl Driver {
         let was_left_alone = |next: &Waiting| !next.is_read && next.read_at >= next.sent_at + TICK;
         if self.overlap.pace == Pace::Unknown && session.waiting.get(&(id + 1)).is_some_and(was_left_alone) {
             self.overlap.pace = Pace::OneAtATime;
+        }
+        if let Some(partner) = &answered.job.call.partner {
+            partner.keep(Seat { driver: self.own_jobs.0.clone(), process: self.processes_started });
         }
         deliver(self.overlap.note((answered.job, reply), timing));
     }

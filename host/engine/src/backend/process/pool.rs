@@ -8,8 +8,9 @@ use tokio::sync::{mpsc, oneshot, watch};
 
 use super::driver::Driver;
 use super::launch::{EXIT_GRACE, Launch};
-use super::queue::{Job, Shared};
+use super::queue::{Job, Seat, Shared};
 use super::running::Process;
+use crate::backend::partner::Partner;
 use crate::backend::program::{Exchanged, ProgramCall};
 use crate::monitor::lock;
 
@@ -37,8 +38,10 @@ impl Pool {
     pub async fn exchange(&self, call: ProgramCall) -> Exchanged {
         self.drivers.get_or_init(|| Drivers::spawn(&self.shared));
         let (caller, outcome) = oneshot::channel();
-        // The queue is open for as long as `shared` lives.
-        let _ = self.jobs.send(Job::new(call, caller));
+        let seat = call.partner.as_ref().and_then(Partner::take::<Seat>);
+        let job = Job { only_for: seat.as_ref().map(|seat| seat.process), ..Job::new(call, caller) };
+        // The queues are open for as long as the pool lives.
+        let _ = seat.as_ref().map_or(&self.jobs, |seat| &seat.driver).send(job);
         outcome.await.unwrap_or_else(|_| Failure::new(code::SCORER_ERROR, "the program was stopped").into())
     }
 }

@@ -50,11 +50,19 @@ pub struct Job {
     pub caller: oneshot::Sender<Exchanged>,
     /// How often it has been sent to a process.
     pub tries: u32,
+    /// The process that answered the earlier turns of its conversation, by its number with its driver.
+    pub only_for: Option<u64>,
+}
+
+/// Where the next turn of a conversation must go.
+pub struct Seat {
+    pub driver: mpsc::UnboundedSender<Job>,
+    pub process: u64,
 }
 
 impl Job {
     pub fn new(call: ProgramCall, caller: oneshot::Sender<Exchanged>) -> Self {
-        Self { call, caller, tries: 0 }
+        Self { call, caller, tries: 0, only_for: None }
     }
 
     pub fn finish(self, reply: Result<String, Failure>, elapsed: Duration) {

@@ -26,11 +26,30 @@ impl Resolver<'_> {
 
     /// The one adapter that `spec` names.
     pub fn adapter(&self, spec: &Spec) -> Result<Runner> {
-        let mut runners = self.steps(spec, &self.offer(spec, Kind::Adapter)?, Kind::Adapter)?;
+        self.only_adapter(spec, &self.offer(spec, Kind::Adapter)?)
+    }
+
+    /// The adapter that plays the user of `app`. Unlike an app, it is not on trial, and so takes the judges' model.
+    pub fn user(&self, spec: &Spec, app: Option<&Runner>) -> Result<Runner> {
+        let offer = self.offer(spec, Kind::Adapter)?;
+        let mut spec = spec.clone();
+        if offer.runtime.is_contained() {
+            let default = || scorebox_broker::default_model(&self.engine.setup.environment);
+            spec.model = Some(spec.model.or_else(|| self.request.model.clone()).unwrap_or_else(default));
+        }
+        let mut runner = self.only_adapter(&spec, &offer)?;
+        if app.is_some_and(|app| app.step.name == runner.step.name) {
+            runner.step.name += "_user";
+        }
+        Ok(runner)
+    }
+
+    fn only_adapter(&self, spec: &Spec, offer: &Offer) -> Result<Runner> {
+        let mut runners = self.steps(spec, offer, Kind::Adapter)?;
         let runner = runners.remove(0);
         ensure!(runners.is_empty(), "{} has several adapters; pick one, as in {0}#{}", spec.source, runner.step.entry);
         let is_allowed =
-            |field: &RowField| matches!(field, RowField::Inputs(_) | RowField::Derived(DerivedField::Tags));
+            |field: &RowField| matches!(field, RowField::Inputs(_) | RowField::Derived(DerivedField::Tags | DerivedField::History));
         if let Some(need) = runner.step.plan.needs.iter().find(|need| !is_allowed(&need.field)) {
             bail!("the adapter {} asks for `{}`, but an adapter sees only inputs and tags", spec.label(), need.field);
         }

@@ -51,7 +51,7 @@ impl Replay<'_> {
     }
 
     fn score(&self, writer: Writer) -> Result<Arc<Scoring>> {
-        let runners = Runners { adapter: None, scorers: self.scorers.clone() };
+        let runners = Runners { adapter: None, scorers: self.scorers.clone(), user: None };
         let scoring = Scoring::new(self.engine, writer, runners, self.pace)?;
         execute::score(&scoring, None)?;
         ensure!(!self.engine.monitor.is_stopped(), Error::stopped("before every row was verified"));
