@@ -1,5 +1,6 @@
 """The subprocess of `python(call=...)`. The engine's `backend/python.rs` is the other end."""
 
+import contextlib
 import functools
 import importlib
 import inspect
@@ -45,8 +46,10 @@ def main() -> None:
         send(number, reply)
 
     greeting = json.loads(next(requests))
+    until_exit = contextlib.ExitStack()
     try:
         offers = _load(**greeting["load"])
+        until_exit.enter_context(tracing.autologging(any(offer.entry.get("kind") == "adapter" for offer in offers)))
         send(greeting["id"], to_json({"value": [(offer.entry, offer.plan) for offer in offers]}))
     except BaseException as error:
         send(greeting["id"], to_json({"error": failure(error)}))

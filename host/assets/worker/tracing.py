@@ -1,6 +1,8 @@
-"""Keeps the MLflow traces that a call makes from the tracking server."""
+"""Has MLflow trace the app, and keeps those traces from the tracking server."""
 
+import contextlib
 import functools
+import importlib.util
 import sys
 import threading
 from collections.abc import Callable, Sequence
@@ -11,11 +13,30 @@ from scorebox._sdk.streams import Chunks
 
 _kept: ContextVar[list[Any] | None] = ContextVar("kept", default=None)
 _patching = threading.Lock()
+#: An app that has imported one of these is worth the seconds that importing MLflow takes.
+_TRACED_LIBRARIES = (
+    *("agents", "anthropic", "crewai", "dspy", "google.genai", "langchain_core", "litellm", "llama_index", "openai"),
+    *("pydantic_ai", "smolagents"),
+)
 
 
 def is_possible() -> bool:
     """Whether the user's code has imported MLflow."""
     return "mlflow" in sys.modules
+
+
+def autologging(has_app: bool = True) -> contextlib.AbstractContextManager[Any]:
+    """Turns MLflow's autolog on meanwhile, as its own `evaluate` does, unless the user has turned it off."""
+    uses_library = any(name in sys.modules for name in _TRACED_LIBRARIES)
+    if not (has_app and (is_possible() or (uses_library and importlib.util.find_spec("mlflow")))):
+        return contextlib.nullcontext()
+    try:
+        from mlflow.models.evaluation.utils.trace import configure_autologging_for_evaluation
+    except ImportError:
+        # The package mlflow-tracing has no evaluation.
+        return contextlib.nullcontext()
+    manager: contextlib.AbstractContextManager[Any] = configure_autologging_for_evaluation(enable_tracing=True)
+    return manager
 
 
 def call_keeping(traces: list[Any], function: Callable[..., Any], *args: Any) -> Any:

@@ -27,4 +27,4 @@ pub use error::Error;
 pub use names::check_metric_name;
 pub use prompts::{Prompt, PromptSummary};
 pub use runs::RemoteRun;
-pub use upload::{Progress, Upload, UploadOptions, Uploaded, logged_run_id};
+pub use upload::{Progress, TraceIds, Upload, UploadOptions, Uploaded, logged_run_id};

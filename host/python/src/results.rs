@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use pyo3::prelude::*;
 use pyo3::types::PyBytes;
 use scorebox_analysis::{Filter, Rows, Verdict};
-use scorebox_engine::{ErrorKind, Finished};
+use scorebox_engine::{ErrorKind, Finished, workflows};
 use scorebox_model::Json;
 use scorebox_model::text::printable;
 
@@ -69,7 +69,8 @@ impl Run {
     /// The per-row results as JSON Lines.
     fn rows<'py>(&self, py: Python<'py>, traces: bool) -> PyResult<Bound<'py, PyBytes>> {
         let mut lines = Vec::new();
-        let write = || Rows::select(&self.0.run, Filter::default())?.write_jsonl(traces, &mut lines);
+        let run = &self.0.run;
+        let write = || workflows::write_rows(run, Rows::select(run, Filter::default())?, traces, &mut lines);
         py.detach(write).map_err(exception)?;
         Ok(PyBytes::new(py, &lines))
     }

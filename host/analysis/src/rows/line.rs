@@ -31,6 +31,12 @@ impl FailingErrors {
     }
 }
 
+/// What a line says of its trace.
+pub struct Traces {
+    pub id: Option<String>,
+    pub are_written: bool,
+}
+
 /// A JSON object being written, which already has its first key.
 struct JsonLine<'a>(&'a mut Vec<u8>);
 
@@ -39,7 +45,7 @@ pub fn write(
     failing: &FailingErrors,
     slot: Slot,
     evaluation: &Evaluation<'_>,
-    with_trace: bool,
+    traces: Traces,
     out: &mut Vec<u8>,
 ) {
     let row = &evaluation.row;
@@ -54,7 +60,10 @@ pub fn write(
     line.field("outputs", &row.outputs);
     line.field("expectations", &row.expectations);
     line.field("tags", &row.tags);
-    if with_trace {
+    if let Some(id) = &traces.id {
+        line.field("trace_id", id);
+    }
+    if traces.are_written {
         line.field("trace", &row.trace);
     }
     if let Some(failure) =

@@ -8,7 +8,7 @@ use std::collections::HashSet;
 use std::io::Write;
 
 use failures::{PREDICT, errors_fail, prediction_failure};
-use line::FailingErrors;
+use line::{FailingErrors, Traces};
 use rayon::prelude::*;
 use scorebox_model::text::{counted, grouped};
 use scorebox_model::{Failure, Json};
@@ -44,7 +44,10 @@ pub struct Rows<'a> {
     matching: usize,
     errors_left_out: usize,
     failing_errors: FailingErrors,
+    trace_id: Option<Box<TraceId>>,
 }
+
+type TraceId = dyn Fn(Slot, &Evaluation<'_>) -> Option<String> + Sync;
 
 impl<'a> Rows<'a> {
     /// Finds the rows of `run` that `filter` takes.
@@ -72,7 +75,12 @@ impl<'a> Rows<'a> {
         };
         let matching = slots.len();
         slots.truncate(filter.limit.unwrap_or(matching));
-        Ok(Self { run, manifest, index, filter, slots, matching, errors_left_out, failing_errors })
+        Ok(Self { run, manifest, index, filter, slots, matching, errors_left_out, failing_errors, trace_id: None })
+    }
+
+    /// Gives each line of JSON the `trace_id` that its row has on a server.
+    pub fn with_trace_ids(self, trace_id: impl Fn(Slot, &Evaluation<'_>) -> Option<String> + Sync + 'static) -> Self {
+        Self { trace_id: Some(Box::new(trace_id)), ..self }
     }
 
     /// Writes a line of JSON for each row, as `docs/results.md` describes it; with `traces`, its trace too.
@@ -85,7 +93,9 @@ impl<'a> Rows<'a> {
         let render = |reader: &mut Reader<'_>, slots: &[Slot]| {
             let mut lines = Vec::new();
             for &slot in slots {
-                line::write(self.manifest, &self.failing_errors, slot, &reader.evaluation(slot)?, traces, &mut lines);
+                let evaluation = reader.evaluation(slot)?;
+                let id = self.trace_id.as_ref().and_then(|trace_id| trace_id(slot, &evaluation));
+                line::write(self.manifest, &self.failing_errors, slot, &evaluation, Traces { id, are_written: traces }, &mut lines);
             }
             Ok(lines)
         };

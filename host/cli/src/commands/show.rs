@@ -75,21 +75,22 @@ pub fn execute(args: Args) -> Result<Exit> {
         Some(path) => Box::new(BufWriter::new(fs_err::File::create(path)?)),
         None => Box::new(BufWriter::new(terminal::Stream)),
     };
-    match (args.format, &rows) {
-        (Format::Jsonl, Some(rows)) => rows.write_jsonl(args.traces, &mut out)?,
+    let errors_left_out = rows.as_ref().map_or(0, Rows::errors_left_out) as u64;
+    match (args.format, rows) {
+        (Format::Jsonl, Some(rows)) => scorebox_engine::workflows::write_rows(&run, rows, args.traces, &mut out)?,
         (Format::Csv, Some(rows)) => rows.write_table(export::Format::Csv, args.traces, &mut out)?,
         (Format::Parquet, Some(rows)) => rows.write_table(export::Format::Parquet, args.traces, &mut out)?,
-        _ => {
+        (_, rows) => {
             let parts =
                 [summary.map(|summary| summary.to_markdown()), rows.as_ref().map(Rows::to_markdown).transpose()?];
             out.write_all(Vec::from_iter(parts.into_iter().flatten()).join("\n").as_bytes())?;
         }
     }
     out.flush()?;
-    if let Some(count) = rows.map(|rows| rows.errors_left_out() as u64).filter(|count| *count > 0) {
+    if errors_left_out > 0 {
         terminal::note(&format!(
             "An error is not a failure: add `--errors` to list {} with errors too.",
-            counted(count, "row")
+            counted(errors_left_out, "row")
         ));
     }
     Ok(Exit::Success)

@@ -3,7 +3,7 @@
 //! A trace's info goes first, with its assessments inline: that is one request a row, and several times cheaper for
 //! the server than spans first. Spans and links follow in bulk, so a trace that has its spans is complete.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::sync::Mutex;
 
 use reqwest::Method;
@@ -28,6 +28,16 @@ const SPANS_PER_REQUEST: usize = 5000;
 pub(super) struct Batch {
     rows: Vec<BatchRow>,
     bytes: usize,
+}
+
+/// What has come of the batches so far.
+#[derive(Default)]
+pub(super) struct Sent {
+    /// The rows whose content the server refused, which do not hold up the others.
+    pub refused: BTreeMap<Slot, String>,
+    pub assessed_in_place: BTreeSet<u32>,
+    /// Those that any prediction used.
+    pub prompts: Vec<Value>,
 }
 
 struct BatchRow {
@@ -55,8 +65,7 @@ impl Batch {
         self.rows.len() >= BATCH || self.bytes >= BATCH_BYTES
     }
 
-    /// Returns the rows whose content the server refused, which do not hold up the others.
-    pub fn send(&self, target: &Target) -> Result<Vec<(Slot, String)>> {
+    pub fn send(&self, target: &Target, sent: &mut Sent) -> Result<()> {
         let own = self.rows.iter().filter(|entry| entry.may_exist).map(|entry| entry.row.info.trace_id.as_str());
         let given = self.rows.iter().filter_map(|entry| entry.row.given_id.as_deref());
         let mut existing = target.client.trace_infos(&Vec::from_iter(own.chain(given).collect::<BTreeSet<_>>()))?;
@@ -80,7 +89,12 @@ impl Batch {
         if !ids.is_empty() {
             target.post("2.0/traces/link-to-run", json!({ "trace_ids": ids }))?;
         }
-        Ok(refused)
+        sent.refused.extend(refused);
+        for Placed { row, trace_id, .. } in placed {
+            sent.assessed_in_place.extend((trace_id != row.info.trace_id).then_some(row.slot.row));
+            sent.prompts.extend(Vec::from_iter(row.prompts.iter().filter(|used| !sent.prompts.contains(used)).cloned()));
+        }
+        Ok(())
     }
 }
 
@@ -112,8 +126,8 @@ impl BatchRow {
             }
             (None, _) => return Ok(None),
         };
-        if let Some(prompt) = row.prompt.as_ref().filter(|_| lacks_spans) {
-            let link = json!({ "trace_id": row.info.trace_id, "prompt_versions": [prompt] });
+        if lacks_spans && !row.prompts.is_empty() {
+            let link = json!({ "trace_id": row.info.trace_id, "prompt_versions": row.prompts });
             target.client.send(&ApiRequest::post("2.0/traces/link-prompts", &link))?;
         }
         Ok(Some(Placed { row, trace_id: &row.info.trace_id, lacks_spans }))

@@ -4,6 +4,7 @@
 //! own state says what is missing or outdated, whatever was lost on the way.
 
 mod batch;
+mod ids;
 mod options;
 mod outgoing;
 mod run;
@@ -16,7 +17,8 @@ use std::sync::mpsc::{self, Receiver, RecvTimeoutError, Sender};
 use std::thread::JoinHandle;
 use std::time::Duration;
 
-use batch::Batch;
+use batch::{Batch, Sent};
+pub use ids::TraceIds;
 pub use options::{Progress, UploadOptions};
 use outgoing::Encoder;
 pub(crate) use outgoing::{has_failed, trace_id};
@@ -105,8 +107,11 @@ impl Job {
         rows.index.refresh()?;
         rows.next = 0;
         while rows.send_next(&encoder, &target, &self.options)? {}
-        if let Some((slot, cause)) = rows.refused.first_key_value() {
-            let count = counted(rows.refused.len() as u64, "row");
+        state.assessed_in_place = std::mem::take(&mut rows.outcome.assessed_in_place);
+        state.save(&self.folder)?;
+        target.link_prompts(run.manifest(), &rows.outcome.prompts)?;
+        if let Some((slot, cause)) = rows.outcome.refused.first_key_value() {
+            let count = counted(rows.outcome.refused.len() as u64, "row");
             return Err(Error::Rows { count, row: slot.row.into(), cause: cause.clone() });
         }
         target.close(run.manifest(), state.rows)?;
@@ -137,7 +142,7 @@ struct Rows {
     done: u64,
     /// Whether traces of this run may be on the server from an earlier upload.
     continues: bool,
-    refused: std::collections::BTreeMap<Slot, String>,
+    outcome: Sent,
 }
 
 impl Rows {
@@ -145,7 +150,7 @@ impl Rows {
         let index = run.index()?;
         let slots = if choice == RowChoice::None { 0 } else { index.slots().len() };
         let (repeat, continues) = (run.manifest().repeat, !target.is_new);
-        Ok(Self { index, repeat, choice, sent: vec![None; slots], next: 0, done: 0, continues, refused: [].into() })
+        Ok(Self { index, repeat, choice, sent: vec![None; slots], next: 0, done: 0, continues, outcome: Sent::default() })
     }
 
     /// Sends the next batch of slots that are complete and changed. Says whether the sweep has more to look at.
@@ -158,7 +163,7 @@ impl Rows {
             let Some(version) = self.index.version(slot).filter(|&version| *sent != Some(version)) else { continue };
             let is_repeated = sent.replace(version).is_some();
             self.done += u64::from(!is_repeated);
-            self.refused.remove(&slot);
+            self.outcome.refused.remove(&slot);
             let evaluation = reader.evaluation(slot)?;
             let is_chosen = self.choice == RowChoice::All || outgoing::has_failed(&evaluation);
             // A row that no longer fails is still corrected.
@@ -167,7 +172,7 @@ impl Rows {
                 batch.push(encoder.encode(slot, &evaluation), is_chosen, may_exist);
             }
         }
-        self.refused.extend(batch.send(target)?);
+        batch.send(target, &mut self.outcome)?;
         (options.progress)(Progress { done: self.done, total: self.sent.len() as u64 });
         Ok(self.next < self.sent.len())
     }

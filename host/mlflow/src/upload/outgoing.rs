@@ -8,7 +8,7 @@ use scorebox_model::{Feedback, Json, Outcome, Row, Scope, Span, Status, Step, Tr
 use scorebox_store::{Call, CallResult, Evaluation, Manifest, Slot};
 use serde_json::{Value, json};
 
-use super::run::{LINKED_PROMPTS, Target, linked_prompts};
+use super::run::{LINKED_PROMPTS, Target, linked_prompts, prompts_of};
 use super::spans::{self, span_id};
 use crate::assessment::{self, Assessment, Content};
 use crate::params::scorer_digest;
@@ -41,8 +41,8 @@ pub(super) struct Outgoing {
     pub id_prefix: String,
     pub info: TraceInfo,
     pub spans: Vec<Value>,
-    /// The prompt that the trace is linked to.
-    pub prompt: Option<Value>,
+    /// The prompts that the trace is linked to: the run's, and those that the app loaded.
+    pub prompts: Vec<Value>,
     /// Roughly its size in bytes.
     pub size: usize,
 }
@@ -96,7 +96,7 @@ impl Encoder {
             id_prefix,
             spans: trace.spans.iter().map(|span| spans::encode(span, &info.trace_id, trace.start_ms)).collect(),
             info,
-            prompt: self.manifest.prompt.as_ref().map(|prompt| json!(prompt)),
+            prompts: prompts_of(&self.manifest, trace.tags.get(LINKED_PROMPTS).filter(|_| evaluation.prediction.is_some())),
             size: size.map(|json| json.get().len()).sum(),
         }
     }

@@ -4,7 +4,7 @@ use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
 
 use indexmap::{IndexMap, IndexSet};
-use scorebox_model::{Comparator, Json, MlflowAddress, RowChoice, Threshold, digest};
+use scorebox_model::{Comparator, Json, MlflowAddress, PromptVersion, RowChoice, Threshold, digest};
 use scorebox_store::{Manifest, Status};
 use serde::Serialize;
 use serde_json::{Value, json};
@@ -81,6 +81,17 @@ impl Target {
         self.log("params", params.iter().map(|param| json!(param)).collect())?;
 
         self.post("2.0/runs/log-inputs", json!({ "datasets": [{ "dataset": dataset(manifest) }] }))
+    }
+
+    /// Adds the prompts that the app `loaded` to those of the run.
+    pub fn link_prompts(&self, manifest: &Manifest, loaded: &[Value]) -> Result<()> {
+        let mut linked = prompts_of(manifest, self.run.tags.get(LINKED_PROMPTS));
+        let new = Vec::from_iter(loaded.iter().filter(|prompt| !linked.contains(prompt)).cloned());
+        if new.is_empty() {
+            return Ok(());
+        }
+        linked.extend(new);
+        self.log("tags", vec![json!(Pair::new(LINKED_PROMPTS, python_json(&Json::of(&linked))))])
     }
 
     /// Logs the metrics that the server lacks or has another value for.
@@ -224,12 +235,14 @@ fn listed<'a>(items: impl Iterator<Item = &'a str>) -> Option<String> {
 
 /// The tag that lists the run's prompt after those in `earlier`.
 pub(super) fn linked_prompts(manifest: &Manifest, earlier: Option<&String>) -> Option<String> {
-    let prompt = json!(manifest.prompt.as_ref()?);
-    let mut linked: Vec<Value> = earlier.and_then(|text| serde_json::from_str(text).ok()).unwrap_or_default();
-    if !linked.contains(&prompt) {
-        linked.push(prompt);
-    }
-    Some(python_json(&Json::of(&linked)))
+    manifest.prompt.as_ref().map(|_| python_json(&Json::of(&prompts_of(manifest, earlier))))
+}
+
+/// The prompts of that tag.
+pub(super) fn prompts_of(manifest: &Manifest, earlier: Option<&String>) -> Vec<Value> {
+    let earlier: Vec<PromptVersion> = earlier.and_then(|text| serde_json::from_str(text).ok()).unwrap_or_default();
+    let own = manifest.prompt.as_ref().filter(|own| !earlier.contains(own));
+    earlier.iter().chain(own).map(|prompt| json!(prompt)).collect()
 }
 
 /// The gates as MLflow's criteria, if it can express them all: a part of them could pass where the run fails.

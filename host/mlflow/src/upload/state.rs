@@ -1,6 +1,7 @@
 //! `mlflow.json`, which says where a run was logged. It may come from elsewhere, so it chooses no server, and the
 //! run that it names is used only if that run names this folder's in turn.
 
+use std::collections::BTreeSet;
 use std::fs::TryLockError;
 use std::path::Path;
 
@@ -22,11 +23,14 @@ pub(super) struct State {
     pub experiment: Option<String>,
     pub rows: RowChoice,
     pub leave_open: bool,
+    /// The rows whose own traces were on the server already, and got their results there.
+    #[serde(skip_serializing_if = "BTreeSet::is_empty")]
+    pub assessed_in_place: BTreeSet<u32>,
 }
 
 impl State {
     /// A file that is missing or damaged costs only a search on the server.
-    fn read(folder: &Path) -> Self {
+    pub fn read(folder: &Path) -> Self {
         let bytes = fs_err::read(folder.join(STATE)).unwrap_or_default();
         serde_json::from_slice(&bytes).unwrap_or_default()
     }

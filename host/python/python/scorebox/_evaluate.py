@@ -4,10 +4,12 @@ import os
 from collections.abc import Sequence
 from typing import Any
 
+from scorebox import _simulator
 from scorebox._data import source_and_rows
 from scorebox._request import Step, make_request
 from scorebox._results import EvaluationResult, conclude
 from scorebox._stored import name_of
+from scorebox._worker import tracing
 
 
 def evaluate(
@@ -22,8 +24,9 @@ def evaluate(
     """Scores `data`, as `mlflow.genai.evaluate` does.
 
     Args:
-        data: A list of dicts or traces, a pandas, Polars or Arrow table, a path, or an MLflow dataset. Or a suite
-            file, whose lists and tables the other arguments add to, and whose other keys they replace.
+        data: A list of dicts or traces, a pandas, Polars or Arrow table, a path, or MLflow's dataset or
+            `ConversationSimulator`. Or a suite file, whose lists and tables the other arguments add to, and whose other
+            keys they replace.
         scorers: SPECs, paths and MLflow's built-ins, which run in the sandbox; and functions and other MLflow scorers,
             which run in this process.
         predict_fn: The app, sync or async, which is called with each row's inputs as keywords; or an adapter's SPEC.
@@ -37,6 +40,9 @@ def evaluate(
         StorageError: A disk or the system failed.
         IncompleteError: It stopped early; an `UploadError` if only its upload to MLflow did.
     """
+    if _simulator.is_simulator(data):
+        data, simulation = _simulator.rows_and_options(data)
+        options = simulation | options
     source, rows = source_and_rows(data)
     request = make_request(
         scorers,
@@ -45,7 +51,8 @@ def evaluate(
         suite=None if suite is None else os.fspath(suite),
         quality_criteria=quality_criteria or None,
     )
-    return conclude(EvaluationResult(request.run(rows)))
+    with tracing.autologging(callable(predict_fn)):
+        return conclude(EvaluationResult(request.run(rows)))
 
 
 def plain_options(source: str, options: dict[str, Any]) -> dict[str, Any]:

@@ -25,6 +25,7 @@ class Steps(NamedTuple):
 
     scorers: list[Any]
     predict: Any
+    user: Any
     functions: Functions
 
 
@@ -32,8 +33,9 @@ def make_request(
     scorers: Sequence[Step], predict_fn: Step | None, options: Mapping[str, Any], **settings: Any
 ) -> Request:
     """`options` are the user's keywords; `settings` go to the native module as they are."""
-    steps = describe_steps(scorers, predict_fn)
-    description = {"options": _given(options), "scorers": steps.scorers, "predict": steps.predict, **settings}
+    steps = describe_steps(scorers, predict_fn, options.get("user"))
+    specs = {"scorers": steps.scorers, "predict": steps.predict, "user": steps.user}
+    description = {"options": _given({**options, "user": None}), **specs, **settings}
     return Request(to_json(description), steps.functions)
 
 
@@ -45,7 +47,7 @@ def _given(keywords: Mapping[str, Any]) -> dict[str, Any]:
     return {key: value for key, value in keywords.items() if value is not None}
 
 
-def describe_steps(scorers: Sequence[Step], predict_fn: Step | None) -> Steps:
+def describe_steps(scorers: Sequence[Step], predict_fn: Step | None, user: Step | None) -> Steps:
     if not isinstance(scorers, list | tuple):
         raise UsageError(f"`scorers` must be a list, not a {type(scorers).__name__}")
     specs = [_as_spec(step) for step in scorers]
@@ -60,17 +62,24 @@ def describe_steps(scorers: Sequence[Step], predict_fn: Step | None) -> Steps:
         _callback(next(remaining), getattr(step, "timeout", None)) if spec is None else spec
         for step, spec in zip(scorers, specs, strict=True)
     ]
-    predict = _as_spec(predict_fn)
-    if predict is None and predict_fn is not None:
-        if not callable(predict_fn):
-            raise UsageError(f"`predict_fn` must be a function or a SPEC, not a {type(predict_fn).__name__}")
-        app = adapters.offer(predict_fn, {}, originals if functions else None)
-        if any(offer.entry["name"] == app.entry["name"] for offer in offers):
-            app.entry["name"] += "_app"
-        offers.append(app)
-        predict = _callback(app, None)
+    predict = _adapter_spec(predict_fn, "predict_fn", offers, originals if functions else None)
+    user_spec = _adapter_spec(user, "user", offers, None)
     entries = to_json([(offer.entry, offer.plan) for offer in offers])
-    return Steps(specs, predict, Functions(entries, partial(_answer_all, offers)))
+    return Steps(specs, predict, user_spec, Functions(entries, partial(_answer_all, offers)))
+
+
+def _adapter_spec(step: Step | None, argument: str, offers: list[Offer], originals: Originals | None) -> Any:
+    """A function is added to `offers`."""
+    spec = _as_spec(step)
+    if spec is not None or step is None:
+        return spec
+    if not callable(step):
+        raise UsageError(f"`{argument}` must be a function or a SPEC, not a {type(step).__name__}")
+    adapter = adapters.offer(step, {}, originals)
+    if any(offer.entry["name"] == adapter.entry["name"] for offer in offers):
+        adapter.entry["name"] += "_user" if argument == "user" else "_app"
+    offers.append(adapter)
+    return _callback(adapter, None)
 
 
 def _answer_all(offers: Sequence[Offer], requests: Requests) -> None:

@@ -8,6 +8,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from scorebox._scorebox import Judgement, Run
+from scorebox._sdk.mlflow_scorers import as_mlflow_dict
+from scorebox._sdk.trace import Trace
 from scorebox.errors import IncompleteError, IncompleteStorageError, UploadError
 
 if TYPE_CHECKING:
@@ -43,11 +45,14 @@ class EvaluationResult:
 
     @cached_property
     def result_df(self) -> "pandas.DataFrame":
-        """The rows, with `NAME/value`, `/rationale`, `/error_message` and `/error_code` for each feedback."""
+        """The rows, with `NAME/value`, `/rationale`, `/error_message` and `/error_code` for each feedback.
+
+        `trace` is the row's trace as MLflow's JSON, and `trace_id` its id: on the server, if the run was logged.
+        """
         import pandas
 
-        rows = self.rows()
-        usual = [*ROW_COLUMNS, *(f"{name}/{part}" for name in self.summary["feedback"] for part in FEEDBACK_COLUMNS)]
+        rows = [row | _trace_columns(row) for row in self.rows(traces=True)]
+        usual = [*ROW_COLUMNS, "trace_id", "trace", *(f"{name}/{part}" for name in self.summary["feedback"] for part in FEEDBACK_COLUMNS)]
         columns = dict.fromkeys([*usual, *(key for row in rows for key in row if key != "row")])
         cells = {key: [row.get(key) for row in rows] for key in columns}
         # Left to itself, pandas would turn an output of 1 into 1.0 beside a missing one.
@@ -67,6 +72,19 @@ class EvaluationResult:
         facts = {"Run": self.run_id, "Rows": self.summary["rows"], "Passed": "yes" if self.passed else "no"}
         facts |= {"Reason": self.reason, "Unsandboxed": ", ".join(self.unsandboxed)}
         return _table([*facts.items(), *((key, f"{value:.6g}") for key, value in self.metrics.items())])
+
+
+def _trace_columns(row: dict[str, Any]) -> dict[str, Any]:
+    trace = row["trace"]
+    if not isinstance(trace, dict):
+        return {}
+    if "start_ms" in trace:
+        try:
+            trace = as_mlflow_dict(Trace.from_normalised(trace | {"id": row.get("trace_id", trace["id"])}))
+        except KeyError:
+            # A dataset's own trace may leave out keys, and stays as it came.
+            return {"trace": json.dumps(trace)}
+    return {"trace": json.dumps(trace), "trace_id": row.get("trace_id") or trace.get("info", {}).get("trace_id")}
 
 
 Result = TypeVar("Result", bound=EvaluationResult)

@@ -9,6 +9,7 @@ from typing import Any, Literal
 from scorebox import _scorebox
 from scorebox._request import Step, describe_steps, keywords_as_json
 from scorebox._results import Calibration, Comparison, EvaluationResult, Upload, conclude
+from scorebox._worker import tracing
 
 #: A result, or a run's id (MLflow's too), name or folder.
 RunReference = EvaluationResult | str | os.PathLike[str]
@@ -31,6 +32,7 @@ def resume(
     scorers: Sequence[Step] = (),
     predict_fn: Step | None = None,
     *,
+    user: Step | None = None,
     errors: bool = False,
     trust: bool = False,
     mlflow: bool = True,
@@ -46,6 +48,7 @@ def resume(
         run: The run to go on with.
         scorers: Those that `evaluate` was given, if any ran in this process. SPECs among them are not read again.
         predict_fn: The same for the app.
+        user: The same for a simulated user.
         errors: Also repeat the calls that ended in an error.
         trust: Act on the grants, commands, limits and dataset of a run that was started elsewhere.
         mlflow: With False, nothing is logged.
@@ -65,8 +68,9 @@ def resume(
         max_calls=max_calls,
         max_tokens=max_tokens,
     )
-    functions = describe_steps(scorers, predict_fn).functions
-    return conclude(EvaluationResult(_scorebox.resume(name_of(run), keywords, functions)))
+    functions = describe_steps(scorers, predict_fn, user).functions
+    with tracing.autologging(callable(predict_fn)):
+        return conclude(EvaluationResult(_scorebox.resume(name_of(run), keywords, functions)))
 
 
 def report(

@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Any
 from scorebox._evaluate import plain_options
 from scorebox._request import Step, make_request
 from scorebox._results import FEEDBACK_COLUMNS, ROW_COLUMNS, EvaluationResult, conclude
+from scorebox._worker import tracing
 from scorebox.errors import DataError, UsageError
 
 if TYPE_CHECKING:
@@ -111,7 +112,8 @@ def _score_partition(
             Path(path).write_bytes(plugins[source])
         request = make_request(scorers, predict_fn, suite, files=files, store=os.path.join(scratch, "store"))
         request.plugins()
-        run = request.run(pyarrow.RecordBatchReader.from_batches(first.schema, itertools.chain([first], batches)))
+        with tracing.autologging(callable(predict_fn)):
+            run = request.run(pyarrow.RecordBatchReader.from_batches(first.schema, itertools.chain([first], batches)))
         result = conclude(EvaluationResult(run))
         lines = run.rows(False).splitlines()
         for start in range(0, len(lines), _BATCH_ROWS):

@@ -48,12 +48,17 @@ def make_trace(normalised: dict[str, Any]) -> Any:
     trace = Trace.from_normalised(normalised)
     if is_stand_in():
         return trace
+    return importlib.import_module("mlflow.entities").Trace.from_dict(as_mlflow_dict(trace))
+
+
+def as_mlflow_dict(trace: Trace) -> dict[str, Any]:
+    """`trace` with all that MLflow's own class needs to read it."""
     stored = trace.to_dict()
     nowhere = {"type": "MLFLOW_EXPERIMENT", "mlflow_experiment": {"experiment_id": "0"}}
     stored["info"].setdefault("trace_location", nowhere)
     for span in stored["data"]["spans"]:
         span["attributes"]["mlflow.traceRequestId"] = f'"{trace.trace_id}"'
-    return importlib.import_module("mlflow.entities").Trace.from_dict(stored)
+    return stored
 
 
 def standing_for(scorer: Any) -> dict[str, Any] | None:
