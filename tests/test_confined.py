@@ -7,7 +7,7 @@ import textwrap
 
 import pytest
 from conftest import ROOT
-from mock_model import MockServer
+from mock_model import MockServer, Reply
 from python_support import run_file, values_of, wheel
 
 ROW = {"outputs": "Paris, 2024-03-01", "expectations": {"expected_response": "Paris"}}
@@ -185,12 +185,14 @@ def test_an_adapter_a_conversation_and_an_aggregation(scorebox):
 
 CLIENTS = {
     "scorebox.chat": "scorebox.chat(outputs).content",
-    "completions": "OpenAI().chat.completions.create(model='gpt-test', messages=said(outputs)).choices[0].message.content",
+    "completions": "OpenAI().chat.completions.create(model='gpt-test', messages=said(outputs))"
+    ".choices[0].message.content",
     "a stream": "''.join(part.choices[0].delta.content for part in OpenAI().chat.completions.create("
     "model='gpt-test', messages=said(outputs), stream=True))",
     "async": "asyncio.run(AsyncOpenAI().chat.completions.create(model='gpt-test', messages=said(outputs)))"
     ".choices[0].message.content",
-    "responses": "OpenAI(api_key=os.environ['OPENAI_API_KEY']).responses.create(model='gpt-test', input=outputs).output_text",
+    "responses": "OpenAI(api_key=os.environ['OPENAI_API_KEY']).responses.create(model='gpt-test', input=outputs)"
+    ".output_text",
 }
 
 
@@ -243,7 +245,7 @@ def test_a_stock_client_is_under_the_rows_budget_and_gets_a_structured_reply(sco
 
 @pytest.fixture
 def server():
-    with MockServer(lambda request: "pong") as server:
+    with MockServer(lambda request: Reply(body=b"pong")) as server:
         yield server
 
 
@@ -261,6 +263,6 @@ def test_python_confines_a_file_on_its_own_interpreter(scorebox, script):
     facts = script("""
         import scorebox
         result = scorebox.evaluate([{"outputs": "abc"}], ["s.py"])
-        report(confined=result.confined, metrics=result.metrics, one=scorebox.load("s.py")(outputs="ab").value)
+        report(confined=result.confined, metrics=result.metrics, one=scorebox.load("s.py")[0](outputs="ab").value)
     """)
     assert facts == {"confined": ["f"], "metrics": {"f/mean": 3}, "one": 2}

@@ -33,7 +33,7 @@ def test_a_good_scorer_passes_and_its_fuel_and_memory_are_reported(scorebox):
     ("body", "expect", "check"),
     [
         ("return len(outputs)", 4, "case on line 1"),
-        ("calls.append(1); return len(calls)", 1, "carries no state between rows"),
+        ("vars(list)['append'](globals()['calls'], 1); return len(calls)", 1, "carries no state between rows"),
         ("return sum(1 for a in outputs for b in outputs)", 9, "survives a 10 KB answer"),
     ],
 )

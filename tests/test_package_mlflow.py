@@ -92,13 +92,14 @@ def test_a_database_an_active_run_and_data_from_mlflow(script):
         @scorer
         def root_agrees(trace, expected_response): return trace.data.spans[0].outputs == expected_response
         rows = [{"inputs": {"q": q}, "outputs": q, "expectations": {"expected_response": "a"}} for q in "ab"]
-        scorebox.evaluate(rows, [root_agrees])
+        agrees = scorer(name="agrees")(lambda outputs: outputs == "a")
+        scorebox.evaluate(rows, [agrees])
         report(before=sorted(set(os.listdir()) - {"__pycache__"}))
 
         mlflow.set_tracking_uri("sqlite:///runs.db")
         experiment = mlflow.set_experiment("support").experiment_id
         with mlflow.start_run() as active:
-            inside = scorebox.evaluate(rows, ["exact_match", root_agrees])
+            inside = scorebox.evaluate(rows, ["exact_match", agrees])
             run = mlflow.get_run(inside.run_id)
             report(same=inside.run_id == active.info.run_id, status=run.info.status, metrics=run.data.metrics)
 
@@ -123,7 +124,7 @@ def test_a_database_an_active_run_and_data_from_mlflow(script):
         "before": [".scorebox", "script.py"],
         "same": True,
         "status": "RUNNING",
-        "metrics": {"exact_match/mean": 0.5, "root_agrees/mean": 0.5},
+        "metrics": {"exact_match/mean": 0.5, "agrees/mean": 0.5},
         "own": ["FINISHED", True, "gold"],
         "spans": [["app", "step"]] * 2,
         "means": [{"root_agrees/mean": 0.5}] * 4,

@@ -8,7 +8,7 @@ from conftest import ROOT
 COMMAND_LINE_ONLY = [
     "host/cli/",
     "host/analysis/src/gate/promotion.rs",
-    *(f"host/engine/src/workflows/{name}" for name in ("datasets", "inspect", "optimize", "prompts", "verify")),
+    *(f"host/engine/src/workflows/{name}" for name in ("datasets", "inspect", "optimize", "prompts", "test", "verify")),
 ]
 #: Texts that are no advice to the caller, or that only a command gives.
 EXCEPTIONS = [

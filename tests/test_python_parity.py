@@ -1,8 +1,9 @@
-"""The same scorer files give the same values and metrics at each level of trust as under the real MLflow and pydantic."""
+"""A scorer file gives the same values and metrics at each level of trust as under the real MLflow and pydantic."""
 
 import json
 import os
 import random
+import shutil
 import subprocess
 import sys
 
@@ -55,6 +56,7 @@ def spec_at(level, scorebox, source, name="scorers"):
 
 def run_ours(scorebox, mlflow_runs, module, level):
     data, theirs = mlflow_runs[module]
+    shutil.copytree(FILES / "house", scorebox.folder / "house")
     spec = spec_at(level, scorebox, (FILES / f"{module}.py").read_text())
     summary = scorebox.json("run", data, "-s", spec, "--max-errors", "100%")
     assert [name for name in ("confined", "unsandboxed") if summary[name]] == [level] * (level != "sandboxed")
@@ -113,9 +115,12 @@ def app(inputs, tags, a): return f"{sorted(inputs)} {tags} {a}"
 
 
 def test_every_level_binds_by_one_rule(scorebox, level):
-    scorebox.write("data.jsonl", [{"inputs": {"a": 1, "b": 2}, "outputs": "x", "tags": {"t": "u"}}])
+    untraced = {"inputs": {"a": 1, "b": 2}, "outputs": "x", "tags": {"t": "u"}}
+    trace = json.loads((FIXTURES / "mlflow/traces-rag.jsonl").read_text().split("\n")[0])
+    scorebox.write("data.jsonl", [untraced, untraced | {"trace": trace}])
     scorebox("run", "data.jsonl", "-s", spec_at(level, scorebox, ONE_RULE), exit=3)
-    [row] = scorebox.rows()
+    row, traced = scorebox.rows()
+    assert "quick/value" in traced
     assert [row[f"{name}/value"] for name in ("decimal", "fraction", "good", "unread")] == [0.5, 0.25, 1, "x"]
     assert (row["bad/error_code"], row["quick/error_code"]) == ("INVALID_SCORER_VALUE", "MISSING_FIELD")
     scorebox("run", "data.jsonl", "--predict", spec_at(level, scorebox, ONE_RULE, "app"))
@@ -158,7 +163,8 @@ def test_a_scorer_in_the_callers_process_gets_the_object_that_the_app_returned(s
         class Reply:
             text: str
         def text(outputs): return outputs["messages"][0].text
-        result = scorebox.evaluate([{"inputs": {"n": n}} for n in range(50)], [text], lambda n: {"messages": [Reply(str(n))]})
+        rows = [{"inputs": {"n": n}} for n in range(50)]
+        result = scorebox.evaluate(rows, [text], lambda n: {"messages": [Reply(str(n))]})
         report(texts=list(result.result_df["text/value"]), stored=result.result_df["outputs"][3])
     """)
     assert facts == {"texts": [str(n) for n in range(50)], "stored": {"messages": [{"text": "3"}]}}

@@ -254,6 +254,10 @@ LAYOUTS = {
     "the current folder": ({"myapp/__init__.py": "", "myapp/rules.py": "N = 7"}, "from myapp.rules import N"),
     "src": ({"src/myapp/__init__.py": "", "src/myapp/rules.py": "N = 7"}, "from myapp.rules import N"),
     "src as a package": ({"src/rules.py": "from .base import N", "src/base.py": "N = 7"}, "from src.rules import N"),
+    "a project within it": (
+        {"pyproject.toml": "", "core/pyproject.toml": "", "core/src/my_core/__init__.py": "N = 7"},
+        "from my_core import N",
+    ),
     "a loose module": ({"pyproject.toml": "", "config.py": "N = 7"}, "from config import N"),
     "sys.path": (
         {"pyproject.toml": "", "evals/shared.py": "N = 7"},

@@ -63,10 +63,12 @@ def stateful(scorebox):
     ]
 
 
-def test_results_are_the_same_with_any_workers_and_after_kills(scorebox, stateful):
+@pytest.mark.parametrize(("isolation", "most_seen"), [("", 20_000), ('(isolation="chunk")', 1024)])
+def test_results_are_the_same_with_any_workers_and_after_kills(scorebox, stateful, isolation, most_seen):
+    stateful[2] += isolation
     one = scorebox.json("run", *stateful, "--jobs", 1)
     expected = scorebox.rows()
-    assert max(row["position/value"] for row in expected) == 1024
+    assert max(row["position/value"] for row in expected) == most_seen
     assert len({row["dice/value"] for row in expected}) == len(expected)
     eight = scorebox.json("run", *stateful, "--jobs", 8)
     assert (scorebox.rows(), eight["metrics"], eight["feedback"]) == (expected, one["metrics"], one["feedback"])

@@ -161,7 +161,7 @@ def test_a_file_that_is_no_plugin_is_refused_before_the_run(scorebox, hostile):
         "not a component that scorebox can run": b"\0asm\x0d\0\x01\0\x01\x02\xff\xff",
         "cut short": hostile.read_bytes()[:5000],
         ".cwasm": next((scorebox.folder / "cache").rglob("*.cwasm")).read_bytes(),
-        "64 MiB": hostile.read_bytes().ljust((64 << 20) + 1, b"\0"),
+        "128 MiB": hostile.read_bytes().ljust((128 << 20) + 1, b"\0"),
     }
     data = scorebox.write("rows.jsonl", [{"outputs": "behave"}])
     for cause, content in files.items():

@@ -62,7 +62,12 @@ def test_shards_draw_the_random_numbers_of_the_whole_run(scorebox, file, source)
 @pytest.mark.parametrize("shards", [2, 7])
 def test_an_untouched_merge_verifies_whatever_its_scorers_remember(scorebox, shards):
     clock = "import time\n@scorer\ndef now(outputs):\n    return time.time()"
-    run = ["run", questions(scorebox, 150), "-s", scorebox.write("stateful.py", STATEFUL + clock)]
+    run = [
+        "run",
+        questions(scorebox, 150),
+        "-s",
+        scorebox.write("stateful.py", STATEFUL + clock) + '(isolation="chunk")',
+    ]
     scorebox("merge", *[scorebox.json(*run, "--shard", f"{n + 1}/{shards}")["run_id"] for n in range(shards)])
     assert max(outcomes(scorebox, "position")) > 3
     assert scorebox.json("verify")["calls"] == 3 * 150

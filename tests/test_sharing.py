@@ -172,7 +172,7 @@ def manifest_of(size):
 
 
 def too_much():
-    return Reply(body=(bytes(1 << 20) for _ in range(100)))
+    return Reply(body=(bytes(1 << 20) for _ in range(150)))
 
 
 @pytest.mark.parametrize(

@@ -15,6 +15,7 @@ from groups.scripts import SPECS as PYTHON_SCORERS
 
 AT_MOST = 2
 TURNS = 4
+PAIRS = 5
 APP = ROOT / "benches" / "peers" / "replaying_app.py"
 SAME_WORK = """
 from scorebox import scorer
@@ -70,7 +71,10 @@ def on_predictions(
     require_same(stored, on_file)
     yield longer(f"{name} on `run:RUN`, {data.rows:,} rows", stored, "On a file", on_file, AT_MOST)
 
-    alone, live = bench.median(predict), bench.median(lambda: run_once(data, scorers, *app))
+    # A difference of two long runs is noisy, so they take turns, and the median is that of the differences.
+    once = replace(bench, repeats=1)
+    pairs = [(once.median(predict), once.median(lambda: run_once(data, scorers, *app))) for _ in range(PAIRS)]
+    alone, live = sorted(pairs, key=lambda pair: pair[1].seconds - pair[0].seconds)[PAIRS // 2]
     require_same(live, on_file)
     added = replace(live, seconds=max(live.seconds - alone.seconds, 0))
     work = f"{name} with `--predict`, less the {alone.seconds:.1f} s without scorers"

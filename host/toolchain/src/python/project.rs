@@ -19,6 +19,19 @@ pub(super) fn is_marked(folder: &Path) -> bool {
     MARKERS.iter().any(|marker| folder.join(marker).exists())
 }
 
+/// The folders with the packages of the projects that `project` holds, which their users install with `pip install -e`.
+pub(super) fn member_roots(project: &Path) -> Vec<PathBuf> {
+    let folders_in =
+        |folder: PathBuf| std::fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.path());
+    let is_member = |folder: &PathBuf| folder.join("pyproject.toml").is_file() && !folder.join(".git").exists();
+    let members =
+        ["", "libs", "packages"].into_iter().flat_map(|name| folders_in(project.join(name))).filter(is_member);
+    let is_real = |root: &PathBuf| root.canonicalize().is_ok_and(|real| real == *root);
+    let mut roots = Vec::from_iter(members.flat_map(|member| [member.join("src"), member]).filter(is_real));
+    roots.sort();
+    roots
+}
+
 /// What a `pyproject.toml` says, as far as it can be read: it is not ours to refuse.
 #[derive(Default)]
 pub(super) struct Pyproject {

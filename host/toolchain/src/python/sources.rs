@@ -8,7 +8,7 @@ use walkdir::WalkDir;
 
 use super::archive::{Archive, guest_path};
 use super::imports::{Import, scan};
-use super::project::{Pyproject, is_marked, project_of};
+use super::project::{Pyproject, is_marked, member_roots, project_of};
 use super::script::{ROOT, Settings};
 use crate::Error;
 
@@ -24,6 +24,8 @@ pub(super) struct Sources {
     project: Option<PathBuf>,
     /// The folders of the project, beside `folder`, from which a module is imported.
     roots: BTreeSet<PathBuf>,
+    /// Where the smaller projects within it have their packages.
+    member_roots: Vec<PathBuf>,
     files: BTreeSet<PathBuf>,
     /// The text of the entry file.
     pub(super) text: String,
@@ -39,10 +41,12 @@ impl Sources {
         let entry = fs_err::canonicalize(source)?;
         let folder = entry.parent().unwrap_or(&entry).to_owned();
         let packages = folder.ancestors().take_while(|folder| folder.join("__init__.py").is_file());
+        let project = project_of(&folder);
         let mut sources = Self {
             package: packages.last().unwrap_or(&folder).to_owned(),
             uses_package: false,
-            project: project_of(&folder),
+            member_roots: project.as_deref().map(member_roots).unwrap_or_default(),
+            project,
             roots: BTreeSet::new(),
             files: BTreeSet::from([entry.clone()]),
             text: read_text(&entry)?,
@@ -85,7 +89,10 @@ impl Sources {
         if self.is_in_package(&names) {
             return Some(self.in_package(&self.package.clone(), &names[1..]));
         }
-        let Some(root) = self.import_roots().into_iter().find(|root| self.offers(root, &names)) else {
+        let in_project = self.import_roots().into_iter().find(|root| self.offers(root, &names));
+        let is_packaged =
+            |root: &&PathBuf| names.first().is_some_and(|first| root.join(first).join("__init__.py").is_file());
+        let Some(root) = in_project.or_else(|| self.member_roots.iter().find(is_packaged).cloned()) else {
             if !self.foreign.contains(&import.module) {
                 self.foreign.push(import.module.clone());
             }

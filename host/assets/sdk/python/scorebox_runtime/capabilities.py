@@ -34,7 +34,7 @@ def of(reachable: list[object]) -> dict[str, Any]:
     origins: set[str] = set()
     for value in objects:
         if declared := reach.attributes(value).get("__scorebox_uses__"):
-            llm |= declared["llm"]
+            llm |= declared["llm"] and not _makes_judge(value)
             read |= declared["read"]
             origins.update(declared["http"])
     return {

@@ -57,6 +57,8 @@ def _names_run_on_import(module: ModuleType) -> set[str]:
 
 def _makes_scorers(function: Any) -> bool:
     nodes = syntax.body_of(inspect.unwrap(function))
+    if str(inspect.signature(function).return_annotation) in ("list[str]", "str", "<class 'str'>"):
+        return False
     if not any(isinstance(node, ast.Return) and node.value for node in nodes):
         return False
     lacks.of(function)
