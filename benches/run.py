@@ -21,6 +21,7 @@ GROUPS = {
     "shapes": "Other shapes of data",
     "metrics": "Text metrics, on one core",
     "formats": "File formats",
+    "transcripts": "Transcripts and long rows",
     "traces": "Traces, on one core",
     "scripts": "Python scorers in the sandbox",
     "predictions": "Predictions and conversations",

@@ -29,6 +29,20 @@ REPLIES = [
     '<think>{"result": "yes"}</think> Here {it} is: {"result": " No "}',
     "It misses the point.\n**Verdict:** no",
 ]
+CALL = {"id": "c", "function": {"name": "f", "arguments": '{"x": 1}'}}
+CHATS = [
+    [{"role": "user", "content": "q"}, {"role": "assistant", "tool_calls": [CALL]}, {"role": "tool", "content": "r"}],
+    [{"from": "human", "value": "q"}, {"from": "gpt", "value": '<tool_call>{"name": "f"}</tool_call> a'}],
+    [{"role": "user", "content": [{"type": "tool_result", "tool_use_id": "c", "content": "r"}, {"text": "q"}]}],
+    [{"role": "assistant", "content": "a", "context": ["d"], "tools_called": [{"name": "f", "output": 1}]}],
+]
+OTHER_TOOLS = {
+    "azure.jsonl": json.dumps({"query": CHATS[0], "response": CHATS[3], "context": "d", "tool_calls": [CALL]}),
+    "ragas.csv": f'user_input,retrieved_contexts\n"{CHATS[2]}","[\'a\\xe9\' array([1.], dtype=x)]"\n',
+    "promptfoo.csv": 'city,__expected1,__expected2\nOslo,"not-contains-any: a,b",similar(0.8): c\n',
+    "promptfoo.json": json.dumps({"results": {"results": [{"vars": {"a": 1}, "assert": [{"type": "equals"}]}]}}),
+    "quotes.tsv": 'question\toutput\n"a" b\tc\n"d\te"\n',
+}
 REPLY_PIECES = [*'{}[]"\\:*., \nİé😀\0', "", "<think>", "result", "grade", "no", "\\ud83d", '{"a":' * 200]
 
 
@@ -47,6 +61,17 @@ def files(place: Place, texts: list[str]) -> list[Path]:
 def fuzz_text(place: Place) -> str:
     targets = [("spec", 200_000, SPECS), ("gate", 300_000, GATES), ("suite", 100_000, [SUITE])]
     return "; ".join(fuzz(place, target, count, files(place, texts)) for target, count, texts in targets)
+
+
+def fuzz_rows(place: Place) -> str:
+    import pyarrow.feather
+
+    texts = OTHER_TOOLS | {f"chat-{n}.jsonl": json.dumps({"conversations": chat}) for n, chat in enumerate(CHATS)}
+    samples = [place.folder / place.write(name, text) for name, text in texts.items()]
+    table = pyarrow.table({"outputs": ["a", None], "documents": [["b"], []]})
+    pyarrow.feather.write_feather(table, place.folder / "table.arrow")
+    packed = [place.folder / "table.arrow", *sorted((ROOT / "host" / "data" / "tests" / "all").glob("sample.*"))]
+    return f"{fuzz(place, 'file', 50_000, samples)}; {fuzz(place, 'file', 10_000, packed)}"
 
 
 def fuzz_traces(place: Place) -> str:

@@ -26,6 +26,7 @@ SCENARIOS = {
         limits.limits,
         folders.hostile_folders,
         fuzz.fuzz_text,
+        fuzz.fuzz_rows,
         fuzz.fuzz_traces,
         fuzz.fuzz_folders,
         fuzz.fuzz_replies,

@@ -1,4 +1,3 @@
-use crate::error::Place;
 use crate::record::Record;
 
 /// Consecutive unparsed records, which a [`Mapper`] turns into rows.
@@ -13,10 +12,7 @@ impl Batch {
 
     /// The line, or in a table the row, that each record starts on, counted from 1.
     pub fn places(&self) -> impl Iterator<Item = u64> {
-        self.0.iter().map(|record| {
-            let (Place::Line(number) | Place::Row(number)) = record.place;
-            number
-        })
+        self.0.iter().map(|record| record.place.number())
     }
 
     /// The size of the records together.

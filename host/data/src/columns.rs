@@ -15,11 +15,24 @@ pub enum Part {
     Outputs,
     Expectations,
     Tags,
+    Messages,
+    Documents,
+    ToolCalls,
     Trace,
 }
 
 impl Part {
-    const ALL: [Self; 6] = [Self::Id, Self::Inputs, Self::Outputs, Self::Expectations, Self::Tags, Self::Trace];
+    const ALL: [Self; 9] = [
+        Self::Id,
+        Self::Inputs,
+        Self::Outputs,
+        Self::Expectations,
+        Self::Tags,
+        Self::Messages,
+        Self::Documents,
+        Self::ToolCalls,
+        Self::Trace,
+    ];
 
     pub fn name(self) -> &'static str {
         match self {
@@ -28,6 +41,9 @@ impl Part {
             Self::Outputs => "outputs",
             Self::Expectations => "expectations",
             Self::Tags => "tags",
+            Self::Messages => "messages",
+            Self::Documents => "documents",
+            Self::ToolCalls => "tool_calls",
             Self::Trace => "trace",
         }
     }
@@ -68,6 +84,12 @@ pub struct Target {
 impl Target {
     pub fn new(part: Part, key: Option<&str>) -> Self {
         Self { part, key: key.map(str::to_owned) }
+    }
+
+    /// The place that one of our own tables names, such as `inputs.question`.
+    pub fn of_place(place: &str) -> Self {
+        let (part, key) = place.split_once('.').map_or((place, None), |(part, key)| (part, Some(key)));
+        Self::new(Part::named(part).expect("the table names a part"), key)
     }
 
     /// Where a column of this name belongs, and its rank among rivals: the lowest wins.

@@ -99,6 +99,9 @@ pub(crate) fn value_at<'r>(row: &'r Row<'_>, target: &Target) -> Option<&'r str>
     match target.part {
         Part::Id => within(&row.id),
         Part::Outputs => within(&row.outputs),
+        Part::Messages => within(&row.messages),
+        Part::Documents => within(&row.documents),
+        Part::ToolCalls => within(&row.tool_calls),
         Part::Trace => within(&row.trace),
         Part::Inputs => field_at(&row.inputs, key),
         Part::Expectations => field_at(&row.expectations, key),

@@ -19,6 +19,23 @@ pub struct Error {
 pub(crate) enum Place {
     Line(u64),
     Row(u64),
+    /// A line or a row in one of several files, which is known by its index.
+    InShard {
+        shard: u32,
+        is_line: bool,
+        number: u64,
+    },
+}
+
+impl Place {
+    pub(crate) fn number(self) -> u64 {
+        let (Self::Line(number) | Self::Row(number) | Self::InShard { number, .. }) = self;
+        number
+    }
+
+    pub(crate) fn in_shard(self, shard: usize) -> Self {
+        Self::InShard { shard: shard as u32, is_line: matches!(self, Self::Line(_)), number: self.number() }
+    }
 }
 
 impl Error {
@@ -36,10 +53,23 @@ impl Error {
         Self { place: self.place.or(Some(place)), ..self }
     }
 
+    /// Adds the file, unless one is known.
     pub(crate) fn in_file(self, file: &str) -> Self {
         // An error of the file system names the path itself.
         let named = self.cause.contains(&format!("`{file}`")) && self.place.is_none();
-        Self { file: (!named).then(|| file.to_owned()), ..self }
+        Self { file: self.file.or_else(|| (!named).then(|| file.to_owned())), ..self }
+    }
+
+    /// Adds the file that its place is in, if that is one of `shards`.
+    pub(crate) fn in_shards(self, shards: &[String]) -> Self {
+        match self.place {
+            Some(Place::InShard { shard, .. }) => self.in_file(&shards[shard as usize]),
+            _ => self,
+        }
+    }
+
+    pub(crate) fn changed() -> Self {
+        Self::new("the file changed while it was being read; run again once it is complete")
     }
 
     pub(crate) fn too_large() -> Self {
@@ -67,10 +97,10 @@ impl Error {
         };
         let message = error.to_string();
         let cause = message.rsplit_once(" at line ").map_or(message.as_str(), |(cause, _)| cause);
-        let place = match place {
-            Place::Line(first) => Place::Line(first + error.line().saturating_sub(1) as u64),
-            row => row,
-        };
+        let mut place = place;
+        if let Place::Line(number) | Place::InShard { is_line: true, number, .. } = &mut place {
+            *number += error.line().saturating_sub(1) as u64;
+        }
         Self::new(format!("invalid JSON at column {} ({cause}); {fix}", error.column())).at(place)
     }
 
@@ -92,8 +122,8 @@ impl From<io::Error> for Error {
 impl fmt::Display for Place {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
-            Self::Line(number) => write!(formatter, "line {number}"),
-            Self::Row(number) => write!(formatter, "row {number}"),
+            Self::Line(number) | Self::InShard { is_line: true, number, .. } => write!(formatter, "line {number}"),
+            Self::Row(number) | Self::InShard { number, .. } => write!(formatter, "row {number}"),
         }
     }
 }

@@ -10,16 +10,19 @@ mod batch;
 mod choose;
 mod columns;
 mod condition;
+mod dialects;
 mod error;
 pub mod export;
 mod formats;
 mod formula_guard;
+mod literal;
 mod mapper;
 mod origin;
 mod raw;
 mod reader;
 mod record;
 mod trace;
+mod transcript;
 mod view;
 
 pub use batch::Batch;
@@ -29,7 +32,11 @@ pub use mapper::{Mapper, complete_from_trace};
 pub use origin::Origin;
 pub use reader::{Options, Reader, open};
 pub use trace::{TraceUsage, parse_trace, trace_of, trace_usage};
-pub use view::{OwnedArguments, Selector, SessionView, View, answer_text, session_of};
+pub use transcript::{Call, Message, Role, read_messages};
+pub use view::{
+    ConversationId, OwnedArguments, Selector, SessionView, View, answer_text, conversation_of, session_of,
+    with_exchange,
+};
 
 /// The most bytes in one row, or in one JSON or YAML document that is not a list of rows.
 pub const MAX_ROW_BYTES: usize = 64 << 20;

@@ -5,7 +5,7 @@ use arrow_array::RecordBatchReader;
 
 /// Where a dataset comes from.
 pub enum Origin {
-    /// A file, whose extension names its format.
+    /// A file, whose extension names its format; or a folder or a pattern of such files.
     Path(PathBuf),
     /// JSON Lines or a JSON list on standard input.
     Stdin,

@@ -5,10 +5,16 @@ use std::borrow::Cow;
 use scorebox_model::Json;
 pub use scorebox_syntax::json::{Key, Object, items};
 use scorebox_syntax::path;
+use serde_json::value::RawValue;
 
 /// The first of `names` that holds a string in `object`.
 pub fn first_string<'a>(object: &Object<'a>, names: &[&str]) -> Option<Cow<'a, str>> {
     names.iter().find_map(|name| string(object.get(name)?))
+}
+
+/// The value under the first of `names` that `object` has.
+pub fn first<'a>(object: &Object<'a>, names: &[&str]) -> Option<&'a RawValue> {
+    names.iter().find_map(|name| object.raw(name))
 }
 
 /// The text of a string.

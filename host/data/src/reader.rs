@@ -5,7 +5,7 @@ use indexmap::IndexMap;
 use crate::batch::Batch;
 use crate::choose::{self, FirstRows};
 use crate::error::Error;
-use crate::formats::{self, Extent, Records, Stamp};
+use crate::formats::{self, Extent, Records, Source, Stamp};
 use crate::mapper::{Mapper, Picks};
 use crate::origin::Origin;
 use crate::record::{Record, take};
@@ -55,11 +55,18 @@ pub fn open(origin: Origin, options: &Options) -> Result<(Reader, Mapper), Error
         Origin::Stream { name, .. } => name.clone(),
         Origin::Arrow(_) => "the table".to_owned(),
     };
-    open_named(origin, &name, picks, options).map_err(|error| error.in_file(&name))
+    let (source, stamp) = formats::open(origin, &picks).map_err(|error| error.in_file(&name))?;
+    let shards = source.layout.shards.clone();
+    read_head(source, stamp, &name, picks, options).map_err(|error| error.in_shards(&shards).in_file(&name))
 }
 
-fn open_named(origin: Origin, name: &str, picks: Picks, options: &Options) -> Result<(Reader, Mapper), Error> {
-    let (source, stamp) = formats::open(origin, &picks)?;
+fn read_head(
+    source: Source,
+    stamp: Option<Stamp>,
+    name: &str,
+    picks: Picks,
+    options: &Options,
+) -> Result<(Reader, Mapper), Error> {
     let mut records: Records = Box::new(source.records.fuse());
     if let Some(limit) = options.limit.map(count) {
         let first = take(&mut records, HEAD_ROWS.min(limit), HEAD_BYTES)?;
@@ -98,8 +105,7 @@ impl Reader {
         if !records.as_ref().is_ok_and(|records| !records.is_empty())
             && self.stamp.as_ref().is_some_and(Stamp::is_stale)
         {
-            let cause = "the file changed while it was being read; run again once it is complete";
-            return Err(Error::new(cause).in_file(&self.name));
+            return Err(Error::changed().in_file(&self.name));
         }
         let records = records.map_err(|error| error.in_file(&self.name))?;
         self.delivered += records.len() as u64;

@@ -10,12 +10,12 @@ use serde::Deserializer;
 use serde::de::{MapAccess, Visitor};
 use serde_json::value::RawValue;
 
-use crate::MAX_COLUMNS;
 use crate::arrow_slice::Slice;
 use crate::columns::EXPORT_MARK;
 use crate::error::{Error, Place};
 use crate::formula_guard::unguarded;
-use crate::raw::Key;
+use crate::raw::{self, Key};
+use crate::{MAX_COLUMNS, literal};
 
 /// One unparsed row.
 pub struct Record {
@@ -134,6 +134,25 @@ pub fn take(
 }
 
 impl Cell<'_> {
+    /// The list or object that this is, or that its text spells.
+    pub fn structure(&self) -> Option<Json<'_>> {
+        match (self, self.as_str()) {
+            (_, Some(text)) => literal::parse(&text),
+            (Self::Object(fields), _) => Some(Json::of(fields)),
+            (Self::Json(json), _) if json.get().starts_with(['[', '{']) => Some(json.borrowed()),
+            _ => None,
+        }
+    }
+
+    /// What is at `path`, which may be empty.
+    pub fn within(&self, path: &str) -> Option<Self> {
+        if path.is_empty() {
+            return Some(self.clone());
+        }
+        let whole = self.structure()?;
+        Some(Self::Json(Json::parse(raw::at(whole.get(), path)?).ok()?.into_owned()))
+    }
+
     /// The text of a sheet's cell or of a JSON string.
     pub fn as_str(&self) -> Option<Cow<'_, str>> {
         match self {

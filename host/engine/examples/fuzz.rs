@@ -1,6 +1,7 @@
 //! A seeded mutation fuzzer for the parsers of scorebox. It is not guided by coverage. `stress/run.py` drives it.
 //!
-//! `fuzz TARGET CASES SEED SAMPLE…`, where each sample is a file, or for `folder` a run folder.
+//! `fuzz TARGET CASES SEED SAMPLE…`, where each sample is a file, or for `folder` a run folder. The target
+//! `file` reads each case in the format that its sample's name gives.
 
 use std::io::{Cursor, sink};
 use std::panic::{AssertUnwindSafe, catch_unwind};
@@ -10,7 +11,7 @@ use std::time::{Duration, Instant};
 use anyhow::{Result, bail, ensure};
 use fastrand::Rng;
 use scorebox_analysis::{Filter, Gate, Rows, compare, markdown_report, summarize, write_html_report};
-use scorebox_data::{Options, Origin, Selector, View, export};
+use scorebox_data::{Options, Origin, Selector, SessionView, View, export};
 use scorebox_model::Need;
 use scorebox_store::Run;
 use scorebox_suite::{GrantFlag, Spec, SuiteFile};
@@ -19,7 +20,7 @@ use serde_json::{Value, json};
 const SLOW: Duration = Duration::from_secs(10);
 const PIECES: &str = "( ) [ ] { } \" ' ` \\ # = , : . / - * % \n \r \0 é İ 😀 \\ud83d \\u0000 nan inf 1e999 -1 0 null \
                       18446744073709551615 9223372036854775807 >= and limits tags. no_regression";
-const DERIVED: &str = "answer output_text input_text trace retrievals tool_calls tools trace_summary";
+const DERIVED: &str = "inputs answer output_text input_text trace retrievals tool_calls tools trace_summary turns";
 
 fn main() -> Result<()> {
     let arguments: Vec<String> = std::env::args().collect();
@@ -61,7 +62,12 @@ fn parse(target: &str, input: &[u8], sample: &Path, scratch: &Path) -> Result<()
             fs_err::write(scratch.join("suite.toml"), input)?;
             SuiteFile::read(&scratch.join("suite.toml"))?;
         }
-        "trace" => read_rows(input)?,
+        "trace" => read_rows(Origin::Stream { name: "case".into(), reader: Box::new(Cursor::new(input.to_vec())) })?,
+        "file" => {
+            let file = scratch.join(sample.file_name().expect("a sample is a file"));
+            fs_err::write(&file, input)?;
+            read_rows(Origin::Path(file))?;
+        }
         "folder" => read_run(&Run::open(scratch)?, &Run::open(sample)?)?,
         _ => bail!("there is no target {target}"),
     }
@@ -69,17 +75,20 @@ fn parse(target: &str, input: &[u8], sample: &Path, scratch: &Path) -> Result<()
 }
 
 /// Reads a dataset, and derives from each row all that a scorer can ask for.
-fn read_rows(input: &[u8]) -> Result<()> {
+fn read_rows(origin: Origin) -> Result<()> {
     let needs: Vec<Need> = DERIVED
         .split(' ')
         .map(|field| Need { field: field.parse().expect("it is a field"), required: false })
         .collect();
-    let origin = Origin::Stream { name: "case".into(), reader: Box::new(Cursor::new(input.to_vec())) };
     let ((mut reader, mapper), selector) = (scorebox_data::open(origin, &Options::default())?, Selector::new(&needs));
     while let Some(batch) = reader.next_batch(16, 1 << 20)? {
         for index in 0..batch.len() {
             let row = mapper.row(&batch, index)?;
-            drop((scorebox_data::session_of(&row), View::new(&row, None).arguments(&selector)));
+            drop((scorebox_data::conversation_of(&row, 0), View::new(&row, None).arguments(&selector)));
+            drop((row.inputs_hash(), SessionView::new([&row], None).arguments(&selector)));
+            if let Some(messages) = &row.messages {
+                assert!(scorebox_data::read_messages(messages.get()).is_ok(), "stored messages read back");
+            }
         }
     }
     Ok(())

@@ -50,6 +50,7 @@ pub struct Records(Vec<String>);
 
 impl Records {
     fn push(&mut self, row: &Row<'_>) -> Result<()> {
+        let row = &*scorebox_data::with_exchange(row);
         if row.inputs.is_empty() {
             let place = self.0.len();
             return Err(Error::Usage(format!("row {place} has no inputs, which MLflow identifies a record by")));

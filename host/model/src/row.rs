@@ -1,6 +1,7 @@
 use std::sync::OnceLock;
 
 use serde::{Deserialize, Serialize};
+use xxhash_rust::xxh3::xxh3_64_with_seed;
 
 use crate::fields::{Fields, content_hash};
 use crate::{Json, Trace};
@@ -24,6 +25,15 @@ pub struct Row<'a> {
     /// Labels to slice by.
     #[serde(borrow, skip_serializing_if = "Fields::is_empty")]
     pub tags: Fields<'a>,
+    /// A whole conversation: a list of messages in OpenAI's chat form.
+    #[serde(borrow, skip_serializing_if = "Option::is_none")]
+    pub messages: Option<Json<'a>>,
+    /// A list of what the app retrieved, where no trace records that.
+    #[serde(borrow, skip_serializing_if = "Option::is_none")]
+    pub documents: Option<Json<'a>>,
+    /// A list of the tools that the app called, where no trace records that.
+    #[serde(borrow, skip_serializing_if = "Option::is_none")]
+    pub tool_calls: Option<Json<'a>>,
     /// The trace, in the format that it came in.
     #[serde(borrow, skip_serializing_if = "Option::is_none")]
     pub trace: Option<Json<'a>>,
@@ -52,9 +62,18 @@ impl<'a> Row<'a> {
             outputs: self.outputs.map(Json::into_owned),
             expectations: self.expectations.into_owned(),
             tags: self.tags.into_owned(),
+            messages: self.messages.map(Json::into_owned),
+            documents: self.documents.map(Json::into_owned),
+            tool_calls: self.tool_calls.map(Json::into_owned),
             trace: self.trace.map(Json::into_owned),
             normalised_trace: self.normalised_trace,
         }
+    }
+
+    /// Those of `messages`, `documents` and `tool_calls` that the row has, by name.
+    pub fn recordings(&self) -> impl Iterator<Item = (&'static str, &Json<'a>)> {
+        let parts = [("messages", &self.messages), ("documents", &self.documents), ("tool_calls", &self.tool_calls)];
+        parts.into_iter().filter_map(|(name, value)| Some((name, value.as_ref()?)))
     }
 
     /// A hash of the id. The id `7` of a JSON file and the id `"7"` of a CSV file hash alike.
@@ -63,9 +82,26 @@ impl<'a> Row<'a> {
     }
 
     /// A hash of the inputs that ignores key order, spacing and the way that strings are escaped.
+    ///
+    /// A conversation without inputs is known by what its user says, so that it pairs with another app's.
     pub fn inputs_hash(&self) -> u64 {
-        self.inputs.content_hash()
+        match &self.messages {
+            Some(messages) if self.inputs.is_empty() => hash_of_user(messages),
+            _ => self.inputs.content_hash(),
+        }
     }
+}
+
+fn hash_of_user(messages: &Json<'_>) -> u64 {
+    #[derive(Deserialize)]
+    struct Message<'a> {
+        role: &'a str,
+        #[serde(borrow)]
+        content: Option<Json<'a>>,
+    }
+    let messages: Vec<Message<'_>> = messages.to().unwrap_or_default();
+    let said = messages.into_iter().filter(|message| message.role == "user").filter_map(|message| message.content);
+    said.fold(0, |hash, content| xxh3_64_with_seed(&content_hash(&content).to_le_bytes(), hash))
 }
 
 #[cfg(test)]

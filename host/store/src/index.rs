@@ -165,6 +165,9 @@ impl Prediction {
         row.outputs = prediction.and_then(|prediction| owned(prediction.answer.as_ref().ok()?));
         row.trace = prediction.and_then(|prediction| owned(&prediction.trace));
         row.normalised_trace.take();
+        // These tell of the app that the dataset recorded, not of this one.
+        row.documents = None;
+        row.tool_calls = None;
     }
 }
 

@@ -15,7 +15,7 @@ impl RunRequest {
         let mut paths = vec![PathBuf::from(".env"), self.folder().join("scorebox.lock")];
         paths.extend(self.suite_file.clone());
         match &self.data {
-            Some(DataRef::File(path)) => paths.push(path.clone()),
+            Some(DataRef::File(path)) => paths.extend(dataset_files(path)),
             Some(DataRef::Stdin) => paths.push("/dev/stdin".into()),
             _ => {}
         }
@@ -27,6 +27,17 @@ impl RunRequest {
         }
         let files: IndexSet<String> = paths.iter().filter_map(|path| real_file(path)).collect();
         files.into_iter().collect()
+    }
+}
+
+/// A folder or a pattern stands for the files in it.
+fn dataset_files(path: &Path) -> Vec<PathBuf> {
+    if let Ok(entries) = fs_err::read_dir(path) {
+        return entries.flatten().map(|entry| entry.path()).collect();
+    }
+    match glob::glob(&path.to_string_lossy()) {
+        Ok(matches) if !path.exists() => matches.flatten().collect(),
+        _ => vec![path.to_owned()],
     }
 }
 

@@ -121,11 +121,13 @@ fn row(manifest: &Manifest, slot: Slot, evaluation: &Evaluation<'_>) -> Value {
     let row = &evaluation.row;
     // Tags are left whole, as slices are found by them.
     let tags = row.tags.iter().filter(|(_, value)| !value.is_null()).map(|(name, value)| (name, value.to_text()));
+    let mut inputs = fields(&row.inputs);
+    inputs.extend(row.recordings().map(|(name, value)| json!([name, text(value)])));
     json!({
         "row": slot.row,
         "repeat": (manifest.repeat > 1).then_some(slot.repeat),
         "id": row.id.as_ref().map(text),
-        "inputs": fields(&row.inputs),
+        "inputs": inputs,
         "expectations": fields(&row.expectations),
         "tags": Vec::from_iter(tags),
         "run": results(manifest, evaluation),
@@ -150,7 +152,7 @@ fn results(manifest: &Manifest, evaluation: &Evaluation<'_>) -> Value {
     let structured = evaluation.row.outputs.as_ref().filter(|outputs| outputs.get().starts_with(['{', '[']));
     let answer = structured.and_then(|outputs| answer_text(outputs, manifest.answer.as_deref()));
     json!({
-        "output": evaluation.row.outputs.as_ref().map(text),
+        "output": scorebox_data::with_exchange(&evaluation.row).outputs.as_ref().map(text),
         "answer": answer.as_deref().map(short),
         "scores": Vec::from_iter(scores),
         "spans": trace_of(&evaluation.row).ok().flatten().map(spans).unwrap_or_default(),

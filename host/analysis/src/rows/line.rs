@@ -54,6 +54,9 @@ pub fn write(
     line.field("outputs", &row.outputs);
     line.field("expectations", &row.expectations);
     line.field("tags", &row.tags);
+    for (name, value) in row.recordings() {
+        line.field(name, value);
+    }
     if with_trace {
         line.field("trace", &row.trace);
     }

@@ -120,7 +120,7 @@ impl<'a> Rows<'a> {
     }
 
     fn describe(&self, slot: Slot, evaluation: &Evaluation<'_>) -> String {
-        let row = &evaluation.row;
+        let row = scorebox_data::with_exchange(&evaluation.row);
         let place = if self.manifest.repeat > 1 {
             format!("{}, repeat {}", slot.row, slot.repeat)
         } else {

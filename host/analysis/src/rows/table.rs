@@ -29,7 +29,19 @@ struct Seen {
 impl Rows<'_> {
     /// Writes what [`Rows::write_jsonl`] does as a table: one pass learns the columns, and one fills them.
     pub fn write_table(&self, format: Format, traces: bool, out: impl Write + Send) -> Result<(), Error> {
-        let first = ["row", "repeat", "id", "inputs", "outputs", "expectations", "tags", "trace"];
+        let first = [
+            "row",
+            "repeat",
+            "id",
+            "inputs",
+            "outputs",
+            "expectations",
+            "tags",
+            "messages",
+            "documents",
+            "tool_calls",
+            "trace",
+        ];
         let unseen =
             |key: &str| (key.to_owned(), Seen { kind: None, keys: OBJECTS.contains(&key).then(IndexMap::new) });
         let mut seen: IndexMap<String, Seen> = first.map(unseen).into();

@@ -6,17 +6,21 @@ use csv::{ByteRecord, ReaderBuilder};
 
 use super::sheet::{self, Header, TOP_ROWS};
 use super::source::{Layout, Source};
+use super::tabs;
 use super::text::{Text, count_lines, peek};
 use crate::MAX_ROW_BYTES;
 use crate::error::{Error, Place};
 use crate::mapper::Picks;
 
+/// How much of a file decides how it is read.
+const START_BYTES: usize = 64 << 10;
+
 /// `usual` is the separator that the file's name suggests.
 pub fn open(text: Text, usual: u8, picks: &Picks) -> Result<Source, Error> {
-    let (start, text) = peek(text, 64 << 10)?;
+    let (start, text) = peek(text, START_BYTES as u64)?;
     // Of equals, `max_by_key` takes the last.
     let readings = [b'|', b'\t', b';', b',', usual].map(|separator| {
-        let rows = reader(start.as_slice(), separator).into_byte_records().flatten();
+        let rows = reader(start.as_slice(), separator, true).into_byte_records().flatten();
         let top: Vec<ByteRecord> = rows.filter(|row| !sheet::is_blank(row)).take(TOP_ROWS).collect();
         let (index, known) = sheet::find_header(&top, picks);
         let width = top.get(index).map_or(0, ByteRecord::len);
@@ -25,25 +29,42 @@ pub fn open(text: Text, usual: u8, picks: &Picks) -> Result<Source, Error> {
     });
     let (_, separator, index) = readings.into_iter().max_by_key(|reading| reading.0).unwrap_or_default();
 
+    let has_quoting = separator != b'\t' || !has_plain_quotes(&start);
     let tee = Tee { text, kept: Vec::new(), claimed: 0 };
-    let mut rows = Rows { reader: reader(tee, separator), separator, is_spaced: false, row: ByteRecord::new() };
+    let reader = reader(tee, separator, has_quoting);
+    let mut rows = Rows { reader, separator, has_quoting, is_spaced: false, width: 0, row: ByteRecord::new() };
     let mut above = Vec::new();
-    let (header, layout) = loop {
+    let (header, mut layout) = loop {
         let Some(place) = rows.advance()? else { return Ok(Source::in_memory(Vec::new(), Layout::default())) };
         if above.len() == index {
             break Header::read(rows.row.clone(), &above).map_err(|error| error.at(place))?;
         }
         above.push(rows.row.clone());
     };
-    rows.is_spaced = header.is_spaced;
+    rows.is_spaced = header.is_spaced && has_quoting;
+    rows.width = header.width();
+    if !has_quoting {
+        layout.notes.push("Reading quotes as part of the text, as they do not enclose cells".to_owned());
+    }
     let records =
         std::iter::from_fn(move || Some(rows.advance().transpose()?.and_then(|at| header.record(&rows.row, at))));
     Ok(Source::streaming(records, layout))
 }
 
-fn reader<R: Read>(bytes: R, separator: u8) -> csv::Reader<R> {
+/// Whether tab-separated text that starts like this makes a table only if its quotes are text.
+fn has_plain_quotes(start: &[u8]) -> bool {
+    let is_cut = start.len() >= START_BYTES;
+    let lines = &start[..memchr::memrchr(b'\n', start).filter(|_| is_cut).unwrap_or(start.len())];
+    let width = reader(lines, b'\t', false).into_byte_records().flatten().next().map_or(0, |header| header.len());
+    // The quote that closes a cell may lie beyond the cut.
+    let is_misquoted = misplaced_quote(lines, b'\t').is_some_and(|cause| !is_cut || cause != NEVER_CLOSED);
+    is_misquoted && tabs::has_whole_lines(lines, width)
+}
+
+fn reader<R: Read>(bytes: R, separator: u8, has_quoting: bool) -> csv::Reader<R> {
     ReaderBuilder::new()
         .delimiter(separator)
+        .quoting(has_quoting)
         .has_headers(false)
         .flexible(true)
         .buffer_capacity(128 << 10)
@@ -53,7 +74,10 @@ fn reader<R: Read>(bytes: R, separator: u8) -> csv::Reader<R> {
 struct Rows {
     reader: csv::Reader<Tee>,
     separator: u8,
+    has_quoting: bool,
     is_spaced: bool,
+    /// That of the header, or 0 until it is read.
+    width: usize,
     row: ByteRecord,
 }
 
@@ -72,19 +96,31 @@ impl Rows {
             // The reader counts empty lines as the start of the row after them.
             let (empty, raw) = raw.split_at(raw.iter().take_while(|byte| b"\r\n".contains(byte)).count());
             let place = Place::Line(start.line() + count_lines(empty));
-            if let Some(cause) = misplaced_quote(raw, self.separator) {
+            if self.has_quoting
+                && let Some(cause) = misplaced_quote(raw, self.separator)
+            {
                 let fix = "put quotes around the whole cell, and double each quote inside it";
                 return Err(Error::new(format!("{cause}; {fix}")).at(place));
             } else if self.is_spaced && raw.windows(3).any(|bytes| bytes == [self.separator, b' ', b'"']) {
                 let cause =
                     "a quote after a space does not start a quoted cell; remove the spaces after the separators";
                 return Err(Error::new(cause).at(place));
-            } else if !sheet::is_blank(&self.row) {
+            } else if self.separator == b'\t' && tabs::may_be_several_rows(raw, self.width) {
+                return Err(Error::new(
+                    "a quote starts a cell that runs over lines which look like rows of their own; if the quote is \
+                     text, put quotes around its cell and double it, and if they are one cell, save the file as CSV",
+                )
+                .at(place));
+            }
+            // With one column, `""` is how writers tell an empty cell from a blank line.
+            if !sheet::is_blank(&self.row) || (self.width == 1 && raw.starts_with(b"\"")) {
                 return Ok(Some(place));
             }
         }
     }
 }
+
+const NEVER_CLOSED: &str = "a cell starts with a quote that is never closed";
 
 /// The `csv` crate never refuses its input: after one stray quote it reads many rows as a single cell.
 fn misplaced_quote(row: &[u8], separator: u8) -> Option<&'static str> {
@@ -92,7 +128,7 @@ fn misplaced_quote(row: &[u8], separator: u8) -> Option<&'static str> {
     let mut quotes = memchr::memchr_iter(b'"', row);
     while quotes.any(|opening| is_edge(row[..opening].last())) {
         loop {
-            let Some(quote) = quotes.next() else { return Some("a cell starts with a quote that is never closed") };
+            let Some(quote) = quotes.next() else { return Some(NEVER_CLOSED) };
             match row.get(quote + 1) {
                 Some(b'"') => _ = quotes.next(),
                 next if is_edge(next) => break,

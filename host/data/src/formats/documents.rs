@@ -10,8 +10,22 @@ use crate::raw::{self, Object};
 use crate::record::Record;
 use crate::trace::{jaeger, otlp};
 
-/// The keys that files keep their list of rows under.
-const LIST_KEYS: [&str; 9] = ["data", "rows", "records", "examples", "items", "cases", "tests", "results", "traces"];
+/// The keys that files keep their list of rows under. The last is the path in promptfoo's results.
+const LIST_KEYS: [&str; 13] = [
+    "data",
+    "rows",
+    "records",
+    "examples",
+    "items",
+    "cases",
+    "tests",
+    "results",
+    "traces",
+    "goldens",
+    "test_cases",
+    "testCases",
+    "results.results",
+];
 
 /// Passes `records` through, unless the first shows that they are such documents.
 pub fn unpack(
@@ -66,7 +80,11 @@ fn inner_rows<'a>(document: &Object<'a>, picks: &Picks) -> Option<(&'static str,
     if document.keys().any(|key| Target::of_column(key).is_some_and(is_content) || picks.reads(key)) {
         return None;
     }
-    let lists = LIST_KEYS.into_iter().filter_map(|key| Some((key, raw::items(document.get(key)?)?)));
+    let list = |path: &str| {
+        let (key, rest) = path.split_once('.').unwrap_or((path, ""));
+        raw::items(raw::at(document.get(key)?, rest)?)
+    };
+    let lists = LIST_KEYS.into_iter().filter_map(|path| Some((path, list(path)?)));
     let mut lists = lists.filter(|(_, rows)| rows.iter().all(|row| row.get().starts_with('{')));
     lists.next().filter(|_| lists.next().is_none())
 }

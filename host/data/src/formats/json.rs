@@ -5,6 +5,7 @@ use std::io::{self, BufRead, Read};
 use serde::de::IgnoredAny;
 
 use super::documents;
+use super::kind::recognise;
 use super::source::Source;
 use super::text::{Text, count_lines, peek};
 use crate::MAX_ROW_BYTES;
@@ -22,9 +23,10 @@ pub fn open(text: Text, is_document: bool, picks: &Picks) -> Result<Source, Erro
         [] | [b'{' | b'[', ..] => {
             documents::unpack(Values { text, buffer: Vec::new(), start: 0, line: 1, in_list: false }, picks)
         }
+        _ if let Some(advice) = recognise(&start) => Err(Error::new(advice)),
         _ => Err(Error::new(
             "this is not JSON, as it starts with neither `{` nor `[`; \
-             any other format must be a file named .csv, .tsv, .xlsx, .parquet, .yaml or .gz",
+             any other format must be a file named .csv, .tsv, .xlsx, .xls, .ods, .parquet, .arrow or .yaml",
         )
         .at(Place::Line(1 + count_lines(&start[..start.len() - start.trim_ascii_start().len()])))),
     }

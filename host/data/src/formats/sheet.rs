@@ -11,7 +11,7 @@ use crate::error::{Error, Place};
 use crate::formula_guard::unguarded;
 use crate::mapper::Picks;
 use crate::record::{Body, Record};
-use crate::{MAX_COLUMNS, MAX_ROW_BYTES};
+use crate::{MAX_COLUMNS, MAX_ROW_BYTES, dialects};
 
 /// The header is among this many rows that are not blank.
 pub const TOP_ROWS: usize = 20;
@@ -26,7 +26,8 @@ fn filled(row: &ByteRecord) -> usize {
 
 /// The index of the header among a sheet's first rows, and how many of its names mean something.
 pub fn find_header(top: &[ByteRecord], picks: &Picks) -> (usize, usize) {
-    let is_known = |name: &&str| Target::of_column(name).is_some() || picks.reads(name.trim());
+    let is_known =
+        |name: &&str| Target::of_column(name).is_some() || dialects::is_listed(name) || picks.reads(name.trim());
     let known = |row: &ByteRecord| row.iter().filter_map(|cell| str::from_utf8(cell).ok()).filter(is_known).count();
     let mut best = (top.iter().position(|row| filled(row) > 1).unwrap_or(0), 0);
     for (index, row) in top.iter().enumerate() {

@@ -24,6 +24,8 @@ pub struct Layout {
     pub pads_with_null: bool,
     /// What was passed over on the way to the records.
     pub notes: Vec<String>,
+    /// The names of the files, if there are several.
+    pub shards: Arc<[String]>,
 }
 
 /// How much there is to read.

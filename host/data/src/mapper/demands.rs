@@ -4,11 +4,13 @@
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
 
+use indexmap::IndexSet;
 use scorebox_model::Row;
 
 use crate::Condition;
 use crate::columns::{Part, Target};
 use crate::condition::value_at;
+use crate::view::Exchange;
 
 /// A place that some row must fill.
 pub struct Demand {
@@ -33,7 +35,8 @@ impl Demand {
             return;
         }
         self.applies.store(true, Relaxed);
-        if fills(row, &self.target) {
+        let is_argument = matches!(self.purpose, Purpose::Argument { .. });
+        if fills(row, &self.target) || (is_argument && has_stand_in(row, &self.target)) {
             self.is_met.store(true, Relaxed);
         }
     }
@@ -43,6 +46,30 @@ fn fills(row: &Row<'_>, target: &Target) -> bool {
     match (target.part, &target.key) {
         (Part::Inputs, None) => !row.inputs.is_empty(),
         (Part::Expectations, None) => !row.expectations.is_empty(),
+        (Part::Trace, None) => row.trace.is_some(),
         _ => value_at(row, target).is_some(),
+    }
+}
+
+/// Whether a scorer that asks for `target` can be served from another part of `row`.
+fn has_stand_in(row: &Row<'_>, target: &Target) -> bool {
+    match (target.part, target.key.as_deref()) {
+        (Part::Documents, _) => row.trace.is_some() || Exchange::of(row).is_some_and(|last| last.documents.is_some()),
+        (Part::ToolCalls, _) => row.trace.is_some() || row.messages.is_some(),
+        (Part::Outputs, None) => Exchange::of(row).is_some_and(|last| last.reply.is_some()),
+        (Part::Inputs, None | Some("messages")) => row.inputs.is_empty() && row.messages.is_some(),
+        _ => false,
+    }
+}
+
+/// Adds the places that scorers find filled in `row`, by itself or by a stand-in.
+pub(super) fn add_stand_ins(row: &Row<'_>, filled: &mut IndexSet<Target>) {
+    if row.trace.is_none() && row.recordings().next().is_none() {
+        return;
+    }
+    for place in ["documents", "tool_calls", "outputs", "inputs.messages"].map(Target::of_place) {
+        if !filled.contains(&place) && (fills(row, &place) || has_stand_in(row, &place)) {
+            filled.insert(place);
+        }
     }
 }

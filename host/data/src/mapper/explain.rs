@@ -7,21 +7,41 @@ use scorebox_model::spelled;
 use scorebox_model::text::{did_you_mean, nearest};
 
 use super::Mapper;
-use super::notes::{mapping, unused};
+use super::notes::{mapping, translations, unused};
 use super::picks::Pick;
 use super::rules::Rule;
-use crate::columns::{Part, Target, base_name};
+use crate::columns::{Part, Target, base_name, same_name};
+use crate::dialects::promptfoo;
 use crate::error::{Error, listed};
+
+/// Columns that could as well mean something else, so they are only ever suggested.
+const LIKELY_COLUMNS: [(&str, &[&str]); 4] = [
+    ("outputs", &["answer", "completion", "prediction"]),
+    ("expectations.expected_response", &["answer", "reference", "target", "ideal"]),
+    ("documents", &["context", "contexts"]),
+    ("inputs.KEY", &["input", "prompt"]),
+];
+
+/// A field that a step needs and no row has.
+pub(super) struct MissingArgument<'a> {
+    pub step: &'a str,
+    pub target: &'a Target,
+    pub has_condition: bool,
+}
 
 impl Mapper {
     /// Lines for the user about renamed and unused columns. The list grows if later rows have other columns.
     pub fn notes(&self) -> Vec<String> {
         let mut notes = self.layout.notes.clone();
         notes.extend(self.picks.0.iter().filter_map(|pick| mapping(&pick.source, &pick.target)));
-        notes.extend(self.rules.columns.iter().filter_map(|(name, rule)| match rule {
-            Rule::Fills(target, _) => mapping(name, target),
-            _ => None,
-        }));
+        for (name, rule) in &self.rules.columns {
+            match rule {
+                Rule::Fills(target, _) => notes.extend(mapping(name, target)),
+                Rule::Translated(readings) => notes.extend(translations(name, readings, &self.filled)),
+                Rule::Unused => notes.extend(self.rules.dialects.disagreement(name)),
+                Rule::Spent => {}
+            }
+        }
         if self.unused_columns().next().is_some() {
             notes.push(unused(self.unused_columns()));
         }
@@ -44,30 +64,47 @@ impl Mapper {
         )
     }
 
-    pub(super) fn missing_argument(&self, step: &str, target: &Target, has_condition: bool) -> String {
-        let columns = self.column_paths();
-        let likely = match target.part {
-            Part::Trace => None,
-            _ => self.unused_columns().find(|name| name.eq_ignore_ascii_case("answer")),
-        };
-        let likely =
-            likely.or_else(|| nearest(target.key.as_deref().unwrap_or(target.part.name()), self.unused_columns()));
-        let key = if target.part.is_object() && target.key.is_none() { ".KEY" } else { "" };
-        let column = likely.unwrap_or("COLUMN");
-        let mut word = format!("{target}{key}={column}");
-        if word.contains(|c: char| !c.is_alphanumeric() && !"._=-".contains(c)) {
-            word = format!("'{}'", word.replace('\'', "'\\''"));
+    pub(super) fn missing_arguments(&self, missing: &[MissingArgument<'_>]) -> String {
+        let mut message = String::new();
+        let mut maps = Vec::new();
+        let mut suggested = Vec::new();
+        for &MissingArgument { step, target, has_condition } in missing {
+            let or_trace = if matches!(target.part, Part::Documents | Part::ToolCalls) { " or a `trace`" } else { "" };
+            let rows = if has_condition { "no row that its `when` admits" } else { "no row" };
+            message += &format!("`{step}` needs `{target}`{or_trace}, and {rows} has it. ");
+            let key = if target.part.is_object() && target.key.is_none() { ".KEY" } else { "" };
+            let place = format!("{target}{key}");
+            let column = self.likely_column(target, &place, &suggested);
+            suggested.extend(column);
+            maps.push(map_entry(&place, column.unwrap_or("COLUMN")));
         }
-        let mut fix = spelled!("--map {word}", "map={{\"{target}{key}\": {column:?}}}");
-        if matches!(target.part, Part::Outputs | Part::Trace) {
+        let flags = maps.join(" ");
+        let entries = maps.join(", ");
+        let mut fix = spelled!("{flags}", "map={{{entries}}}");
+        let is_from_app = |part| matches!(part, Part::Outputs | Part::Trace | Part::Documents | Part::ToolCalls);
+        if missing.iter().any(|missing| is_from_app(missing.target.part)) {
             fix += &spelled!(", or call your app with --predict", ", or pass your app as `predict_fn`");
         }
-        let columns = listed(columns);
-        let rows = if has_condition { "no row that its `when` admits" } else { "no row" };
-        format!(
-            "`{step}` needs `{target}`, and {rows} has it. The columns are {columns}. \
-             Name the right one with {fix}"
-        )
+        let ones = if missing.len() > 1 { "ones" } else { "one" };
+        message += &format!("The columns are {}. Name the right {ones} with {fix}", listed(self.column_paths()));
+        if missing.iter().any(|missing| missing.target.part == Part::Expectations) {
+            for note in self.notes().iter().filter(|note| note.starts_with(promptfoo::NOTE_START)) {
+                message += &format!(". {note}");
+            }
+        }
+        message
+    }
+
+    fn likely_column(&self, target: &Target, place: &str, taken: &[&str]) -> Option<&str> {
+        // DeepEval's `context` is ground truth, which some use for retrieval all the same.
+        let context = Target::new(Part::Expectations, Some("context"));
+        let free = || {
+            let unused = self.unused_columns().filter(|name| !taken.contains(name));
+            unused.chain(self.filled.contains(&context).then_some("context"))
+        };
+        let names = LIKELY_COLUMNS.iter().filter(|(known, _)| *known == place).flat_map(|(_, names)| *names);
+        let usual = names.filter_map(|name| free().find(|column| same_name(column, name))).next();
+        usual.or_else(|| nearest(target.key.as_deref().unwrap_or(target.part.name()), free()))
     }
 
     /// Refuses a `--map` whose source is certainly not there, going by the first records.
@@ -115,6 +152,16 @@ impl Mapper {
         });
         let paths: Vec<String> = paths.collect();
         // A file of traces has no columns but what they give.
-        if paths.is_empty() { self.filled.iter().map(Target::to_string).collect() } else { paths }
+        let given = self.filled.iter().filter(|place| !matches!(place.part, Part::Documents | Part::ToolCalls));
+        if paths.is_empty() { given.map(Target::to_string).collect() } else { paths }
     }
+}
+
+/// One `--map`, as the front end takes it.
+fn map_entry(place: &str, column: &str) -> String {
+    let mut word = format!("{place}={column}");
+    if word.contains(|c: char| !c.is_alphanumeric() && !"._=-".contains(c)) {
+        word = format!("'{}'", word.replace('\'', "'\\''"));
+    }
+    spelled!("--map {word}", "\"{place}\": {column:?}")
 }

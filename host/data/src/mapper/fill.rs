@@ -7,7 +7,11 @@ use scorebox_model::{Fields, Json, Row, spelled};
 
 use crate::columns::{Part, Target, base_name};
 use crate::record::Cell;
-use crate::{Error, MAX_DEPTH, raw};
+use crate::transcript::{is_plain, read_messages};
+use crate::{Error, MAX_DEPTH, literal, raw};
+
+/// The expectations whose text may spell a list. For any other, `['a']` could be the very answer that is expected.
+pub const LISTS: [&str; 4] = ["expected_facts", "expected_tool_calls", "guidelines", "expected_retrieved_context"];
 
 /// A cell on its way into a row.
 pub struct ColumnValue<'a, 'c> {
@@ -24,6 +28,7 @@ impl<'a> ColumnValue<'a, '_> {
             let fields = self.into_fields(part)?;
             return Ok(extend(fields_of(row, part), fields));
         }
+        let column = self.column;
         let Some(value) = self.into_value(part)? else { return Ok(true) };
         if let Some(key) = &key
             && key.matches('.').nth(MAX_DEPTH).is_some()
@@ -33,6 +38,9 @@ impl<'a> ColumnValue<'a, '_> {
         Ok(match (part, key) {
             (Part::Id, _) => set(&mut row.id, value),
             (Part::Trace, _) => set(&mut row.trace, value),
+            (Part::Messages, _) => set(&mut row.messages, stored_messages(value)?),
+            (Part::Documents, _) => set(&mut row.documents, as_list(column, value)?),
+            (Part::ToolCalls, _) => set(&mut row.tool_calls, spelled_list(column, &value)?.unwrap_or(value)),
             (Part::Outputs, None) => set(&mut row.outputs, value),
             (Part::Outputs, Some(key)) => nest(&mut row.outputs, &key, value),
             // Tags are flat, and MLflow's have dots in their names.
@@ -49,7 +57,7 @@ impl<'a> ColumnValue<'a, '_> {
                 if text.trim().is_empty() {
                     return Ok(None);
                 }
-                let json = Json::parse(&text).map_err(|error| not_json(self.column, &text, &error))?.into_owned();
+                let json = parsed(self.column, &text)?;
                 // An input that is spelled out as null is one.
                 return Ok(Some(json).filter(|json| !json.is_null() || part == Part::Inputs));
             }
@@ -57,7 +65,8 @@ impl<'a> ColumnValue<'a, '_> {
             Cell::Json(json) => Some(json),
             Cell::Object(fields) => (!fields.is_empty()).then(|| Json::of(&fields)),
         };
-        Ok(value.filter(|value| !value.is_null() && (part != Part::Trace || value.get() != "\"\"")))
+        let needs_content = matches!(part, Part::Trace | Part::Messages | Part::Documents | Part::ToolCalls);
+        Ok(value.filter(|value| !value.is_null() && (!needs_content || value.get() != "\"\"")))
     }
 
     fn into_fields(self, part: Part) -> Result<Fields<'a>, Error> {
@@ -70,10 +79,9 @@ impl<'a> ColumnValue<'a, '_> {
         let column = base_name(self.column);
         match text.trim_start().as_bytes().first() {
             None => Ok(Fields::default()),
-            Some(b'{') => match Json::parse(&text).and_then(|json| json.to().map(Fields::into_owned)) {
-                Ok(fields) => Ok(fields),
-                Err(error) => Err(not_json(column, &text, &error)),
-            },
+            Some(b'{') => {
+                parsed(column, &text)?.to().map(Fields::into_owned).map_err(|error| not_json(column, &text, &error))
+            }
             Some(_) if part == Part::Inputs && matches!(self.cell, Cell::Text(_)) && !self.is_json => {
                 Ok(Fields(vec![("question".into(), Json::of(&text))]))
             }
@@ -92,6 +100,48 @@ impl<'a> ColumnValue<'a, '_> {
             }
         }
     }
+}
+
+/// A cell that has to be JSON, or what pandas writes in its place.
+fn parsed(column: &str, text: &str) -> Result<Json<'static>, Error> {
+    Json::parse(text)
+        .map(Json::into_owned)
+        .or_else(|error| literal::parse(text).ok_or_else(|| not_json(column, text, &error)))
+}
+
+/// The list that a string spells, if it starts as one.
+fn spelled_list(column: &str, value: &Json<'_>) -> Result<Option<Json<'static>>, Error> {
+    let text = value.as_str().filter(|text| literal::starts_as_list(text));
+    text.map(|text| literal::parse(&text).ok_or_else(|| unreadable_list(column, &text))).transpose()
+}
+
+fn as_list<'a>(column: &str, value: Json<'a>) -> Result<Json<'a>, Error> {
+    if value.get().starts_with('[') {
+        return Ok(value);
+    }
+    Ok(spelled_list(column, &value)?.unwrap_or_else(|| Json::of(&[value])))
+}
+
+pub fn unreadable_list(column: &str, text: &str) -> Error {
+    let (column, text) = (base_name(column), excerpt(text, 40));
+    Error::new(format!(
+        "`{column}` holds `{text}`, which starts as a list but is cut short or holds more than plain values; \
+         write the cell with json.dumps"
+    ))
+}
+
+/// A conversation in any tool's form, or text that spells one, as rows store it.
+pub fn stored_messages(value: Json<'_>) -> Result<Json<'_>, Error> {
+    if is_plain(value.get()) {
+        return Ok(value);
+    }
+    let spelled = value.as_str().map(|text| parsed("messages", &text)).transpose()?;
+    let messages = read_messages(spelled.as_ref().unwrap_or(&value).get()).map_err(|cause| {
+        let map = spelled!("--map inputs.NAME=COLUMN", "map={{\"inputs.NAME\": \"COLUMN\"}}");
+        Error::new(format!("in the conversation, {cause}; correct it, or keep the column as it is with {map}"))
+    })?;
+    let stored = Json::of(&messages);
+    if raw::is_deeper_than(stored.get(), MAX_DEPTH) { Err(too_deep()) } else { Ok(stored) }
 }
 
 fn not_json(column: &str, text: &str, error: &serde_json::Error) -> Error {
@@ -164,23 +214,23 @@ pub fn tidy(row: &mut Row<'_>) -> Result<(), Error> {
     row.expectations.0.retain(|(_, value)| !is_blank(value));
     row.tags.0.retain(|(_, value)| !value.is_null());
     for (name, value) in &mut row.expectations.0 {
-        let is_facts = name == "expected_facts";
-        if !(is_facts || name == "expected_tool_calls") || value.get().starts_with('[') {
+        if !LISTS.contains(&name.as_ref()) || value.get().starts_with('[') {
             continue;
         }
-        let text = value.to_text();
-        *value = match Json::parse(&text) {
-            Ok(list) if list.get().starts_with('[') => list.into_owned(),
-            Err(error) if ["['", "[\"", "[{"].iter().any(|start| text.starts_with(start)) => {
-                return Err(not_json(name, &text, &error));
-            }
-            _ if is_facts => Json::of(&[&*value]),
-            _ => continue,
-        };
+        let as_json = raw::embedded(&value.to_text()).filter(|json| json.get().starts_with('['));
+        match if as_json.is_some() { as_json } else { spelled_list(name, value)? } {
+            Some(list) => *value = list,
+            None if name == "expected_facts" => *value = Json::of(&[&*value]),
+            None => {}
+        }
     }
     let fields = [&row.inputs, &row.expectations, &row.tags].into_iter().flat_map(|fields| &fields.0);
     let mut values = fields.map(|(_, value)| value).chain(&row.outputs).chain(&row.id);
-    if values.any(|value| raw::is_deeper_than(value.get(), MAX_DEPTH)) { Err(too_deep()) } else { Ok(()) }
+    let is_too_deep = |value: &Json<'_>| raw::is_deeper_than(value.get(), MAX_DEPTH);
+    if values.any(is_too_deep) || row.documents.iter().chain(&row.tool_calls).any(is_too_deep) {
+        return Err(too_deep());
+    }
+    Ok(())
 }
 
 fn is_blank(value: &Json<'_>) -> bool {

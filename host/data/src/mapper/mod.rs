@@ -8,6 +8,8 @@ mod notes;
 mod picks;
 mod refusals;
 mod rules;
+mod survey;
+mod translate;
 
 use std::borrow::Cow;
 use std::sync::atomic::AtomicBool;
@@ -23,6 +25,8 @@ use self::fill::ColumnValue;
 pub use self::from_trace::complete_from_trace;
 pub(crate) use self::picks::Picks;
 use self::rules::{Rule, Rules};
+use self::survey::Survey;
+use self::translate::Translation;
 use crate::columns::{JSON_SUFFIX, Target};
 use crate::formats::Layout;
 use crate::record::{Cell, Cells, Record};
@@ -65,17 +69,19 @@ impl Mapper {
     ) -> Result<Self, Error> {
         let mut layouts = IndexSet::new();
         let mut found = vec![false; picks.0.len()];
+        let mut survey = Survey::default();
         layouts.insert(layout.header.clone());
         for record in head {
             let Split { cells, traced } = split(record, &layout, &picks).map_err(|error| error.at(record.place))?;
             for (pick, found) in picks.0.iter().zip(&mut found) {
                 *found = *found || pick.find(&cells).is_some();
             }
+            survey.add(&cells);
             let names = cells.into_iter().map(|(name, _)| name.into_owned());
             layouts.insert(names.filter(|name| traced.is_none() || !trace::is_own_key(name)).collect());
         }
         picks.bind(layouts.iter().flatten());
-        let rules = Rules::new(layouts.iter(), &picks);
+        let rules = Rules::new(layouts.iter(), survey.misnamed(), &picks);
         let mut mapper = Self {
             name: name.to_owned(),
             layout,
@@ -90,7 +96,12 @@ impl Mapper {
         mapper.check_picks()?;
         let mut filled = IndexSet::new();
         for record in head {
-            filled.extend(notes::places(&mapper.map(record).map_err(|error| error.at(record.place))?));
+            let row = mapper.map(record).map_err(|error| error.at(record.place))?;
+            filled.extend(notes::places(&row));
+            demands::add_stand_ins(&row, &mut filled);
+        }
+        for note in survey.lists_kept_as_text(&mapper.rules) {
+            mapper.note(note);
         }
         mapper.filled = filled;
         Ok(mapper)
@@ -111,7 +122,7 @@ impl Mapper {
 
     #[inline]
     pub(crate) fn row_of<'a>(&'a self, record: &'a Record) -> Result<Row<'a>, Error> {
-        self.map(record).map_err(|error| error.at(record.place).in_file(&self.name))
+        self.map(record).map_err(|error| error.at(record.place).in_shards(&self.layout.shards).in_file(&self.name))
     }
 
     fn map<'a>(&'a self, record: &'a Record) -> Result<Row<'a>, Error> {
@@ -126,6 +137,7 @@ impl Mapper {
 
         // Whole parts under their own names go first, then what `--map` says, then the rest by rank.
         let mut waiting = Vec::new();
+        let mut translations = Vec::new();
         for (position, (name, cell)) in cells.into_iter().enumerate() {
             if is_trace && trace::is_own_key(&name) {
                 continue;
@@ -134,7 +146,12 @@ impl Mapper {
             let (part, key, rank) = match rule {
                 Cow::Borrowed(Rule::Fills(target, rank)) => (target.part, target.key.as_deref().map(Cow::from), *rank),
                 Cow::Owned(Rule::Fills(target, rank)) => (target.part, target.key.map(Cow::from), rank),
-                _ => continue,
+                rule => {
+                    if let Rule::Translated(_) = *rule {
+                        translations.push((name, cell, rule));
+                    }
+                    continue;
+                }
             };
             if rank == 0 {
                 self.report(column_value(&name, cell).put(&mut row, part, key)?, &name);
@@ -145,6 +162,7 @@ impl Mapper {
         for ((pick, found), was_found) in self.picks.0.iter().zip(picked).zip(&self.found_picks) {
             fill::clear(&mut row, &pick.target);
             if let Some((cell, is_json)) = found {
+                pick.check(&cell)?;
                 // Only read, for the most part: the threads would fight over a flag that each row wrote.
                 if !was_found.load(Relaxed) {
                     was_found.store(true, Relaxed);
@@ -160,6 +178,9 @@ impl Mapper {
         for (_, name, cell, part, key) in waiting {
             self.report(column_value(&name, cell).put(&mut row, part, key)?, &name);
         }
+        if !translations.is_empty() {
+            self.translate(&translations, &mut row)?;
+        }
         fill::tidy(&mut row)?;
         if row.trace.is_some() {
             from_trace::complete(&mut row, &self.picks)?;
@@ -168,12 +189,32 @@ impl Mapper {
         Ok(row)
     }
 
+    /// Reads other tools' columns in the order of their tables, whatever that of the file.
+    fn translate<'a>(&self, cells: &[(Cow<'a, str>, Cell<'a>, Cow<'_, Rule>)], row: &mut Row<'a>) -> Result<(), Error> {
+        let mut translations = Vec::new();
+        for (column, cell, rule) in cells {
+            if let Rule::Translated(readings) = &**rule {
+                translations.extend(readings.iter().map(|reading| Translation { column, cell, reading }));
+            }
+        }
+        translations.sort_by_key(|translation| translation.reading.rank);
+        for translation in translations {
+            self.report(translation.put(row, |note| self.note(note))?, translation.column);
+        }
+        Ok(())
+    }
+
     /// The rule for a column that the first records did not have.
     fn late_rule(&self, name: &str) -> Rule {
         let rule = self.rules.for_name(name, &self.picks);
         match &rule {
             Rule::Fills(target, _) => {
                 if let Some(note) = notes::mapping(name, target) {
+                    self.note(note);
+                }
+            }
+            Rule::Translated(readings) => {
+                for note in notes::translations(name, readings, &self.filled) {
                     self.note(note);
                 }
             }

@@ -1,13 +1,14 @@
 //! The user's `--map`.
 
 use indexmap::IndexMap;
-use scorebox_model::text::did_you_mean;
-use scorebox_model::{Json, spelled};
+use scorebox_model::spelled;
+use scorebox_model::text::{did_you_mean, excerpt};
 use scorebox_syntax::path;
 
+use crate::Error;
 use crate::columns::{JSON_SUFFIX, Part, Target, base_name, same_name};
+use crate::dialects::promptfoo::Assertion;
 use crate::record::{Cell, Cells};
-use crate::{Error, raw};
 
 /// One `TARGET=COLUMN`.
 #[derive(Clone)]
@@ -32,7 +33,17 @@ impl Picks {
         let mut picks = Vec::<Pick>::new();
         for (name, source) in map {
             let Some((target, _)) = Target::of_column(name) else {
-                let known = ["id", "inputs.KEY", "outputs", "expectations.KEY", "tags.KEY", "trace"];
+                let known = [
+                    "id",
+                    "inputs.KEY",
+                    "outputs",
+                    "expectations.KEY",
+                    "tags.KEY",
+                    "messages",
+                    "documents",
+                    "tool_calls",
+                    "trace",
+                ];
                 let (list, guess) = (known.join(", "), did_you_mean(name, known));
                 return Err(Error::new(format!(
                     "{map}: the target must be one of {list}{guess}",
@@ -92,16 +103,22 @@ impl Pick {
             Some(column) => (name == column).then_some((name, cell, self.path.as_str())),
             None => Some((name, cell, self.path_within(name)?)),
         })?;
-        if path.is_empty() {
-            return Some((name, cell.clone()));
+        Some((if path.is_empty() { name.as_ref() } else { base_name(name) }, cell.within(path)?))
+    }
+
+    /// Refuses to take one of promptfoo's assertions for a reference.
+    pub fn check(&self, cell: &Cell<'_>) -> Result<(), Error> {
+        if self.target.part == Part::Expectations
+            && self.source.starts_with("__expected")
+            && let Some(text) = cell.as_str().filter(|text| Assertion::named_in(text).is_some())
+        {
+            return Err(Error::new(format!(
+                "`{}` holds `{}`, which is an assertion of promptfoo's and no reference; leave this column out of {}",
+                self.source,
+                excerpt(&text, 40),
+                spelled!("--map", "`map`")
+            )));
         }
-        let whole = match (cell, cell.as_str()) {
-            (_, Some(text)) => raw::embedded(&text)?,
-            (Cell::Object(fields), _) => Json::of(fields),
-            (Cell::Json(json), _) => json.borrowed(),
-            (Cell::Text(_), None) => return None,
-        };
-        let found = Json::parse(raw::at(whole.get(), path)?).ok()?;
-        Some((base_name(name), Cell::Json(found.into_owned())))
+        Ok(())
     }
 }

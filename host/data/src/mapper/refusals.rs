@@ -2,10 +2,12 @@
 
 use std::sync::atomic::Ordering::Relaxed;
 
+use indexmap::{IndexMap, IndexSet};
 use scorebox_model::RowField;
 
 use super::Mapper;
 use super::demands::{Demand, Purpose};
+use super::explain::MissingArgument;
 use super::rules::Rule;
 use crate::columns::{Part, Target};
 use crate::view::source_of;
@@ -13,35 +15,35 @@ use crate::{Condition, Error};
 
 impl Mapper {
     /// Demands `field` for `step`, from the rows that its condition admits.
-    ///
-    /// # Errors
-    ///
-    /// If it is already certain that no row has it. The same goes for the other demands.
-    pub fn demand_field(&mut self, step: &str, field: &RowField, among: &Condition) -> Result<(), Error> {
-        let Some(target) = source_of(field) else { return Ok(()) };
-        self.demand(target, Purpose::Argument { step: step.to_owned() }, among.clone())
+    pub fn demand_field(&mut self, step: &str, field: &RowField, among: &Condition) {
+        if let Some(target) = source_of(field) {
+            self.demand(target, Purpose::Argument { step: step.to_owned() }, among.clone());
+        }
     }
 
     /// Demands the fields that a condition of `step` looks at, as a misspelt one would skip every row.
-    pub fn demand_condition(&mut self, step: &str, condition: &Condition) -> Result<(), Error> {
+    pub fn demand_condition(&mut self, step: &str, condition: &Condition) {
         for target in condition.targets() {
-            self.demand(target.clone(), Purpose::Condition { step: step.to_owned() }, Condition::default())?;
+            self.demand(target.clone(), Purpose::Condition { step: step.to_owned() }, Condition::default());
         }
-        Ok(())
     }
 
     /// Demands a tag to slice by.
-    pub fn demand_slice(&mut self, tag: &str) -> Result<(), Error> {
-        self.demand(Target::new(Part::Tags, Some(tag)), Purpose::Slice, Condition::default())
+    pub fn demand_slice(&mut self, tag: &str) {
+        self.demand(Target::new(Part::Tags, Some(tag)), Purpose::Slice, Condition::default());
     }
 
-    fn demand(&mut self, target: Target, purpose: Purpose, among: Condition) -> Result<(), Error> {
-        let demand = Demand { target, purpose, among, applies: false.into(), is_met: false.into() };
-        if demand.among.is_empty() && self.is_certainly_absent(&demand.target) {
-            return Err(self.refusal(&demand));
-        }
-        self.demands.push(demand);
-        Ok(())
+    fn demand(&mut self, target: Target, purpose: Purpose, among: Condition) {
+        self.demands.push(Demand { target, purpose, among, applies: false.into(), is_met: false.into() });
+    }
+
+    /// To be called after the last demand.
+    ///
+    /// # Errors
+    ///
+    /// With every demand that no row can meet, as far as that is already certain.
+    pub fn check_demands(&self) -> Result<(), Error> {
+        self.refuse(|demand| demand.among.is_empty() && self.is_certainly_absent(&demand.target))
     }
 
     /// To be called once every row has been through [`Mapper::row`].
@@ -53,19 +55,32 @@ impl Mapper {
         if let Some(pick) = self.unfound_picks().next() {
             return Err(self.unknown_source(pick).in_file(&self.name));
         }
-        match self.demands.iter().find(|demand| demand.applies.load(Relaxed) && !demand.is_met.load(Relaxed)) {
-            Some(unmet) => Err(self.refusal(unmet)),
-            None => Ok(()),
-        }
+        self.refuse(|demand| demand.applies.load(Relaxed) && !demand.is_met.load(Relaxed))
     }
 
-    fn refusal(&self, demand: &Demand) -> Error {
-        let cause = match &demand.purpose {
-            Purpose::Argument { step } => self.missing_argument(step, &demand.target, !demand.among.is_empty()),
-            Purpose::Condition { step } => self.missing_key(&demand.target, &format!("for the `when` of `{step}`")),
-            Purpose::Slice => self.missing_key(&demand.target, "to slice by"),
-        };
-        Error::new(cause).in_file(&self.name)
+    fn refuse(&self, is_unmet: impl Fn(&Demand) -> bool) -> Result<(), Error> {
+        let mut arguments = IndexMap::new();
+        let mut causes = IndexSet::new();
+        for demand in self.demands.iter().filter(|demand| is_unmet(demand)) {
+            match &demand.purpose {
+                Purpose::Argument { step } => {
+                    let missing =
+                        MissingArgument { step, target: &demand.target, has_condition: !demand.among.is_empty() };
+                    arguments.entry(&demand.target).or_insert(missing);
+                }
+                Purpose::Condition { step } => {
+                    causes.insert(self.missing_key(&demand.target, &format!("for the `when` of `{step}`")));
+                }
+                Purpose::Slice => _ = causes.insert(self.missing_key(&demand.target, "to slice by")),
+            }
+        }
+        if !arguments.is_empty() {
+            causes.insert(self.missing_arguments(&Vec::from_iter(arguments.into_values())));
+        }
+        if causes.is_empty() {
+            return Ok(());
+        }
+        Err(Error::new(Vec::from_iter(causes).join(". Also, ")).in_file(&self.name))
     }
 
     fn is_certainly_absent(&self, wanted: &Target) -> bool {
@@ -79,13 +94,22 @@ impl Mapper {
         if self.is_whole {
             return true;
         }
-        let by_name = self.rules.columns.values().filter_map(|rule| match rule {
-            Rule::Fills(target, _) => Some(target),
-            _ => None,
-        });
-        let mut columns = by_name.chain(self.picks.0.iter().map(|pick| &pick.target));
+        let could_give = |target: &Target| {
+            let stands_in = matches!(wanted.part, Part::Inputs | Part::Outputs | Part::Documents | Part::ToolCalls);
+            gives(target) || target.part == Part::Trace || (target.part == Part::Messages && stands_in)
+        };
+        let is_open = |rule: &Rule| match rule {
+            Rule::Fills(target, _) => could_give(target),
+            Rule::Translated(readings) => readings.iter().any(|reading| {
+                could_give(&reading.target)
+                    || reading.other_parts().iter().any(|part| could_give(&Target::new(*part, None)))
+            }),
+            Rule::Spent | Rule::Unused => false,
+        };
         let has_header = !self.layout.header.is_empty();
-        has_header && !columns.any(|target| gives(target) || target.part == Part::Trace)
+        has_header
+            && !self.rules.columns.values().any(is_open)
+            && !self.picks.0.iter().any(|pick| could_give(&pick.target))
     }
 }
 

@@ -1,5 +1,6 @@
 //! From a row, or a conversation's rows, to what each scorer asked for.
 
+mod exchange;
 mod owned;
 mod selector;
 mod session;
@@ -8,13 +9,15 @@ mod text;
 use std::borrow::Cow;
 use std::cell::OnceCell;
 
+pub(crate) use exchange::Exchange;
+pub use exchange::with_exchange;
 pub use owned::OwnedArguments;
 use scorebox_model::{Arguments, DerivedField, Failure, Field, Fields, Json, Row, RowField, Trace, Value, code};
 use scorebox_syntax::reasoning::without_reasoning;
 pub use selector::Selector;
 pub(crate) use selector::source_of;
 use serde::Serialize;
-pub use session::{SessionView, session_of};
+pub use session::{ConversationId, SessionView, conversation_of, session_of};
 pub use text::answer_text;
 
 use crate::error::listed;
@@ -31,6 +34,8 @@ pub struct View<'a> {
     inputs: Decoded<'a>,
     outputs: OnceCell<Option<Cow<'a, str>>>,
     expectations: Decoded<'a>,
+    /// Boxed, as most rows have none and a view is made for each.
+    exchange: OnceCell<Option<Box<Exchange>>>,
     derived: [OnceCell<Derivation<'a>>; DerivedField::COUNT],
 }
 
@@ -39,7 +44,15 @@ impl<'a> View<'a> {
     #[inline]
     pub fn new(row: &'a Row<'a>, answer_path: Option<&'a str>) -> Self {
         let (inputs, expectations) = (Decoded::new(&row.inputs), Decoded::new(&row.expectations));
-        Self { row, answer_path, inputs, outputs: OnceCell::new(), expectations, derived: Default::default() }
+        Self {
+            row,
+            answer_path,
+            inputs,
+            outputs: OnceCell::new(),
+            expectations,
+            exchange: OnceCell::new(),
+            derived: Default::default(),
+        }
     }
 
     /// The fields that `selector` names.
@@ -53,6 +66,18 @@ impl<'a> View<'a> {
 
     fn add<'s>(&'s self, wanted: &RowField, arguments: &mut Arguments<'s>) -> Result<(), MissingField<'s>> {
         match wanted {
+            RowField::Inputs(key)
+                if self.row.inputs.is_empty()
+                    && let Some(exchange) = self.exchange() =>
+            {
+                if key.as_ref().is_some_and(|key| key != "messages") {
+                    return Err(MissingField::NotIn(&self.row.inputs));
+                } else if arguments.inputs.is_empty() {
+                    arguments
+                        .inputs
+                        .push(Field { name: "messages", value: Value::Json(exchange.history(self.row).get()) });
+                }
+            }
             RowField::Inputs(key) => self.inputs.add(key.as_deref(), &mut arguments.inputs)?,
             RowField::Expectations(key) => self.expectations.add(key.as_deref(), &mut arguments.expectations)?,
             RowField::Outputs => arguments.outputs = Some(self.outputs()?),
@@ -62,8 +87,20 @@ impl<'a> View<'a> {
     }
 
     fn outputs(&self) -> Result<Value<'_>, MissingField<'_>> {
-        let outputs = self.row.outputs.as_ref().ok_or(MissingField::Because("the row has no `outputs`"))?;
-        Ok(value(outputs, &self.outputs))
+        match &self.row.outputs {
+            Some(outputs) => Ok(value(outputs, &self.outputs)),
+            None => self.last_reply().map(Value::Text).map_err(MissingField::Because),
+        }
+    }
+
+    fn exchange(&self) -> Option<&Exchange> {
+        self.exchange.get_or_init(|| Exchange::of(self.row).map(Box::new)).as_deref()
+    }
+
+    fn last_reply(&self) -> Result<&str, &'static str> {
+        // The trace is that of a call whose outputs are missing, and a recorded reply must not pass for them.
+        let exchange = self.exchange().filter(|_| self.row.trace.is_none()).ok_or("the row has no `outputs`")?;
+        exchange.reply.as_deref().ok_or("the row has no `outputs`, and its `messages` do not end in a reply")
     }
 
     fn get(&self, field: DerivedField) -> Result<Value<'_>, MissingField<'_>> {
@@ -84,6 +121,11 @@ impl<'a> View<'a> {
         let outputs = || row.outputs.as_ref().ok_or("the row has no `outputs`");
         match field {
             DerivedField::Tags => json(&row.tags),
+            DerivedField::Answer if row.outputs.is_none() => {
+                let reply = Json::of(self.last_reply()?);
+                let answer = answer_text(&reply, path).ok_or_else(|| text::no_answer(&reply, path))?;
+                Ok(answer.into_owned().into())
+            }
             DerivedField::Answer => {
                 let outputs = outputs()?;
                 answer_text(outputs, path).ok_or_else(|| text::no_answer(outputs, path))
@@ -94,9 +136,18 @@ impl<'a> View<'a> {
                     answer => answer.clone(),
                 }
             }
+            DerivedField::InputText
+                if row.inputs.is_empty()
+                    && let Some(exchange) = self.exchange() =>
+            {
+                Ok(exchange.question.clone().ok_or("the row's `messages` have no text from the user")?.into())
+            }
             DerivedField::InputText => Ok(text::question_text(&row.inputs).ok_or("the row has no `inputs`")?),
             DerivedField::Trace => json(self.trace()?),
-            DerivedField::Retrievals => json(&extract::retrievals(self.trace_with_spans()?)?),
+            DerivedField::Retrievals => self.traced_retrievals().or_else(|cause| self.own_retrievals(cause)),
+            DerivedField::ToolCalls if row.trace.is_none() => {
+                json(&exchange::recorded_calls(row).ok_or("the row has no `trace`, `messages` or `tool_calls`")??)
+            }
             DerivedField::ToolCalls => json(&extract::tool_calls(self.trace_with_spans()?)),
             DerivedField::Tools => json(&extract::tools(self.trace_with_spans()?)),
             DerivedField::TraceSummary => json(&extract::summary(self.trace()?)),
@@ -104,6 +155,24 @@ impl<'a> View<'a> {
                 Err(format!("`{}` is only for scorers of whole sessions", field.name()))
             }
         }
+    }
+
+    fn traced_retrievals(&self) -> Derivation<'a> {
+        json(&extract::retrievals(self.trace_with_spans()?)?)
+    }
+
+    /// `cause` is why the trace gives none.
+    fn own_retrievals(&self, cause: String) -> Derivation<'a> {
+        let documents = match (&self.row.documents, &self.row.trace) {
+            (Some(documents), _) => documents,
+            (None, Some(_)) => return Err(cause),
+            (None, None) => {
+                let of_last_turn = self.exchange().and_then(|exchange| exchange.documents.as_ref());
+                of_last_turn.ok_or("the row has no `documents` and no `trace`")?
+            }
+        };
+        let query = self.get(DerivedField::InputText).ok().map(Value::as_str);
+        json(&exchange::recorded_retrievals(documents, query)?)
     }
 
     fn trace(&self) -> Result<&'a Trace, &'a str> {

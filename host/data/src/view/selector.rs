@@ -39,6 +39,8 @@ pub fn source_of(field: &RowField) -> Option<Target> {
         RowField::Outputs | RowField::Derived(DerivedField::Answer | DerivedField::OutputText) => (Part::Outputs, None),
         RowField::Derived(DerivedField::InputText) => (Part::Inputs, None),
         RowField::Derived(DerivedField::Tags | DerivedField::Turns) => return None,
+        RowField::Derived(DerivedField::Retrievals) => (Part::Documents, None),
+        RowField::Derived(DerivedField::ToolCalls) => (Part::ToolCalls, None),
         RowField::Derived(_) => (Part::Trace, None),
     };
     Some(Target { part, key })

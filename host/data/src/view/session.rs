@@ -4,13 +4,15 @@ use std::borrow::Cow;
 use std::cell::OnceCell;
 use std::collections::HashSet;
 
-use scorebox_model::{Arguments, DerivedField, Failure, Field, Row, RowField, Value};
+use scorebox_model::{Arguments, DerivedField, Failure, Field, Json, Row, RowField, Value};
 use serde::Serialize;
 
+use super::exchange::recorded_calls;
+use super::text::MESSAGE_KEYS;
 use super::{Derivation, MissingField, Selector, View, collect, json};
 use crate::raw;
-use crate::trace::extract::{self, ToolCall};
-use crate::trace::{SESSION_KEY, trace_of};
+use crate::trace::{SESSION_KEY, extract, trace_of};
+use crate::transcript::{Message, Role, call_records, cut_into_turns, read_messages};
 
 /// The conversation that a row is a turn of, and when the turn started, in nanoseconds since 1970.
 ///
@@ -28,6 +30,29 @@ pub fn session_of(row: &Row<'_>) -> Option<(String, i64)> {
     (!id.is_empty()).then_some((id, start_ns))
 }
 
+/// What tells one conversation of a dataset from another.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub enum ConversationId {
+    /// Its turns are the rows of this session.
+    Session(String),
+    /// It is all within the row at this place.
+    Row(u32),
+}
+
+/// As [`session_of`], but a row outside any session is a conversation by itself if it holds one. `place` is the row's.
+pub fn conversation_of(row: &Row<'_>, place: u32) -> Option<(ConversationId, i64)> {
+    if let Some((id, start_ns)) = session_of(row) {
+        return Some((ConversationId::Session(id), start_ns));
+    }
+    let has_earlier_turns = || history(row).iter().filter(|message| message.role == Role::User).count() > 1;
+    (row.messages.is_some() || has_earlier_turns()).then_some((ConversationId::Row(place), 0))
+}
+
+/// The messages among a row's inputs.
+fn history<'r>(row: &'r Row<'_>) -> Vec<Message<'r>> {
+    MESSAGE_KEYS.iter().find_map(|key| read_messages(row.inputs.get(key)?.get()).ok()).unwrap_or_default()
+}
+
 /// One conversation as scorers see it. A field that describes a single row is that of the last turn.
 pub struct SessionView<'a> {
     turns: Vec<View<'a>>,
@@ -37,9 +62,9 @@ pub struct SessionView<'a> {
 
 #[derive(Serialize)]
 struct Turn<'a> {
-    user: Option<&'a str>,
-    assistant: Option<&'a str>,
-    tool_calls: Vec<ToolCall<'a>>,
+    user: Option<Cow<'a, str>>,
+    assistant: Option<Cow<'a, str>>,
+    tool_calls: Json<'static>,
     duration_ms: Option<f64>,
     error: Option<Cow<'a, str>>,
 }
@@ -91,21 +116,66 @@ impl<'a> SessionView<'a> {
     }
 
     fn turns(&self) -> Derivation<'a> {
-        let mut turns = Vec::new();
+        let mut turns: Vec<Turn<'_>> = Vec::new();
         for view in &self.turns {
-            let trace = trace_of(view.row)?;
-            let assistant = match view.get(DerivedField::OutputText) {
-                Err(MissingField::Because(cause)) if view.row.outputs.is_some() => return Err(cause.to_owned()),
-                found => found.ok().map(Value::as_str),
-            };
-            turns.push(Turn {
-                user: view.get(DerivedField::InputText).ok().map(Value::as_str),
-                assistant,
-                tool_calls: trace.map(extract::tool_calls).unwrap_or_default(),
-                duration_ms: trace.and_then(|trace| trace.duration_ms),
-                error: trace.and_then(extract::failure),
-            });
+            if let Some(messages) = &view.row.messages {
+                let own = turns_with_messages(view, &read_messages(messages.get())?)?;
+                // A log may repeat the conversation so far in each of its rows.
+                let is_repeated = own.len() > turns.len() && turns.iter().zip(&own).all(|(a, b)| a.user == b.user);
+                let repeated = if is_repeated { turns.len() } else { 0 };
+                turns.extend(own.into_iter().skip(repeated));
+                continue;
+            }
+            // The history of a later row is the rows before it.
+            if turns.is_empty() {
+                turns = recorded_turns(&history(view.row));
+                turns.pop();
+            }
+            turns.push(own_turn(view)?);
         }
         json(&turns)
     }
+}
+
+fn recorded_turns(messages: &[Message<'_>]) -> Vec<Turn<'static>> {
+    let turns = cut_into_turns(messages).into_iter().map(|turn| Turn {
+        user: turn.user.and_then(Message::text).map(|text| text.into_owned().into()),
+        assistant: turn.said().map(Cow::from),
+        tool_calls: Json::of(&call_records(turn.after)),
+        duration_ms: None,
+        error: None,
+    });
+    turns.collect()
+}
+
+/// The row's own outputs are the reply to the last message, if that has none or if they come from a traced call.
+fn turns_with_messages<'v>(view: &'v View<'_>, messages: &[Message<'_>]) -> Result<Vec<Turn<'v>>, String> {
+    let mut turns: Vec<Turn<'v>> = recorded_turns(messages);
+    if view.row.outputs.is_some()
+        && let Some(last) = turns.last_mut()
+    {
+        if view.row.trace.is_some() {
+            *last = Turn { user: last.user.take(), ..own_turn(view)? };
+        } else if last.assistant.is_none() {
+            last.assistant = own_turn(view)?.assistant;
+        }
+    }
+    Ok(turns)
+}
+
+/// The turn that a row's inputs, outputs and trace make.
+fn own_turn<'v>(view: &'v View<'_>) -> Result<Turn<'v>, String> {
+    let trace = trace_of(view.row)?;
+    let assistant = match view.get(DerivedField::OutputText) {
+        Err(MissingField::Because(cause)) if view.row.outputs.is_some() => return Err(cause.to_owned()),
+        found => found.ok().map(Value::as_str),
+    };
+    let untraced_calls = if trace.is_none() { recorded_calls(view.row).transpose()? } else { None };
+    Ok(Turn {
+        user: view.get(DerivedField::InputText).ok().map(Value::as_str).map(Cow::from),
+        assistant: assistant.map(Cow::from),
+        tool_calls: untraced_calls.unwrap_or_else(|| Json::of(&trace.map(extract::tool_calls).unwrap_or_default())),
+        duration_ms: trace.and_then(|trace| trace.duration_ms),
+        error: trace.and_then(extract::failure),
+    })
 }

@@ -9,7 +9,10 @@ use scorebox_syntax::reasoning::without_reasoning;
 
 use crate::error::listed;
 use crate::raw::{self, Object};
+use crate::transcript::{content_text, message_text};
 
+/// The inputs that may hold the conversation so far.
+pub const MESSAGE_KEYS: [&str; 3] = ["messages", "input", "contents"];
 const ANSWER_KEYS: [&str; 5] = ["response", "answer", "output", "text", "content"];
 
 /// The text that text checks read: what is at `answer_path`; else a string or number itself; else the reply in a
@@ -79,23 +82,6 @@ fn role<'a>(message: &Object<'a>) -> Option<Cow<'a, str>> {
     raw::first_string(message, &["role", "type"])
 }
 
-fn message_text<'a>(message: &Object<'a>) -> Option<Cow<'a, str>> {
-    content_text(message.get("content").or(message.get("parts"))?)
-}
-
-/// A string, or the text parts of a list joined. Reasoning, images and tool calls are left out.
-fn content_text(content: &str) -> Option<Cow<'_, str>> {
-    let parts = raw::items(content).or_else(|| raw::items(Object::parse(content)?.get("parts")?));
-    let Some(parts) = parts else { return raw::string(content) };
-    let texts = parts.into_iter().filter_map(|part| {
-        let part = Object::parse(part.get()).filter(|part| part.get("thought") != Some("true"))?;
-        let is_text = raw::first_string(&part, &["type"])
-            .is_none_or(|kind| matches!(&*kind, "text" | "output_text" | "input_text"));
-        is_text.then(|| raw::first_string(&part, &["text", "content"]))?
-    });
-    texts.reduce(|joined, text| Cow::Owned(joined.into_owned() + &text))
-}
-
 /// Why `outputs` has no answer text, and what to do about it.
 pub fn no_answer(outputs: &Json<'_>, answer_path: Option<&str>) -> String {
     let found = match Object::parse(outputs.get()) {
@@ -126,7 +112,7 @@ pub fn question_text<'a>(inputs: &'a Fields<'_>) -> Option<Cow<'a, str>> {
         [(_, only)] => Some(only.as_str().unwrap_or_else(|| raw::respaced(only.get()).into())),
         _ => Some(raw::respaced(Json::of(inputs).get()).into()),
     };
-    ["messages", "input", "contents"].into_iter().find_map(last_question).or_else(whole)
+    MESSAGE_KEYS.into_iter().find_map(last_question).or_else(whole)
 }
 
 #[cfg(test)]

@@ -99,8 +99,8 @@ fn parts_that_must_be_objects_say_so() {
     assert_eq!(rows("d.jsonl", r#"{"inputs": "{\"a\": 1}", "tags": null}"#), json!([{"inputs": {"a": 1}}]));
     assert_eq!(rows("d.csv", "inputs,outputs\nq,a"), json!([{"inputs": {"question": "q"}, "outputs": "a"}]));
     assert_refused("d.jsonl", r#"{"inputs": "q"}"#, "--map 'inputs.question=inputs'");
-    assert_refused("d.csv", "inputs,outputs\n{'q': 1},a", "json.dumps");
-    assert_refused("d.csv", "expected_facts,outputs\n['a'],a", "json.dumps");
+    assert_refused("d.csv", "inputs,outputs\n{q: 1},a", "json.dumps");
+    assert_refused("d.csv", "expected_facts,outputs\n['a,a", "json.dumps");
     let map = mapped(&[("inputs.question", "inputs"), ("tags.all", "tags")]);
     let mended = rows_with("d.jsonl", r#"{"inputs": "q", "tags": ["a"]}"#, &map);
     assert_eq!(mended, json!([{"inputs": {"question": "q"}, "tags": {"all": ["a"]}}]));
@@ -110,7 +110,8 @@ fn parts_that_must_be_objects_say_so() {
 fn a_missing_column_is_refused_as_soon_as_that_is_certain() {
     let check = |name: &str, content: String, field: &str| {
         let (_, mut mapper, _) = opened(name, content, &Options::default()).unwrap();
-        mapper.demand_field("scorer", &need(field).field, &Default::default()).map_err(|error| error.to_string())
+        mapper.demand_field("scorer", &need(field).field, &Default::default());
+        mapper.check_demands().map_err(|error| error.to_string())
     };
     let refusal = check("d.csv", "question,answer\n".to_owned() + &"q,a\n".repeat(2_000), "answer").unwrap_err();
     assert!(refusal.contains("`question`, `answer`") && refusal.contains("--map outputs=answer"), "{refusal}");

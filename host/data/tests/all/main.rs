@@ -1,9 +1,13 @@
 //! Tests of the crate's public interface. Those that need real files and other tools are in `tests/` at the root.
 
 mod columns;
+mod files;
+mod literals;
+mod other_tools;
 mod properties;
 mod reading;
 mod traces;
+mod transcripts;
 mod views;
 
 use scorebox_data::{Error, Mapper, Options, Origin, Reader, Selector, View, open};

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use anyhow::Result;
 use indexmap::IndexMap;
 use rayon::prelude::*;
-use scorebox_data::{OwnedArguments, SessionView, session_of};
+use scorebox_data::{OwnedArguments, SessionView, conversation_of};
 use scorebox_model::{Failure, Row, code};
 use scorebox_store::{Call, CallResult, Index, Prediction, Reader, Slot};
 
@@ -76,10 +76,10 @@ impl Conversations {
         let rows: Vec<u32> = (0..index.rows() as u32).collect();
         let read_block = |block: &[u32]| -> Result<Vec<_>> {
             let mut reader = index.reader()?;
-            block.iter().map(|row| Ok((*row, session_of(&reader.row(*row as usize)?)))).collect()
+            block.iter().map(|row| Ok((*row, conversation_of(&reader.row(*row as usize)?, *row)))).collect()
         };
         let blocks: Vec<_> = rows.par_chunks(256).map(read_block).collect::<Result<_>>()?;
-        let mut sessions = IndexMap::<String, Vec<(i64, u32)>>::new();
+        let mut sessions = IndexMap::<_, Vec<(i64, u32)>>::new();
         let mut loose_rows = Vec::new();
         for (row, session) in blocks.into_iter().flatten() {
             match session {
@@ -96,7 +96,7 @@ impl Conversations {
 
     /// Rows outside any conversation are skipped, unless there is no conversation at all: that is a mistake.
     fn record_loose_rows(&self, scoring: &Scoring, scorers: &[usize], repeat: u32) -> Result<()> {
-        let message = "no row has a session: `mlflow.trace.session` in its trace, or a `session` tag";
+        let message = "no row has a session: `mlflow.trace.session` in its trace, a `session` tag, or `messages`";
         let result =
             if self.turns.is_empty() { Err(Failure::new(code::MISSING_FIELD, message)) } else { Ok(Vec::new()) };
         let mut recorder = lock(&scoring.recorder);

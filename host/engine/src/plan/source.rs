@@ -130,7 +130,7 @@ impl Source {
         let is_whole_dataset = manifest.dataset.limit.is_none() && manifest.dataset.sample.is_none();
         if is_whole_dataset {
             for tag in &manifest.slices {
-                self.mapper.demand_slice(tag)?;
+                self.mapper.demand_slice(tag);
             }
         }
         let predicts = manifest.predict.is_some();
@@ -145,7 +145,7 @@ impl Source {
             let condition = Condition::new(&step.when)?;
             let condition = if predicts { condition.without_outputs() } else { condition };
             if is_whole_dataset {
-                self.mapper.demand_condition(&step.name, &condition)?;
+                self.mapper.demand_condition(&step.name, &condition);
             }
             // In a conversation, one turn may have what `when` asks for and another what the scorer needs.
             if step.plan.scope == Scope::Session && !step.when.is_empty() {
@@ -155,10 +155,10 @@ impl Source {
                 if predicts && comes_from_app(&need.field) {
                     continue;
                 }
-                self.mapper.demand_field(&step.name, &need.field, &condition)?;
+                self.mapper.demand_field(&step.name, &need.field, &condition);
             }
         }
-        Ok(())
+        Ok(self.mapper.check_demands()?)
     }
 
     /// Opens the dataset of an interrupted run after its stored rows, which must not have changed.

@@ -97,21 +97,22 @@ impl Encoder {
             spans: trace.spans.iter().map(|span| spans::encode(span, &info.trace_id, trace.start_ms)).collect(),
             info,
             prompt: self.manifest.prompt.as_ref().map(|prompt| json!(prompt)),
-            size: size.map(|json| json.get().len()).sum(),
+            size: size.chain(&row.messages).map(|json| json.get().len()).sum(),
         }
     }
 
     /// The trace of a row that has no spans of its own.
     fn with_root_span(&self, given: Option<&Trace>, slot: Slot, evaluation: &Evaluation<'_>, id: &str) -> Trace {
         let failure = evaluation.prediction.as_ref().and_then(|prediction| prediction.answer.as_ref().err());
+        let row = scorebox_data::with_exchange(&evaluation.row);
         let root = Span {
             id: id[19..].to_owned(),
             name: "root_span".to_owned(),
             kind: "CHAIN".to_owned(),
             status: if failure.is_some() { Status::Error } else { Status::Ok },
             status_message: failure.map(ToString::to_string).unwrap_or_default(),
-            inputs: Some(Json::of(&evaluation.row.inputs)),
-            outputs: evaluation.row.outputs.clone().map(Json::into_owned),
+            inputs: Some(Json::of(&row.inputs)),
+            outputs: row.outputs.clone().map(Json::into_owned),
             ..Span::default()
         };
         let trace = given.cloned().unwrap_or_else(|| Trace {

@@ -139,7 +139,10 @@ impl Redactor {
     pub fn redact_row(&self, row: &mut Row<'_>) {
         let fields =
             [&mut row.inputs, &mut row.expectations, &mut row.tags].into_iter().flat_map(|fields| &mut fields.0);
-        let others = [&mut row.id, &mut row.outputs, &mut row.trace].into_iter().flatten();
+        let others =
+            [&mut row.id, &mut row.outputs, &mut row.messages, &mut row.documents, &mut row.tool_calls, &mut row.trace]
+                .into_iter()
+                .flatten();
         for value in fields.map(|(_, value)| value).chain(others) {
             if self.finds_any(value.get()) {
                 let mut text = value.get().to_owned();

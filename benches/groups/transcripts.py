@@ -1,0 +1,73 @@
+"""Conversations in one row, and the memory that long rows in Parquet take."""
+
+import multiprocessing
+from collections.abc import Iterator
+from pathlib import Path
+
+import rows
+from harness import Bench, Dataset, require
+from report import Line, figure, longer
+
+SCORERS = ["non_empty"]
+LONG_ROW_WORDS = 36_000
+MAX_MEMORY_GROWTH = 1.25
+
+
+def conversation(writer: rows.Writer) -> rows.Row:
+    """Eight turns of an agent's, most with a tool call: about the shape and size of tau-bench's."""
+
+    def message(role: str, words: int, **more: object) -> rows.Row:
+        return {"role": role, "content": writer.prose(writer.words(words)), **more}
+
+    messages = [message("system", 900)]
+    for turn in range(8):
+        messages.append(message("user", 20))
+        if turn % 4:
+            function = {"name": "look_up", "arguments": f'{{"turn": {turn}}}'}
+            call = {"id": f"call_{turn}", "type": "function", "function": function}
+            messages.append({"role": "assistant", "content": None, "tool_calls": [call]})
+            messages.append(message("tool", 110, tool_call_id=call["id"]))
+        messages.append(message("assistant", 50))
+    return {"messages": messages}
+
+
+def write_long_rows(path: Path, count: int) -> None:
+    import pyarrow.parquet
+
+    writer = rows.Writer()
+    texts = [" ".join(writer.words(LONG_ROW_WORDS)) for _ in range(20)]
+    table = pyarrow.table({"outputs": [f"{number} {texts[number % 20]}" for number in range(count)]})
+    pyarrow.parquet.write_table(table, path)
+
+
+def long_rows(bench: Bench, count: int) -> Dataset:
+    """Written by another process, as a child's peak memory counts its parent's."""
+    data = Dataset(bench.folder / f"long-{count}.parquet", bench.scaled(count))
+    writing = multiprocessing.Process(target=write_long_rows, args=(data.path, data.rows))
+    writing.start()
+    writing.join()
+    require(writing.exitcode == 0, f"{data.path} was not written")
+    return data
+
+
+def measure(bench: Bench) -> Iterator[Line]:
+    few, many = (bench.run(long_rows(bench, count), SCORERS) for count in (2000, 6000))
+    growth = many.peak_bytes / few.peak_bytes
+    yield Line(
+        f"Peak memory, {many.rows:,} Parquet rows of 200 KB",
+        f"{figure(many.peak_bytes / 1e6)} MB",
+        f"{few.rows:,} rows",
+        f"{figure(few.peak_bytes / 1e6)} MB",
+        f"{figure(growth)}x",
+        f"≤ {MAX_MEMORY_GROWTH}x",
+        growth <= MAX_MEMORY_GROWTH,
+    )
+
+    writer = rows.Writer()
+    plain = rows.write(bench, rows.reference(bench), 200_000)
+    pool = [conversation(writer) for _ in range(200)]
+    sample = rows.write(bench, pool, len(pool))
+    count = plain.path.stat().st_size * sample.rows / sample.path.stat().st_size
+    chats = rows.write(bench, pool, round(count / bench.scale))
+    ours, lines = bench.run(chats, SCORERS), bench.run(plain, SCORERS)
+    yield longer(f"{chats.rows:,} transcripts", ours, f"As many bytes in {plain.rows:,} rows", lines, 1.5)
