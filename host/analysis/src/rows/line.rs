@@ -60,6 +60,9 @@ pub fn write(
     line.field("outputs", &row.outputs);
     line.field("expectations", &row.expectations);
     line.field("tags", &row.tags);
+    for (name, value) in row.recordings() {
+        line.field(name, value);
+    }
     if let Some(id) = &traces.id {
         line.field("trace_id", id);
     }
