@@ -12,6 +12,7 @@ judge says "yes", and echoes the last message where there is no schema.
 """
 
 import json
+import re
 import threading
 import time
 import uuid
@@ -40,7 +41,7 @@ class Request:
     @property
     def text(self):
         """All the messages as one string."""
-        return "\n".join(message["content"] for message in self.body["messages"])
+        return "\n".join(message["content"] or "" for message in self.body["messages"])
 
     @property
     def last(self):
@@ -60,6 +61,7 @@ class Reply:
     finish_reason: str = "stop"
     usage: tuple = (INPUT_TOKENS, OUTPUT_TOKENS)
     body: object = None  # the whole body instead: JSON, bytes, or an iterator of bytes
+    tool_calls: dict = field(default_factory=dict)  # the arguments for each tool's name
     delay: float = 0
     hang: bool = False  # until `release` or the end of the test
 
@@ -165,16 +167,52 @@ class MockModel(MockServer):
         content = reply.content if isinstance(reply.content, str | None) else json.dumps(reply.content)
         if reply.status != 200:
             return {"error": {"message": content or "Scripted.", "type": "server_error", "param": None, "code": None}}
-        prompt, completion = reply.usage
+        read, written = reply.usage
         message = {"role": "assistant", "content": content, "refusal": None}
-        return {
+        if reply.tool_calls:
+            message["tool_calls"] = [
+                {"id": f"call_{uuid.uuid4().hex[:8]}", "type": "function", "function": call_of(name, arguments)}
+                for name, arguments in reply.tool_calls.items()
+            ]
+        reason = "tool_calls" if reply.tool_calls else reply.finish_reason
+        completion = {
             "id": "chatcmpl-mock",
             "object": "chat.completion",
             "created": 1_700_000_000,
             "model": request.body.get("model"),
-            "choices": [{"index": 0, "message": message, "finish_reason": reply.finish_reason}],
-            "usage": {"prompt_tokens": prompt, "completion_tokens": completion, "total_tokens": prompt + completion},
+            "choices": [{"index": 0, "message": message, "finish_reason": reason}],
+            "usage": {"prompt_tokens": read, "completion_tokens": written, "total_tokens": read + written},
         }
+        if request.body.get("stream"):
+            reply.headers = {"Content-Type": "text/event-stream", **reply.headers}
+            return as_events(chunks_of(completion))
+        return completion
+
+
+def call_of(name, arguments):
+    return {"name": name, "arguments": json.dumps(arguments)}
+
+
+def chunks_of(completion):
+    """A completion as it is streamed: a chunk for each word, two for each tool call, and the usage last."""
+    [choice] = completion["choices"]
+    deltas = [{"role": "assistant", "content": ""}]
+    deltas += [{"content": word} for word in re.findall(r"\s*\S+", choice["message"]["content"] or "")]
+    for index, call in enumerate(choice["message"].get("tool_calls", [])):
+        arguments = call["function"]["arguments"]
+        start = call | {"index": index, "function": call["function"] | {"arguments": arguments[:3]}}
+        deltas += [{"tool_calls": [part]} for part in (start, {"index": index, "function": {"arguments": arguments[3:]}})]
+    chunk = completion | {"object": "chat.completion.chunk", "usage": None}
+    for delta in deltas:
+        yield chunk | {"choices": [{"index": 0, "delta": delta, "finish_reason": None}]}
+    yield chunk | {"choices": [{"index": 0, "delta": {}, "finish_reason": choice["finish_reason"]}]}
+    yield chunk | {"choices": [], "usage": completion["usage"]}
+
+
+def as_events(chunks):
+    for chunk in chunks:
+        yield f"data: {json.dumps(chunk)}\n\n".encode()
+    yield b"data: [DONE]\n\n"
 
 
 @pytest.fixture

@@ -35,6 +35,9 @@ def autologging(has_app: bool = True) -> contextlib.AbstractContextManager[Any]:
     except ImportError:
         # The package mlflow-tracing has no evaluation.
         return contextlib.nullcontext()
+    # MLflow waits for this import, which an app on LangGraph need not make.
+    if "langchain_core" in sys.modules and importlib.util.find_spec("langchain"):
+        importlib.import_module("langchain")
     manager: contextlib.AbstractContextManager[Any] = configure_autologging_for_evaluation(enable_tracing=True)
     return manager
 

@@ -59,7 +59,7 @@ impl Part {
 }
 
 /// The names that flat files use. Of two columns with one target, the earlier in this list wins.
-const ALIASES: [(&str, Part, Option<&str>); 12] = [
+const ALIASES: [(&str, Part, Option<&str>); 15] = [
     ("expected_response", Part::Expectations, Some("expected_response")),
     ("expected_facts", Part::Expectations, Some("expected_facts")),
     ("guidelines", Part::Expectations, Some("guidelines")),
@@ -67,6 +67,9 @@ const ALIASES: [(&str, Part, Option<&str>); 12] = [
     ("expected", Part::Expectations, Some("expected_response")),
     ("ground_truth", Part::Expectations, Some("expected_response")),
     ("question", Part::Inputs, Some("question")),
+    ("goal", Part::Inputs, Some("goal")),
+    ("persona", Part::Inputs, Some("persona")),
+    ("simulation_guidelines", Part::Inputs, Some("simulation_guidelines")),
     ("output", Part::Outputs, None),
     ("response", Part::Outputs, None),
     ("answer", Part::Outputs, None),

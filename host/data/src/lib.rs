@@ -28,7 +28,7 @@ mod view;
 pub use batch::Batch;
 pub use condition::Condition;
 pub use error::Error;
-pub use mapper::{Mapper, complete_from_trace};
+pub use mapper::{Conversations, Mapper, complete_from_trace};
 pub use origin::Origin;
 pub use reader::{Options, Reader, open};
 pub use trace::first_token::FIRST_TOKEN_KEY;

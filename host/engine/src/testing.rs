@@ -60,7 +60,7 @@ impl Workbench {
         Caller {
             data: (rows > 0).then(|| Origin::Stream { name: "rows".into(), reader }),
             programs: HashMap::from([("echo".to_owned(), program)]),
-            owns_mlflow_run: false,
+            ..Caller::default()
         }
     }
 }

@@ -7,6 +7,7 @@
 mod access;
 mod aggregate;
 mod arguments;
+pub mod conversation;
 mod environment;
 mod failure;
 mod feedback;

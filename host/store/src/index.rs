@@ -3,7 +3,7 @@
 use std::num::NonZeroU64;
 use std::path::PathBuf;
 
-use scorebox_model::{Json, Redactor, Row};
+use scorebox_model::{Json, Played, Redactor, Row};
 
 use crate::log::Frames;
 use crate::positioned::Positioned;
@@ -165,6 +165,10 @@ impl Prediction {
         row.outputs = prediction.and_then(|prediction| owned(prediction.answer.as_ref().ok()?));
         row.trace = prediction.and_then(|prediction| owned(&prediction.trace));
         row.normalised_trace.take();
+        if let Some((played, trace)) = prediction.and_then(|prediction| Played::read(&prediction.trace)) {
+            row.messages = Some(Json::of(&played.messages));
+            row.normalised_trace = Ok(Box::new(trace)).into();
+        }
         // These tell of the app that the dataset recorded, not of this one.
         row.documents = None;
         row.tool_calls = None;

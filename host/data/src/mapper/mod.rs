@@ -30,6 +30,7 @@ use self::translate::Translation;
 use crate::columns::{JSON_SUFFIX, Target};
 use crate::formats::Layout;
 use crate::record::{Cell, Cells, Record};
+use crate::view::session_of;
 use crate::{Batch, Error, trace};
 
 /// Keeps the notes, and their memory, bounded when every row has keys of its own.
@@ -45,11 +46,21 @@ pub struct Mapper {
     is_whole: bool,
     /// The places that those records fill.
     filled: IndexSet<Target>,
+    conversations: Conversations,
     /// For each of `picks`, whether a record has had its source.
     found_picks: Vec<AtomicBool>,
     demands: Vec<Demand>,
     /// Notes about what came to light in single rows.
     findings: Mutex<IndexSet<String>>,
+}
+
+/// What the first rows show about the dataset's conversations.
+#[derive(Clone, Copy, Default)]
+pub struct Conversations {
+    /// Some hold a whole one.
+    pub are_in_rows: bool,
+    /// Some are turns of one.
+    pub span_rows: bool,
 }
 
 /// A record taken apart.
@@ -89,22 +100,37 @@ impl Mapper {
             rules,
             is_whole,
             filled: IndexSet::new(),
+            conversations: Conversations::default(),
             found_picks: found.into_iter().map(AtomicBool::new).collect(),
             demands: Vec::new(),
             findings: Mutex::default(),
         };
         mapper.check_picks()?;
         let mut filled = IndexSet::new();
+        let mut conversations = Conversations::default();
         for record in head {
             let row = mapper.map(record).map_err(|error| error.at(record.place))?;
             filled.extend(notes::places(&row));
             demands::add_stand_ins(&row, &mut filled);
+            conversations.are_in_rows |= row.messages.is_some();
+            conversations.span_rows |= session_of(&row).is_some();
         }
         for note in survey.lists_kept_as_text(&mapper.rules) {
             mapper.note(note);
         }
         mapper.filled = filled;
+        mapper.conversations = conversations;
         Ok(mapper)
+    }
+
+    /// What the rows that were read ahead show.
+    pub fn conversations(&self) -> Conversations {
+        self.conversations
+    }
+
+    /// An error about the dataset as a whole.
+    pub fn refusal(&self, cause: String) -> Error {
+        Error::new(cause).in_file(&self.name)
     }
 
     /// The row that the record at `index` stands for.

@@ -4,6 +4,7 @@ use std::borrow::Cow;
 use std::cell::OnceCell;
 use std::collections::HashSet;
 
+use scorebox_model::conversation::SESSION_INPUTS;
 use scorebox_model::{Arguments, DerivedField, Failure, Field, Json, Row, RowField, Value};
 use serde::Serialize;
 
@@ -16,12 +17,13 @@ use crate::transcript::{Message, Role, call_records, cut_into_turns, read_messag
 
 /// The conversation that a row is a turn of, and when the turn started, in nanoseconds since 1970.
 ///
-/// The id is the trace's, else the tag `session` or `mlflow.trace.session`. Without a trace the time is 0, so that a
-/// stable sort leaves such turns in dataset order.
+/// The id is the trace's, else the tag `session` or `mlflow.trace.session`, else an input such as `session_id`.
+/// Without a trace the time is 0, so that a stable sort leaves such turns in dataset order.
 pub fn session_of(row: &Row<'_>) -> Option<(String, i64)> {
     let trace = trace_of(row).ok().flatten();
     let tagged = || ["session", SESSION_KEY].iter().find_map(|key| raw::scalar(row.tags.get(key)?.get()));
-    let id = trace.and_then(|trace| trace.session.clone()).or_else(|| tagged().map(Cow::into_owned))?;
+    let given = || SESSION_INPUTS.iter().find_map(|key| raw::scalar(row.inputs.get(key)?.get()));
+    let id = trace.and_then(|trace| trace.session.clone()).or_else(|| tagged().or_else(given).map(Cow::into_owned))?;
     let start_ns = trace.map_or(0, |trace| {
         // Turns can start within one millisecond.
         let within = trace.root().map_or(0, |root| root.start_ns.clamp(0, 999_999));

@@ -1,39 +1,44 @@
-//! The stage for whatever waits on the outside: predictions, judges and programs. Each slot is a task.
+//! The stage for whatever waits on the outside: predictions, judges and programs. Each slot is a task, and so is each
+//! conversation that is put to the app.
 
+use std::collections::HashMap;
 use std::sync::Arc;
 
 use anyhow::Result;
 use scorebox_data::{OwnedArguments, View};
-use scorebox_model::{Failure, Json, Row};
-use scorebox_store::{Prediction, PredictionReader, Predictions, Slot};
-use tokio::sync::Semaphore;
+use scorebox_model::Row;
+use scorebox_store::{Index, Prediction, PredictionReader, Predictions, Reader, Slot};
 
+use super::app::App;
+use super::grouping;
 use super::recorder::Subject;
 use super::scoring::{Scoring, Stored};
 use super::tasks::{RemoteScorers, Tasks};
-use super::trial::Trial;
+use super::trial::TRIAL_ROWS;
+use super::turns::{self, Turns};
 use crate::monitor::lock;
 
 /// Predicts each slot if the run has an adapter, and scores it with `scorers`.
 pub async fn stage(scoring: &Arc<Scoring>, stored: &Arc<Stored>, scorers: Vec<usize>) -> Result<()> {
-    let manifest = scoring.run.manifest();
-    let mut trial = Trial::new(manifest.max_errors, stored.chunks.rows());
-    trial.is_over = scoring.runners.adapter.is_none() || scoring.pace.retry_errors || scoring.todo.has_predicted();
-    let app = App { scoring: scoring.clone(), stored: stored.clone(), turns: Semaphore::new(scoring.pace.concurrency) };
+    let has_scripts = scoring.runners.adapter.is_some() && scoring.runners.user.is_none();
+    let scripts = if has_scripts { grouping::scripted(&stored.chunks)? } else { Vec::new() };
+    let index = (!scripts.is_empty()).then(|| scoring.run.index()).transpose()?;
     let mut dispatcher = Dispatcher {
         scoring,
         scorers,
-        app: Arc::new(app),
+        app: Arc::new(App::new(scoring, stored)),
         tasks: Tasks::new(scoring),
         stored_predictions: stored.predictions.as_ref().map(Predictions::reader).transpose()?,
-        trial,
+        scripts: scripts.iter().flat_map(|turns| turns.iter().map(move |row| (*row, &turns[..]))).collect(),
+        rows: index.as_ref().map(Index::reader).transpose()?,
+        conversations: 0,
     };
-    for (number, chunk) in stored.chunks.list.iter().enumerate() {
+    for chunk in &stored.chunks.list {
         let text = stored.chunks.read(chunk)?;
         for parsed in stored.chunks.parse(chunk, &text) {
             let (place, row) = parsed?;
-            for repeat in 0..manifest.repeat {
-                if stored.arrivals.has_failed() || !dispatcher.start(number, Subject::row(place, repeat), &row).await? {
+            for repeat in 0..scoring.run.manifest().repeat {
+                if stored.arrivals.has_failed() || !dispatcher.start(Subject::row(place, repeat), &row).await? {
                     return dispatcher.tasks.finish().await;
                 }
             }
@@ -42,88 +47,96 @@ pub async fn stage(scoring: &Arc<Scoring>, stored: &Arc<Stored>, scorers: Vec<us
     dispatcher.tasks.finish().await
 }
 
-/// Starts the slots' tasks in row order.
+/// Starts the tasks in row order.
 struct Dispatcher<'a> {
     scoring: &'a Scoring,
     scorers: Vec<usize>,
     app: Arc<App>,
     tasks: Tasks,
     stored_predictions: Option<PredictionReader<'a>>,
-    trial: Trial,
+    /// For each row that is a turn, all the turns of its conversation.
+    scripts: HashMap<u32, &'a [u32]>,
+    rows: Option<Reader<'a>>,
+    /// How many have been started.
+    conversations: u64,
 }
 
 impl Dispatcher<'_> {
-    /// Starts what `subject`, a row of `chunk`, still needs. False if the run was stopped instead.
-    async fn start(&mut self, chunk: usize, subject: Subject, row: &Row<'_>) -> Result<bool> {
+    /// Starts what `subject` still needs. False if the run was stopped instead.
+    async fn start(&mut self, subject: Subject, row: &Row<'_>) -> Result<bool> {
         let Scoring { todo, monitor, runners, .. } = self.scoring;
         let slot = subject.slot;
-        let wanted = self.tasks.scorers.wanted(&self.scorers, subject);
         let mut needs_prediction = runners.adapter.is_some() && todo.wants_prediction(slot);
+        if needs_prediction && let Some(&turns) = self.scripts.get(&slot.row) {
+            let is_first = turns.iter().all(|turn| *turn >= slot.row);
+            return if is_first { self.start_conversation(turns, slot.repeat).await } else { Ok(true) };
+        }
+        let wanted = self.tasks.scorers.wanted(&self.scorers, subject);
+        let is_played = needs_prediction && self.app.plays(row);
+        let is_on_trial = !is_played && !lock(&self.app.trial).is_over;
 
         let mut prediction = None;
-        if needs_prediction && !self.trial.is_over {
-            let tried = monitor.unless_stopped(self.app.predict(chunk, slot, row, self.trial.broken.as_ref())).await;
-            let Some(tried) = tried else { return Ok(false) };
+        if needs_prediction && is_on_trial {
+            let Some(tried) = monitor.unless_stopped(self.app.predict(slot, row)).await else { return Ok(false) };
             prediction = Some(tried?);
             needs_prediction = false;
         } else if let Some(reader) = &mut self.stored_predictions
             && !needs_prediction
-            && (!wanted.is_empty() || !self.trial.is_over)
+            && (!wanted.is_empty() || is_on_trial)
         {
             prediction = reader.get(slot)?.map(|stored| self.scoring.answers.restored(stored));
         }
         if let Some(prediction) = &prediction
-            && !self.trial.is_over
+            && is_on_trial
         {
-            self.trial.note(slot.row, &prediction.answer);
+            lock(&self.app.trial).note(slot.row, &prediction.answer);
         }
 
         if wanted.is_empty() && !needs_prediction {
             monitor.scoring.advance(1);
             return Ok(!monitor.is_stopped());
         }
+        let is_among_first = is_played && self.count_conversation(slot.repeat);
         let app = self.app.clone();
         let scorers = self.tasks.scorers.clone();
         let row = row.clone().into_owned();
         let task = async move {
             if needs_prediction {
-                prediction = Some(app.predict(chunk, slot, &row, None).await?);
+                let made = prediction.insert(app.predict(slot, &row).await?);
+                if is_played && (is_among_first || made.answer.is_ok()) {
+                    lock(&app.trial).note(slot.row, &made.answer);
+                }
             }
             score(&scorers, &wanted, subject, row, prediction).await
         };
         self.tasks.start(task).await
     }
-}
 
-/// The run's adapter, as the tasks share it.
-struct App {
-    scoring: Arc<Scoring>,
-    stored: Arc<Stored>,
-    turns: Semaphore,
-}
-
-impl App {
-    /// Makes and stores the prediction of a slot of `chunk`. An app that is `broken` is not asked.
-    async fn predict(&self, chunk: usize, slot: Slot, row: &Row<'_>, broken: Option<&Failure>) -> Result<Prediction> {
-        let Scoring { runners, todo, recorder, .. } = &*self.scoring;
-        let adapter = runners.adapter.as_ref().expect("only a run with an adapter predicts");
-        let arguments = match broken {
-            Some(failure) => Err(failure.clone()),
-            None => View::new(row, None).arguments(&adapter.selector).map(|arguments| OwnedArguments::from(&arguments)),
-        };
-        let attempt = self.scoring.attempt(todo.prediction_status(slot).has_error());
-        let argument_bytes = arguments.as_ref().map_or(0, OwnedArguments::size);
-        let prediction = match arguments {
-            Ok(arguments) => {
-                adapter.predict(&arguments.borrow(), Json::of(&row.inputs), attempt, slot, &self.turns).await
+    async fn start_conversation(&mut self, rows: &[u32], repeat: u32) -> Result<bool> {
+        let reader = self.rows.as_mut().expect("there are conversations");
+        let mut turns = Vec::new();
+        for &row in rows {
+            turns.push((Slot { row, repeat }, reader.row(row as usize)?.into_owned()));
+        }
+        let is_among_first = self.count_conversation(repeat);
+        let (app, scorers, all) = (self.app.clone(), self.tasks.scorers.clone(), self.scorers.clone());
+        let task = async move {
+            let predictions = app.converse(&turns).await?;
+            if is_among_first || predictions[0].answer.is_ok() {
+                lock(&app.trial).note(turns[0].0.row, &predictions[0].answer);
             }
-            Err(failure) => Prediction { answer: Err(failure), trace: String::new(), usage: None },
+            for ((slot, row), prediction) in turns.into_iter().zip(predictions) {
+                score(&scorers, &all, Subject::row(slot.row as usize, repeat), row, Some(prediction)).await?;
+            }
+            Ok(())
         };
-        let mut recorder = lock(recorder);
-        let prediction = recorder.add_prediction(slot, prediction, argument_bytes);
-        recorder.flush()?;
-        self.stored.arrivals.arrive(chunk);
-        Ok(prediction)
+        self.tasks.start(task).await
+    }
+
+    /// Whether it is one of those that try the app. A conversation is too long for the others to wait for it.
+    fn count_conversation(&mut self, repeat: u32) -> bool {
+        self.conversations += u64::from(repeat == 0);
+        repeat == 0 && self.conversations <= TRIAL_ROWS
     }
 }
 
@@ -140,16 +153,20 @@ async fn score(
         Prediction::replace_outputs(prediction.as_ref(), &mut row);
     }
     let failure = prediction.and_then(|prediction| prediction.answer.err());
-    let selected: Vec<_> = {
+    let selected: Vec<(usize, Vec<_>)> = {
+        let turn_rows = if failure.is_none() && !wanted.is_empty() { turns::of_simulated(scoring, &row) } else { Vec::new() };
         let view = View::new(&row, scoring.answer_path());
-        let select = |scorer: usize| scoring.runners.scorers[scorer].select(&row, &view, failure.as_ref());
-        wanted
-            .iter()
-            .map(|&scorer| (scorer, select(scorer).map(|arguments| OwnedArguments::from(&arguments))))
-            .collect()
+        let turns = Turns::new(&turn_rows, scoring.answer_path());
+        let select = |scorer: usize| {
+            let runner = &scoring.runners.scorers[scorer];
+            let selected = turns.select(runner).unwrap_or_else(|| vec![runner.select(&row, &view, failure.as_ref())]);
+            selected.into_iter().map(|one| one.map(|arguments| OwnedArguments::from(&arguments))).collect()
+        };
+        wanted.iter().map(|&scorer| (scorer, select(scorer))).collect()
     };
     let calls = selected.into_iter().map(|(scorer, selected)| async move {
-        let handed = scorers.call(scorer, subject, selected).await;
+        let each = selected.into_iter().map(|one| scorers.call(scorer, subject, one));
+        let handed = turns::joined(futures::future::join_all(each).await);
         let mut recorder = lock(&scoring.recorder);
         recorder.add(subject, scorer, handed);
         recorder.flush()

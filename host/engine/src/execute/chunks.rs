@@ -5,13 +5,15 @@ use std::sync::Mutex;
 
 use anyhow::{Context, Result};
 use scorebox_data::{Batch, View};
-use scorebox_model::{Failure, Row};
+use scorebox_model::{Failure, Played, Row};
 use scorebox_store::{Chunk, Prediction, Records, RowsDigest, Slot};
 
 use super::pure::{MAX_HELD_BYTES, PureResults, PureScorers};
 use super::recorder::Subject;
 use super::scoring::{Scoring, Stored};
 use super::sequencer::{self, Pieces, Turn};
+use super::turns::{self, Turns};
+use crate::backend::Runner;
 use crate::monitor::lock;
 use crate::plan::{EarlierPredictions, Source};
 
@@ -156,9 +158,13 @@ impl<'a> Stage<'a> {
         let mut piece = Piece::default();
         let mut rows = Vec::with_capacity(batch.len());
         let mut chunk = lock(&self.spare_chunks).pop().unwrap_or_else(|| Chunk::with_capacity(batch.bytes()));
+        let may_split_turns = source.is_part && self.scoring.runners.adapter.is_some() && self.scoring.runners.user.is_none();
         let places = first_row..first_row + batch.len();
         for (index, place) in places.clone().enumerate() {
             let row = source.row(batch, index)?;
+            if may_split_turns {
+                source.check_shardable(&row)?;
+            }
             if source.shard.is_some() {
                 row.write_line(&mut piece.unsharded);
             }
@@ -219,7 +225,14 @@ impl<'a> Stage<'a> {
                 failure = self.lay_over(&mut row, prediction);
             }
             let view = View::new(&row, self.scoring.answer_path());
-            scorers.score(subject, |runner| runner.select(&row, &view, failure.as_ref()));
+            let select = |runner: &Runner| runner.select(&row, &view, failure.as_ref());
+            let turn_rows = if failure.is_none() { turns::of_simulated(self.scoring, &row) } else { Vec::new() };
+            if turn_rows.is_empty() {
+                scorers.score(subject, select);
+            } else {
+                let turns = Turns::new(&turn_rows, self.scoring.answer_path());
+                scorers.score_each(subject, |runner| turns.select(runner).unwrap_or_else(|| vec![select(runner)]));
+            }
 
             unreported += 1;
             if unreported == stride {
@@ -241,7 +254,7 @@ impl<'a> Stage<'a> {
     /// Gives `row` the outputs of its stored prediction, or says why it has none.
     fn lay_over(&self, row: &mut Row<'_>, stored: Prediction) -> Option<Failure> {
         let mut prediction = self.scoring.answers.restored(stored);
-        if !self.reads_trace {
+        if !self.reads_trace && !Played::may_be_in(&prediction.trace) {
             // Checking it would take longer than most scorers do.
             prediction.trace.clear();
         }

@@ -4,16 +4,20 @@
 //! | Stage | Serves | On |
 //! |---|---|---|
 //! | [`chunks`] | Storing rows, and pure scorers | Worker threads, a chunk at a time |
-//! | [`calls`] | The adapter, judges and programs | A task for each slot |
+//! | [`calls`] | The adapter, judges and programs | A task for each slot, or each conversation |
 //! | [`sessions`] | Multi-turn scorers | Either of those, once all rows have their outputs |
 //!
 //! The first two run side by side: a chunk is scored as soon as its predictions have arrived.
 
+mod app;
 mod arrivals;
 mod calls;
 mod chunks;
+mod dialogue;
 mod finish;
 mod folder;
+mod grouping;
+mod play;
 mod pure;
 mod quota;
 mod recorder;
@@ -28,6 +32,7 @@ mod tests;
 mod todo;
 mod totals;
 mod trial;
+mod turns;
 
 pub use finish::{Finished, execute};
 pub use folder::{create_folder, reopen_folder};

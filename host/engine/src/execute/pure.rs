@@ -13,6 +13,7 @@ use super::recorder::{Handed, Recorder, Subject};
 use super::scoring::Scoring;
 use super::streak::{LimitStreak, abandoned};
 use super::todo::Todo;
+use super::turns;
 use crate::backend::{Attempt, ReusedInstance, Runner};
 use crate::monitor::lock;
 
@@ -128,6 +129,22 @@ impl<'a> PureScorers<'a> {
         }
     }
 
+    /// The same for a subject on which a scorer may be called several times.
+    pub fn score_each<'v>(&mut self, subject: Subject, select: impl Fn(&Runner) -> Vec<Result<Arguments<'v>, Call>>) {
+        let todo = &self.scoring.todo;
+        for lane in &mut self.lanes {
+            lane.score_batch(self.attempt, todo, &mut self.results);
+            let handed = lane.is_wanted.then(|| {
+                let each = select(lane.runner).into_iter().map(|selected| lane.call(self.attempt, subject, selected));
+                let handed = turns::joined(each.collect());
+                lane.streak.note(subject.place, handed.status());
+                handed
+            });
+            let handed = self.results.counted(todo, lane.scorer, subject, handed);
+            self.results.list.push((subject, lane.scorer, handed));
+        }
+    }
+
     #[inline]
     pub fn held_bytes(&self) -> usize {
         self.results.bytes
@@ -195,16 +212,21 @@ impl Lane<'_> {
 
     #[inline]
     fn score(&mut self, attempt: Attempt, subject: Subject, arguments: Result<Arguments<'_>, Call>) -> Handed {
-        let handed = match arguments {
+        let handed = self.call(attempt, subject, arguments);
+        self.streak.note(subject.place, handed.status());
+        handed
+    }
+
+    #[inline]
+    fn call(&mut self, attempt: Attempt, subject: Subject, arguments: Result<Arguments<'_>, Call>) -> Handed {
+        match arguments {
             Err(call) => Handed::Uncalled(call),
             Ok(_) if self.was_abandoned || self.streak.has_abandoned() => Handed::Uncalled(abandoned()),
             Ok(arguments) => Handed::Called {
                 call: self.instance.score(self.runner, attempt, subject.slot, &arguments),
                 argument_bytes: arguments.size(),
             },
-        };
-        self.streak.note(subject.place, handed.status());
-        handed
+        }
     }
 }
 

@@ -8,6 +8,7 @@ use scorebox_model::{Isolation, Step};
 use scorebox_store::{Chunks, Predictions, Run, Slot, Writer};
 
 use super::arrivals::Arrivals;
+use super::grouping;
 use super::recorder::Recorder;
 use super::todo::Todo;
 use crate::backend::{Attempt, ReusedInstance};
@@ -22,6 +23,8 @@ pub struct Scoring {
     /// The run as it was when the work began.
     pub(super) run: Run,
     pub(super) pace: Pace,
+    /// Whether an earlier process has worked on it.
+    pub(super) is_resumed: bool,
     pub(super) todo: Todo,
     pub(super) recorder: Mutex<Recorder>,
     pub(super) answers: SealedAnswers,
@@ -65,9 +68,15 @@ impl Scoring {
         let scores = run.scores()?;
         let answers = SealedAnswers::in_cache(&engine.setup.cache_dir);
         let recorder = Mutex::new(Recorder::new(writer, &scores, answers.clone()));
-        let todo = Todo::new(scores, pace.retry_errors);
+        let is_resumed = scores.rows > 0;
+        let mut todo = Todo::new(scores, pace.retry_errors);
+        if is_resumed && runners.adapter.is_some() && runners.user.is_none() {
+            for turns in grouping::scripted(&run.chunks()?)? {
+                todo.start_over_if_unfinished(&turns);
+            }
+        }
         let monitor = engine.monitor.clone();
-        Ok(Arc::new(Self { runners, run, pace, todo, recorder, answers, monitor, handed_on: Mutex::default() }))
+        Ok(Arc::new(Self { runners, run, pace, is_resumed, todo, recorder, answers, monitor, handed_on: Mutex::default() }))
     }
 
     /// Gives the run's writer to `action`.

@@ -4,23 +4,23 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use anyhow::Result;
-use indexmap::IndexMap;
 use rayon::prelude::*;
-use scorebox_data::{OwnedArguments, SessionView, conversation_of};
+use scorebox_data::{ConversationId, OwnedArguments, SessionView, conversation_of};
 use scorebox_model::{Failure, Row, code};
-use scorebox_store::{Call, CallResult, Index, Prediction, Reader, Slot};
+use scorebox_store::{Call, CallResult, Index, Manifest, Prediction, Reader, Slot};
 
 use super::pure::{MAX_HELD_BYTES, PureResults, PureScorers};
 use super::recorder::{Recorder, Subject};
 use super::scoring::{Scoring, Way};
 use super::sequencer::{self, Pieces, Turn};
 use super::tasks::Tasks;
+use super::{grouping, turns};
 use crate::monitor::lock;
 use crate::plan::chunk_rows;
 use crate::trust::SealedAnswers;
 
 pub fn stage(scoring: &Arc<Scoring>, scorers: &[usize]) -> Result<()> {
-    let conversations = Conversations::group(scoring.run.index()?)?;
+    let conversations = Conversations::group(scoring.run.index()?, scoring.run.manifest())?;
     let repeats = scoring.run.manifest().repeat;
     for repeat in 0..repeats {
         conversations.record_loose_rows(scoring, scorers, repeat)?;
@@ -72,26 +72,27 @@ struct Transcript {
 }
 
 impl Conversations {
-    fn group(index: Index) -> Result<Self> {
+    fn group(index: Index, manifest: &Manifest) -> Result<Self> {
+        let conversation_at = |reader: &mut Reader<'_>, row: u32| -> Result<_> {
+            if manifest.user.is_some() {
+                return Ok(Some((ConversationId::Row(row), 0)));
+            }
+            if let Some(in_dataset) = conversation_of(&reader.row(row as usize)?, row) {
+                return Ok(Some(in_dataset));
+            }
+            // The app may name the session on its trace.
+            let mut predicted = Row::default();
+            Prediction::replace_outputs(reader.prediction(Slot { row, repeat: 0 })?.as_ref(), &mut predicted);
+            Ok(conversation_of(&predicted, row))
+        };
         let rows: Vec<u32> = (0..index.rows() as u32).collect();
         let read_block = |block: &[u32]| -> Result<Vec<_>> {
             let mut reader = index.reader()?;
-            block.iter().map(|row| Ok((*row, conversation_of(&reader.row(*row as usize)?, *row)))).collect()
+            block.iter().map(|row| Ok((*row, conversation_at(&mut reader, *row)?))).collect()
         };
         let blocks: Vec<_> = rows.par_chunks(256).map(read_block).collect::<Result<_>>()?;
-        let mut sessions = IndexMap::<_, Vec<(i64, u32)>>::new();
-        let mut loose_rows = Vec::new();
-        for (row, session) in blocks.into_iter().flatten() {
-            match session {
-                Some((id, start)) => sessions.entry(id).or_default().push((start, row)),
-                None => loose_rows.push(row),
-            }
-        }
-        let in_time_order = |mut turns: Vec<(i64, u32)>| {
-            turns.sort_unstable();
-            turns.into_iter().map(|(_, row)| row).collect()
-        };
-        Ok(Self { index, turns: sessions.into_values().map(in_time_order).collect(), loose_rows })
+        let (turns, loose_rows) = grouping::gather(blocks.into_iter().flatten());
+        Ok(Self { index, turns, loose_rows })
     }
 
     /// Rows outside any conversation are skipped, unless there is no conversation at all: that is a mistake.
@@ -131,7 +132,7 @@ impl Conversations {
                 Prediction::replace_outputs(Some(&prediction), &mut row);
                 transcript.failure = transcript.failure.or(prediction.answer.err());
             }
-            transcript.rows.push(row);
+            transcript.rows.extend(turns::of_played(&row).filter(|turns| !turns.is_empty()).unwrap_or_else(|| vec![row]));
         }
         Ok(transcript)
     }

@@ -47,6 +47,21 @@ impl Todo {
         self.wants(self.prediction_status(slot))
     }
 
+    /// An app may have lost a conversation, or moved on in it. So one that lacks a turn is played, and scored, again.
+    pub fn start_over_if_unfinished(&mut self, turns: &[u32]) {
+        for repeat in 0..self.repeat {
+            let slots = turns.iter().map(|&row| Slot { row, repeat });
+            if !slots.clone().any(|slot| self.wants_prediction(slot)) {
+                continue;
+            }
+            for position in slots.map(|slot| slot.position(self.repeat)) {
+                // Where errors are retried, this one keeps cached replies from being used again.
+                self.predictions[position] = if self.retry_errors { CallStatus::Unpredicted } else { CallStatus::Missing };
+                self.scorers.iter_mut().for_each(|statuses| statuses[position] = CallStatus::Missing);
+            }
+        }
+    }
+
     /// How many predictions `rows` lack, over all repeats.
     pub fn wanted_predictions(&self, rows: Range<usize>) -> usize {
         let repeats = self.repeat as usize;

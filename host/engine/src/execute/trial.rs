@@ -4,7 +4,7 @@ use scorebox_model::{Failure, MaxErrors, code};
 use scorebox_store::Answer;
 
 /// After failures on this many rows, and no success, the app is taken to be broken.
-const TRIAL_ROWS: u64 = 3;
+pub const TRIAL_ROWS: u64 = 3;
 
 /// While it lasts, predictions are made one at a time.
 pub struct Trial {
@@ -27,10 +27,11 @@ impl Trial {
     pub fn note(&mut self, row: u32, answer: &Answer) {
         let Err(failure) = answer else {
             self.is_over = true;
+            self.broken = None;
             return;
         };
         // That says something about the row, not about the app.
-        if failure.code == code::MISSING_FIELD || self.broken.is_some() {
+        if failure.code == code::MISSING_FIELD || self.broken.is_some() || self.is_over {
             return;
         }
         if self.last_failed_row.replace(row) != Some(row) {

@@ -30,12 +30,15 @@ pub struct Caller {
     pub programs: HashMap<String, Arc<dyn Program>>,
     /// It ends the MLflow run that `MLFLOW_RUN_ID` names by itself.
     pub owns_mlflow_run: bool,
+    /// The rows are one partition of a dataset.
+    pub is_part: bool,
 }
 
 pub fn from_request(engine: &Engine, request: &RunRequest, caller: Caller) -> Result<RunPlan> {
     let pace = Pace::new(request.jobs, &request.settings)?;
     let baseline = find_baseline(engine, request)?;
     let (mut source, dataset) = Source::open(engine, request, caller.data)?;
+    source.is_part |= caller.is_part;
 
     let resolver = Resolver { programs: caller.programs, pins_plugins: true, ..Resolver::new(engine, request) };
     let prompt = request.prompt.as_ref().map(|reference| read_prompt(engine, reference)).transpose()?;

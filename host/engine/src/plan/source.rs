@@ -5,7 +5,8 @@ use std::sync::Mutex;
 
 use anyhow::{Result, anyhow, bail, ensure};
 use scorebox_data::{Batch, Condition, Mapper, Options, Origin, Reader};
-use scorebox_model::{DerivedField, Row, RowField, Scope, Shard, spelled};
+use scorebox_model::text::excerpt;
+use scorebox_model::{DerivedField, Row, RowField, Scope, Shard, conversation, spelled};
 use scorebox_store::{Dataset, Manifest, Run, Status, Writer};
 use scorebox_suite::{DataRef, RunRef, RunRequest};
 
@@ -33,6 +34,8 @@ pub struct Source {
     last_stored: Mutex<Vec<(u32, u32)>>,
     /// Whether the rows are those of a run that held one shard.
     is_from_shard: bool,
+    /// Whether other runs get the rest of the dataset.
+    pub is_part: bool,
     /// Whether it may be scored as it is read. What `resume` could not read on in is stored first.
     pub is_streamed: bool,
 }
@@ -120,6 +123,7 @@ impl Source {
             earlier: None,
             last_stored: Mutex::default(),
             is_from_shard: false,
+            is_part: dataset.shard.is_some(),
             is_streamed: false,
         })
     }
@@ -135,7 +139,14 @@ impl Source {
         }
         let predicts = manifest.predict.is_some();
         let adapter = manifest.predict.iter().filter(|_| self.earlier.is_none());
-        for step in adapter.chain(&manifest.scorers) {
+        if let Some(user) = manifest.user.as_ref().filter(|_| self.earlier.is_none()) {
+            let needs = user.plan.needs.iter().filter(|need| need.required && !is_from_conversation(&need.field));
+            needs.for_each(|need| self.mapper.demand_field(&user.name, &need.field, &Condition::default()));
+        }
+        // Where the user's messages are played, it is they that fill the adapter's inputs.
+        let is_played = manifest.user.is_some() || self.mapper.conversations().are_in_rows;
+        let adapter = adapter.filter(|_| !is_played).map(|step| (step, true));
+        for (step, is_adapter) in adapter.chain(manifest.scorers.iter().map(|step| (step, false))) {
             ensure!(
                 step.plan.scope == Scope::Row || !(self.is_from_shard || self.shard.is_some()),
                 "a shard splits the conversations that `{}` scores; run it on the whole dataset with {option}",
@@ -152,7 +163,9 @@ impl Source {
                 continue;
             }
             for need in step.plan.needs.iter().filter(|need| need.required) {
-                if predicts && comes_from_app(&need.field) {
+                let is_in_session = is_adapter && self.mapper.conversations().span_rows;
+                let is_supplied = (is_in_session || manifest.user.is_some()) && is_from_conversation(&need.field);
+                if is_supplied || (predicts && comes_from_app(&need.field)) {
                     continue;
                 }
                 self.mapper.demand_field(&step.name, &need.field, &condition);
@@ -244,6 +257,18 @@ impl Source {
         Ok(self.mapper.row(batch, index)?)
     }
 
+    /// Refuses a turn of a conversation in a part of a dataset, as the app would not get its other turns.
+    pub fn check_shardable(&self, row: &Row<'_>) -> Result<()> {
+        let Some((session, _)) = scorebox_data::session_of(row).filter(|_| row.messages.is_none()) else {
+            return Ok(());
+        };
+        Err(self.mapper.refusal(format!(
+            "a shard or partition would split the conversation `{}`, whose turns the app must get in order; run the \
+             dataset whole, or put each conversation into one row, under `messages`",
+            excerpt(&session, 60),
+        )).into())
+    }
+
     /// Whether the dataset's row at `place` belongs to this run.
     #[inline]
     pub fn keeps(&self, place: usize) -> bool {
@@ -258,6 +283,10 @@ impl Source {
         }
         Ok(writer.end_rows()?)
     }
+}
+
+fn is_from_conversation(field: &RowField) -> bool {
+    matches!(field, RowField::Inputs(Some(name)) if conversation::is_supplied(name))
 }
 
 /// Whether a prediction supplies `field`, so that the dataset need not.
