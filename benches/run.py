@@ -22,6 +22,7 @@ GROUPS = {
     "metrics": "Text metrics, on one core",
     "formats": "File formats",
     "traces": "Traces, on one core",
+    "otlp": "Large OTLP files",
     "scripts": "Python scorers in the sandbox",
     "predictions": "Predictions and conversations",
     "languages": "Cost of a call by language, on one core",

@@ -50,10 +50,11 @@ pub enum DerivedField {
     TraceSummary,
     Session,
     Turns,
+    Rankings,
 }
 
 /// In the enum's order.
-const DERIVED: [(DerivedField, &str); 11] = [
+const DERIVED: [(DerivedField, &str); 12] = [
     (DerivedField::Tags, "tags"),
     (DerivedField::Answer, "answer"),
     (DerivedField::OutputText, "output_text"),
@@ -65,6 +66,7 @@ const DERIVED: [(DerivedField, &str); 11] = [
     (DerivedField::TraceSummary, "trace_summary"),
     (DerivedField::Session, "session"),
     (DerivedField::Turns, "turns"),
+    (DerivedField::Rankings, "rankings"),
 ];
 
 impl DerivedField {

@@ -4,8 +4,22 @@ use std::collections::HashMap;
 use std::num::NonZeroUsize;
 
 use common::{Json, Reference, integer_of, with_plain_spaces, zero_to_one};
-use scorebox_sdk::trace::{Document, Retrieval};
-use scorebox_sdk::{Feedback, Result, Scorer, config, scorer};
+use scorebox_sdk::{Failure, Feedback, Result, Scorer, config, scorer};
+use serde::Deserialize;
+
+/// An item of `rankings`.
+#[derive(Deserialize)]
+struct Retrieval {
+    span_id: String,
+    documents: Vec<Document>,
+}
+
+#[derive(Deserialize)]
+struct Document {
+    text: Option<String>,
+    id: Option<String>,
+    uri: Option<String>,
+}
 
 #[config]
 pub struct RetrievalConfig {
@@ -70,13 +84,14 @@ impl Ranking<'_> {
 fn ranked(config: RetrievalConfig, measure: fn(&Ranking) -> f64) -> impl Scorer {
     const SHAPE: &str = "a list of ids, URIs or texts, or of objects with `id`, `doc_uri` or `content`";
     let k = config.k.map_or(usize::MAX, NonZeroUsize::get);
-    zero_to_one(config.reference.plan("retrievals")).scorer(move |row| {
+    zero_to_one(config.reference.plan("rankings")).scorer(move |row| {
         let relevant =
             Relevant::new(&config.reference.structured(row)?).ok_or_else(|| config.reference.must_be(SHAPE))?;
         if relevant.grades.is_empty() {
             return Ok(Vec::new());
         }
-        let retrievals: Vec<Retrieval> = row.get("retrievals")?;
+        let retrievals: Vec<Retrieval> = row.get("rankings")?;
+        relevant.check_comparable(&retrievals)?;
         let score = |retrieval: &Retrieval| {
             let hits = retrieval.documents.iter().take(k).map(|document| relevant.find(document)).collect();
             Feedback::new(measure(&Ranking { k, grades: &relevant.grades, hits })).span_id(&retrieval.span_id)
@@ -91,19 +106,23 @@ struct Relevant {
     /// An id, URI or text, and its index in `grades`.
     by_name: HashMap<String, usize>,
     grades: Vec<f64>,
+    /// Whether one of them is given under `content` or `text` alone.
+    has_texts: bool,
 }
 
 impl Relevant {
     fn new(expected: &Json) -> Option<Self> {
         let mut relevant = Self::default();
         for item in expected.items() {
-            let name = ["id", "doc_uri", "uri", "content", "text"].iter().find_map(|key| name_of(item.get(key)?));
+            let under = |keys: &[&str]| keys.iter().find_map(|key| name_of(item.get(key)?));
+            let (id, text) = (under(&["id", "doc_uri", "uri"]), under(&["content", "text"]));
+            relevant.has_texts |= id.is_none() && text.is_some();
             let grade = match item.get("relevance") {
                 None => 1.0,
                 Some(Json::Number(grade)) => grade.parse().ok().filter(|grade: &f64| grade.is_finite())?,
                 Some(_) => return None,
             };
-            let name = name.or_else(|| name_of(item))?;
+            let name = id.or(text).or_else(|| name_of(item))?;
             if grade > 0.0 && !relevant.by_name.contains_key(&name) {
                 relevant.by_name.insert(name, relevant.grades.len());
                 relevant.grades.push(grade);
@@ -112,8 +131,25 @@ impl Relevant {
         Some(relevant)
     }
 
+    /// Refuses to seek texts among documents that have none, which would score 0 whatever was found.
+    fn check_comparable(&self, retrievals: &[Retrieval]) -> Result<()> {
+        let documents = || retrievals.iter().flat_map(|retrieval| &retrieval.documents);
+        if documents().all(|document| document.text.is_some()) {
+            return Ok(());
+        }
+        let ids_have_spaces =
+            documents().flat_map(|document| document.id.iter().chain(&document.uri)).any(|id| id.contains(' '));
+        let has_sentences = !ids_have_spaces && self.by_name.keys().any(|name| name.contains(' '));
+        if self.has_texts || has_sentences {
+            return Err(Failure::missing(
+                "the relevant documents are texts, and the retriever recorded only ids; list their ids",
+            ));
+        }
+        Ok(())
+    }
+
     fn find(&self, document: &Document) -> Option<usize> {
-        let names = [document.id.as_deref(), document.uri.as_deref(), Some(&document.text)];
+        let names = [document.id.as_deref(), document.uri.as_deref(), document.text.as_deref()];
         names.into_iter().flatten().find_map(|name| self.by_name.get(&comparable_name(name)).copied())
     }
 }

@@ -3,6 +3,7 @@
 use common::excerpt;
 use scorebox_sdk::trace::TraceSummary;
 use scorebox_sdk::{Failure, Feedback, Result, config, scorer};
+use serde::Deserialize;
 
 #[config]
 pub struct LatencyConfig {
@@ -52,16 +53,29 @@ fn with_verdict(measurement: Feedback, passed: Option<bool>) -> Feedback {
     passed.into_iter().fold(measurement, Feedback::passed)
 }
 
+#[derive(Deserialize)]
+pub struct MaybePartial {
+    #[serde(flatten)]
+    summary: TraceSummary,
+    /// Whether the trace's export left spans out.
+    #[serde(default)]
+    partial: bool,
+}
+
 /// True when neither the trace nor any of its spans ended in an error, even one that the app recovered from.
 #[scorer(min = 0, max = 1)]
-pub fn no_span_errors(trace_summary: TraceSummary) -> Feedback {
-    match trace_summary.errors.first() {
+pub fn no_span_errors(trace_summary: MaybePartial) -> Result<Feedback> {
+    let MaybePartial { summary, partial } = trace_summary;
+    Ok(match summary.errors.first() {
         Some(first) => {
-            let (count, spans) = (trace_summary.errors.len(), trace_summary.spans);
+            let (count, spans) = (summary.errors.len(), summary.spans);
             let error = excerpt(&format!("{}: {}", first.name, first.message));
             Feedback::new(false).rationale(format!("{count} of {spans} spans failed. {error}")).span_id(&first.span_id)
         }
-        None if trace_summary.state == "ERROR" => Feedback::new(false).rationale("The trace ended in an error."),
+        None if summary.state == "ERROR" => Feedback::new(false).rationale("The trace ended in an error."),
+        None if partial => {
+            return Err(Failure::missing("the export lacks some of this trace's spans; export them all"));
+        }
         None => Feedback::new(true),
-    }
+    })
 }

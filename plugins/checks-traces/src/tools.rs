@@ -57,7 +57,6 @@ enum Mode {
 
 /// Why `made` does not match `expected`, if it does not.
 fn mismatch(made: &[Call], expected: &[Call], mode: Mode) -> Option<String> {
-    let list = |calls: &[Call]| excerpt(&Vec::from_iter(calls.iter().map(|call| call.name.as_str())).join(", "));
     let absent = match mode {
         Mode::Exact | Mode::AnyOrder if made.len() != expected.len() => {
             return Some(format!("Expected the calls [{}], found [{}].", list(expected), list(made)));
@@ -74,6 +73,16 @@ fn mismatch(made: &[Call], expected: &[Call], mode: Mode) -> Option<String> {
         Mode::AnyOrder | Mode::Includes => first_unpaired(made, expected)?,
     };
     Some(format!("A call of {} is missing from [{}].", excerpt(&absent.view(absent)), list(made)))
+}
+
+/// The calls with whatever arguments they have. Each is cut by itself, so that a long one hides no other.
+fn list(calls: &[Call]) -> String {
+    const SHOWN: usize = 20;
+    let mut shown = Vec::from_iter(calls.iter().take(SHOWN).map(|call| excerpt(&call.view(call))));
+    if calls.len() > SHOWN {
+        shown.push(format!("and {} more", calls.len() - SHOWN));
+    }
+    shown.join(", ")
 }
 
 /// The first expected call that no call of its own is left for. Each takes a name, and some a signature as well.

@@ -12,7 +12,7 @@ fn ranking(uris: &[&str], expected: Value) -> Row {
     let documents =
         Vec::from_iter(uris.iter().map(|uri| json!({ "text": format!("On {uri}"), "id": null, "uri": uri })));
     Row::default()
-        .with("retrievals", json!([{ "span_id": "s", "query": null, "documents": documents }]))
+        .with("rankings", json!([{ "span_id": "s", "query": null, "documents": documents }]))
         .with("expectations.expected_retrieved_context", expected)
 }
 
@@ -46,6 +46,27 @@ fn a_row_with_nothing_to_find_is_skipped_and_a_bad_list_is_an_error() {
     assert!(failure("mrr", json!({}), &ranking(&["a"], json!([{ "title": "a" }]))).message.contains("must be a list"));
 }
 
+#[test]
+fn documents_without_text_are_found_by_id_and_never_by_text() {
+    let row = |expected: Value| {
+        let documents = json!([{ "text": null, "id": "a" }, { "text": null, "id": "b" }]);
+        Row::default()
+            .with("rankings", json!([{ "span_id": "s", "documents": documents }]))
+            .with("expectations.expected_retrieved_context", expected)
+    };
+    assert_eq!(measures(json!({}), &row(json!(["b", { "id": "c", "content": "On c" }])))[..3], [0.5, 0.5, 0.5]);
+    for texts in [json!(["On a"]), json!([{ "content": "a" }])] {
+        assert!(failure("retrieval_recall", json!({}), &row(texts)).message.contains("recorded only ids"));
+    }
+}
+
+#[test]
+fn a_partial_trace_can_show_an_error_but_not_its_absence() {
+    let row = |state: &str| Row::default().with("trace_summary", json!({ "state": state, "partial": true }));
+    assert!(!passes("no_span_errors", json!({}), &row("ERROR")));
+    assert!(failure("no_span_errors", json!({}), &row("OK")).message.contains("lacks some of this trace's spans"));
+}
+
 fn calls(made: Value, expected: Value) -> Row {
     Row::default().with("tool_calls", made).with("expectations.expected_tool_calls", expected)
 }
@@ -71,7 +92,10 @@ fn an_expected_call_without_arguments_leaves_the_others_their_own() {
     let config = json!({ "should_exact_match": true });
     let row = |x: i32| calls(made.clone(), json!([{ "name": "a" }, { "name": "a", "arguments": { "x": x } }]));
     assert!(passes("tool_call_correctness", config.clone(), &row(1)));
-    assert_eq!(rationale("tool_call_correctness", config, &row(3)), r#"A call of a({"x":3}) is missing from [a, a]."#);
+    assert_eq!(
+        rationale("tool_call_correctness", config, &row(3)),
+        r#"A call of a({"x":3}) is missing from [a({"x":1}), a({"x":2})]."#
+    );
     assert!(refusal("tool_call_correctness", json!({})).contains("should_exact_match"));
 }
 

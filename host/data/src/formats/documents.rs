@@ -3,34 +3,47 @@
 use serde_json::value::RawValue;
 
 use super::source::{Layout, Source};
+use super::{export_file, otlp_file};
 use crate::columns::{Part, Target};
 use crate::error::{Error, Place};
 use crate::mapper::Picks;
 use crate::raw::{self, Object};
 use crate::record::Record;
-use crate::trace::{jaeger, otlp};
+use crate::trace::{self, exports, jaeger};
 
 /// The keys that files keep their list of rows under.
 const LIST_KEYS: [&str; 9] = ["data", "rows", "records", "examples", "items", "cases", "tests", "results", "traces"];
+
+/// How many empty objects are looked past for the first record that shows what a file is.
+const MAX_EMPTY_RECORDS: usize = 100_000;
 
 /// Passes `records` through, unless the first shows that they are such documents.
 pub fn unpack(
     mut records: impl Iterator<Item = Result<Record, Error>> + Send + 'static,
     picks: &Picks,
 ) -> Result<Source, Error> {
-    let start: Vec<Record> = records.by_ref().take(1).collect::<Result<_, _>>()?;
+    // A collector writes `{}` for a batch that its filters emptied, so that shows nothing.
+    let mut start = Vec::new();
+    while start.len() < MAX_EMPTY_RECORDS
+        && let Some(record) = records.next().transpose()?
+    {
+        let is_empty = record.text()?.trim() == "{}";
+        start.push(record);
+        if !is_empty {
+            break;
+        }
+    }
     let mut records = records.peekable();
-    let first = start.first().map(Record::text).transpose()?.and_then(|text| Object::parse(text.trim_start()));
+    let first = start.last().map(Record::text).transpose()?.and_then(|text| Object::parse(text.trim_start()));
     let first = first.unwrap_or_default();
 
-    if otlp::resources(&first).is_some() {
-        // A collector spreads one trace's spans over many lines.
-        let exports: Vec<Record> = start.into_iter().map(Ok).chain(records).collect::<Result<_, _>>()?;
-        let mut traces = otlp::Regrouped::default();
-        for export in &exports {
-            traces.add(export.text()?).map_err(|error| error.at(export.place))?;
-        }
-        return Ok(Source::in_memory(numbered(traces.into_json()), Layout::default()));
+    if otlp_file::is_export(&first) {
+        return otlp_file::open_records(start.into_iter().map(Ok).chain(records));
+    }
+    if let Some(record) = start.last()
+        && let Some(what) = export_kind(record, &first, picks).map_err(|error| error.at(record.place))?
+    {
+        return export_file::open(start.into_iter().map(Ok).chain(records), what, picks);
     }
     if jaeger::traces(&first).is_some() {
         let mut traces = Vec::new();
@@ -43,7 +56,7 @@ pub fn unpack(
         }
         return Ok(Source::in_memory(numbered(traces), Layout::default()));
     }
-    if records.peek().is_none() {
+    if start.len() == 1 && records.peek().is_none() {
         if let Some((key, rows)) = inner_rows(&first, picks) {
             let layout = Layout { notes: vec![format!("Reading the rows under `{key}`")], ..Layout::default() };
             return Ok(Source::in_memory(numbered(rows.into_iter().map(RawValue::get)), layout));
@@ -60,10 +73,29 @@ fn numbered(rows: impl IntoIterator<Item = impl Into<Vec<u8>>>) -> Vec<Record> {
     (1..).zip(rows).map(|(number, json)| Record::json(Place::Row(number), json)).collect()
 }
 
+/// The kind of record that an export of Langfuse, LangSmith or Phoenix starts with, if `record` is of one.
+fn export_kind(record: &Record, document: &Object<'_>, picks: &Picks) -> Result<Option<&'static str>, Error> {
+    if trace::is_trace(|key| document.get(key)) {
+        return Ok(None);
+    }
+    // A row may have a list of spans as one of its columns.
+    let text = record.text()?;
+    let is_download = document.get("trace").is_some() && document.get("observations").is_some();
+    if is_row(document, picks) && !is_download && !exports::is_entry(document) {
+        return Ok(None);
+    }
+    Ok(exports::entries(text)?.and_then(|entries| Some(entries.first()?.what())))
+}
+
+/// Whether `document` has content of its own, beside any list.
+fn is_row(document: &Object<'_>, picks: &Picks) -> bool {
+    let is_content = |(target, _): (Target, usize)| !matches!(target.part, Part::Id | Part::Tags);
+    document.keys().any(|key| Target::of_column(key).is_some_and(is_content) || picks.reads(key))
+}
+
 /// The one list of objects in a document that is not itself a row.
 fn inner_rows<'a>(document: &Object<'a>, picks: &Picks) -> Option<(&'static str, Vec<&'a RawValue>)> {
-    let is_content = |(target, _): (Target, usize)| !matches!(target.part, Part::Id | Part::Tags);
-    if document.keys().any(|key| Target::of_column(key).is_some_and(is_content) || picks.reads(key)) {
+    if is_row(document, picks) {
         return None;
     }
     let lists = LIST_KEYS.into_iter().filter_map(|key| Some((key, raw::items(document.get(key)?)?)));

@@ -1,12 +1,11 @@
 //! JSON Lines, a JSON list, or indented JSON objects one after another. All three stream.
 
-use std::io::{self, BufRead, Read};
+use std::io::{BufRead, Read};
 
-use serde::de::IgnoredAny;
-
-use super::documents;
 use super::source::Source;
 use super::text::{Text, count_lines, peek};
+use super::values::Values;
+use super::{documents, otlp_file};
 use crate::MAX_ROW_BYTES;
 use crate::error::{Error, Place};
 use crate::mapper::Picks;
@@ -15,13 +14,14 @@ use crate::record::Record;
 /// `is_document` says that the file's name lets an object span lines.
 pub fn open(text: Text, is_document: bool, picks: &Picks) -> Result<Source, Error> {
     let (start, text) = peek(text, 1024)?;
+    if otlp_file::starts(&start) {
+        return otlp_file::open(text);
+    }
     match start.trim_ascii_start() {
         [] | [b'{', ..] if !is_document && !matches!(start.trim_ascii_start(), [b'{', b'\r' | b'\n', ..]) => {
             documents::unpack(Lines { text, line: 0 }, picks)
         }
-        [] | [b'{' | b'[', ..] => {
-            documents::unpack(Values { text, buffer: Vec::new(), start: 0, line: 1, in_list: false }, picks)
-        }
+        [] | [b'{' | b'[', ..] => documents::unpack(Values::new(text, 1), picks),
         _ => Err(Error::new(
             "this is not JSON, as it starts with neither `{` nor `[`; \
              any other format must be a file named .csv, .tsv, .xlsx, .parquet, .yaml or .gz",
@@ -54,88 +54,5 @@ impl Iterator for Lines {
             }
         }
         Some(Ok(Record::json(Place::Line(self.line), bytes)))
-    }
-}
-
-/// Top-level values, and the items of top-level lists.
-struct Values {
-    text: Text,
-    buffer: Vec<u8>,
-    /// Where the unread part of `buffer` starts, and on which line.
-    start: usize,
-    line: u64,
-    in_list: bool,
-}
-
-impl Values {
-    /// At least doubles the unread part, so that finding the end of a long value takes linear time.
-    fn fill(&mut self) -> io::Result<bool> {
-        self.buffer.drain(..std::mem::take(&mut self.start));
-        let wanted = self.buffer.len().max(self.text.capacity());
-        Ok(self.text.by_ref().take(wanted as u64).read_to_end(&mut self.buffer)? > 0)
-    }
-
-    fn advance(&mut self, bytes: usize) {
-        self.line += count_lines(&self.buffer[self.start..][..bytes]);
-        self.start += bytes;
-    }
-
-    /// The next byte that is not white space.
-    fn peek(&mut self) -> io::Result<Option<u8>> {
-        loop {
-            let unread = &self.buffer[self.start..];
-            self.advance(unread.len() - unread.trim_ascii_start().len());
-            if self.start < self.buffer.len() || !self.fill()? {
-                return Ok(self.buffer.get(self.start).copied());
-            }
-        }
-    }
-
-    fn record(&mut self) -> Result<Option<Record>, Error> {
-        loop {
-            match (self.peek()?, self.in_list) {
-                (None, false) => return Ok(None),
-                (None, true) => return Err(Error::new("the list of rows has no closing `]`; the file is cut short")),
-                (Some(b'['), false) => self.in_list = true,
-                (Some(b']'), true) => self.in_list = false,
-                (Some(b','), true) => {}
-                _ => return self.value().map(Some),
-            }
-            self.advance(1);
-        }
-    }
-
-    fn value(&mut self) -> Result<Record, Error> {
-        let place = Place::Line(self.line);
-        let mut failed_at = None;
-        loop {
-            let unread = &self.buffer[self.start..];
-            let mut values = serde_json::Deserializer::from_slice(unread).into_iter::<IgnoredAny>();
-            let Some(Err(error)) = values.next() else {
-                let length = values.byte_offset();
-                if length > MAX_ROW_BYTES {
-                    return Err(Error::too_large());
-                }
-                let record = Record::json(place, &unread[..length]);
-                self.advance(length);
-                return Ok(record);
-            };
-            if error.is_eof() && unread.len() > MAX_ROW_BYTES {
-                return Err(Error::too_large());
-            }
-            // The end of the buffer can look like any error. A real one stays where it is when more is read.
-            let position = Some((error.line(), error.column()));
-            if std::mem::replace(&mut failed_at, position) == position || !self.fill()? {
-                return Err(Error::syntax(&error, &self.buffer[self.start..], place));
-            }
-        }
-    }
-}
-
-impl Iterator for Values {
-    type Item = Result<Record, Error>;
-
-    fn next(&mut self) -> Option<Self::Item> {
-        self.record().map_err(|error| error.at(Place::Line(self.line))).transpose()
     }
 }

@@ -3,10 +3,14 @@
 mod arrow;
 mod delimited;
 mod documents;
+mod export_file;
 mod json;
+mod otlp_file;
 mod sheet;
 mod source;
+mod spill;
 mod text;
+mod values;
 mod xlsx;
 mod yaml;
 

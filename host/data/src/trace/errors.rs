@@ -3,7 +3,7 @@
 use crate::error::Error;
 
 pub(super) fn malformed(cause: impl std::fmt::Display) -> Error {
-    Error::new(format!("the trace cannot be read ({cause}); give it as MLflow, OTLP or Jaeger exports it"))
+    Error::new(format!("the trace cannot be read ({cause}); give it as its tool exports it"))
 }
 
 pub(super) fn several(count: usize) -> Error {

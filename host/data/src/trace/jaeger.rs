@@ -5,6 +5,7 @@ use serde::Deserialize;
 use serde_json::value::RawValue;
 
 use super::assemble::assemble;
+use super::attributes::take;
 use super::errors::malformed;
 use super::{conventions, wire};
 use crate::Error;
@@ -94,7 +95,7 @@ fn span(span: JaegerSpan<'_>) -> Span {
 
 fn event(log: Log<'_>) -> Event {
     let mut attributes = fields(log.fields);
-    let name = conventions::take(&mut attributes, "event").map(|name| name.to_text().into_owned());
+    let name = take(&mut attributes, "event").map(|name| name.to_text().into_owned());
     Event { name: name.unwrap_or_default(), time_ns: log.timestamp.saturating_mul(1000), attributes }
 }
 

@@ -9,6 +9,7 @@ use serde::Deserialize;
 use serde::de::IgnoredAny;
 
 use super::assemble::assemble;
+use super::conventions;
 use super::errors::malformed;
 use super::wire::{Encoding, WireSpan};
 use crate::Error;
@@ -60,7 +61,7 @@ impl Document<'_> {
             }
         }
         let spans = self.data.and_then(|data| data.spans).or(self.spans).unwrap_or_default();
-        trace.spans = spans.into_iter().map(|span| span.into_span(Encoding::Stored)).collect();
+        trace.spans = spans.into_iter().map(|span| conventions::apply(span.into_span(Encoding::Stored))).collect();
         Ok(assemble(trace))
     }
 }

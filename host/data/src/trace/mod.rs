@@ -1,19 +1,29 @@
 //! Every trace format in one shape, and what scorers want to know about a trace.
 
 mod assemble;
+mod attributes;
 mod conventions;
+mod coverage;
 mod errors;
+mod events;
+pub mod exports;
 pub mod extract;
+mod failures;
 pub mod jaeger;
 mod mlflow;
 pub mod otlp;
+mod requests;
+mod tool_calls;
 mod tree;
 mod usage;
 mod wire;
+mod wrappers;
 
 pub use conventions::SESSION_KEY;
+pub use coverage::searchable;
 use errors::{malformed, several};
 use scorebox_model::{Json, Row, Span, Trace};
+use tree::Tree;
 pub use usage::{TraceUsage, trace_usage};
 
 use crate::error::{Error, listed};
@@ -36,7 +46,7 @@ pub fn trace_of<'r>(row: &'r Row<'_>) -> Result<Option<&'r Trace>, &'r str> {
     parsed.as_deref().map(Some).map_err(String::as_str)
 }
 
-/// Reads one trace as MLflow, OTLP, Tempo, Jaeger or scorebox writes it, or a JSON string that holds one.
+/// Reads one trace in any format of `docs/traces.md`, or a JSON string that holds one.
 ///
 /// # Errors
 ///
@@ -46,9 +56,14 @@ pub fn parse_trace(json: &str) -> Result<Trace, Error> {
     if let Some(trace) = parse_if_mlflow(&json) {
         return Ok(trace);
     }
+    if json.starts_with('[')
+        && let Some(trace) = exports::parse(&json)?
+    {
+        return Ok(trace);
+    }
     let document: Object = serde_json::from_str(&json).map_err(malformed)?;
     if let Some(resources) = otlp::resources(&document) {
-        otlp::parse(resources)
+        otlp::parse(&document, resources)
     } else if let Some(traces) = jaeger::traces(&document) {
         let [trace] = traces[..] else { return Err(several(traces.len())) };
         jaeger::parse(trace.get())
@@ -56,6 +71,10 @@ pub fn parse_trace(json: &str) -> Result<Trace, Error> {
         jaeger::parse(&json)
     } else if document.get("info").or(document.get("trace_info")).is_some() && document.get("start_ms").is_none() {
         mlflow::parse(&json)
+    } else if document.get("start_ms").is_none()
+        && let Some(trace) = exports::parse(&json)?
+    {
+        Ok(trace)
     } else if let Some(inner) = document.get("trace").filter(|inner| raw::at(inner, "trace").is_none()) {
         // MLflow's and Tempo's replies to a request for one trace.
         parse_trace(inner)
@@ -63,7 +82,8 @@ pub fn parse_trace(json: &str) -> Result<Trace, Error> {
         parse_ours(&json)
     } else {
         let keys = listed(document.keys());
-        Err(Error::new(format!("the trace is in none of MLflow's, OTLP's and Jaeger's formats; its keys are {keys}")))
+        let formats = "MLflow, OTLP, Jaeger, Langfuse, LangSmith and Phoenix";
+        Err(Error::new(format!("the trace is in none of the formats of {formats}; its keys are {keys}")))
     }
 }
 
@@ -106,7 +126,9 @@ pub fn is_trace<'a>(get: impl Fn(&str) -> Option<&'a str>) -> bool {
 /// A root that records neither, such as an HTTP server's, is looked through: to the first agent or model span that
 /// has inputs, and unless the trace failed, to the last that has outputs.
 pub fn exchange(trace: &Trace) -> (Option<&Json<'static>>, Option<&Json<'static>>) {
-    if let Some(root) = trace.root().filter(|root| root.inputs.is_some() || root.outputs.is_some()) {
+    if let Some(root) =
+        trace.root().or_else(|| only_orphan(trace)).filter(|root| root.inputs.is_some() || root.outputs.is_some())
+    {
         return (root.inputs.as_ref(), root.outputs.as_ref());
     }
     let speaks = |span: &&Span| matches!(span.kind.as_str(), "AGENT" | "CHAIN" | "WORKFLOW" | "LLM" | "CHAT_MODEL");
@@ -114,4 +136,10 @@ pub fn exchange(trace: &Trace) -> (Option<&Json<'static>>, Option<&Json<'static>
     let first = spans().filter(|span| span.inputs.is_some()).min_by_key(|span| span.start_ns);
     let last = spans().filter(|span| span.outputs.is_some() && trace.state != "ERROR").max_by_key(|span| span.end_ns);
     (first.and_then(|span| span.inputs.as_ref()), last.and_then(|span| span.outputs.as_ref()))
+}
+
+/// The app's outermost span, where its parent was another service's or was not exported.
+fn only_orphan(trace: &Trace) -> Option<&Span> {
+    let [orphan] = Vec::from_iter(Tree::of(&trace.spans).roots())[..] else { return None };
+    Some(&trace.spans[orphan]).filter(|span| !conventions::is_lookup(span))
 }

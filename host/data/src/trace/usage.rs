@@ -3,13 +3,27 @@
 use scorebox_model::{Fields, Trace};
 use serde::Serialize;
 
+use super::attributes;
 use super::tree::Tree;
 use crate::raw::{self, Object};
 
-const INPUT_KEYS: [&str; 3] = ["gen_ai.usage.input_tokens", "gen_ai.usage.prompt_tokens", "llm.token_count.prompt"];
-const OUTPUT_KEYS: [&str; 3] =
-    ["gen_ai.usage.output_tokens", "gen_ai.usage.completion_tokens", "llm.token_count.completion"];
-const TOTAL_KEYS: [&str; 3] = ["gen_ai.usage.total_tokens", "llm.usage.total_tokens", "llm.token_count.total"];
+const INPUT_KEYS: &[&str] = &[
+    "gen_ai.usage.input_tokens",
+    "gen_ai.usage.prompt_tokens",
+    "llm.token_count.prompt",
+    "ai.usage.inputTokens",
+    "ai.usage.promptTokens",
+    "ai.usage.tokens",
+];
+const OUTPUT_KEYS: &[&str] = &[
+    "gen_ai.usage.output_tokens",
+    "gen_ai.usage.completion_tokens",
+    "llm.token_count.completion",
+    "ai.usage.outputTokens",
+    "ai.usage.completionTokens",
+];
+const TOTAL_KEYS: &[&str] =
+    &["gen_ai.usage.total_tokens", "llm.usage.total_tokens", "llm.token_count.total", "ai.usage.totalTokens"];
 
 /// What the model calls of a trace consumed.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize)]
@@ -47,10 +61,38 @@ fn of_span(attributes: &Fields<'_>) -> Option<TraceUsage> {
     if let Some(usage) = json("mlflow.chat.tokenUsage").and_then(|usage| of_mlflow(usage, json("mlflow.llm.cost"))) {
         return Some(usage);
     }
+    // Most of MLflow's spans have nothing else, and are spared the search.
+    if attributes.iter().all(|(name, _)| name.starts_with("mlflow.")) {
+        return None;
+    }
     let first = |keys: &[&str]| keys.iter().find_map(|key| number(json(key)?));
     let parts = [["gen_ai.usage.input_cost", "llm.cost.prompt"], ["gen_ai.usage.output_cost", "llm.cost.completion"]];
     let cost = first(&["gen_ai.usage.cost", "llm.cost.total"]).or_else(|| sum(parts.map(|keys| first(&keys))));
-    TraceUsage::new([INPUT_KEYS, OUTPUT_KEYS, TOTAL_KEYS].map(|keys| first(&keys)), cost)
+    let [input_cost, output_cost, total_cost] = of_langfuse(attributes, "langfuse.observation.cost_details");
+    let cost = cost.or(total_cost).or(sum([input_cost, output_cost]));
+    let langfuse = TraceUsage::new(of_langfuse(attributes, "langfuse.observation.usage_details"), cost);
+    // Langfuse's API gives zeros for a span that called no model.
+    let langfuse = langfuse.filter(|usage| usage.total_tokens > 0);
+    langfuse.or_else(|| TraceUsage::new([INPUT_KEYS, OUTPUT_KEYS, TOTAL_KEYS].map(first), cost))
+}
+
+/// The input, output and total of Langfuse's details of tokens or of cost.
+///
+/// They are OpenAI's usage, or else shares that do not overlap, such as `input` and `input_cached_tokens`.
+fn of_langfuse(attributes: &Fields<'_>, key: &str) -> [Option<f64>; 3] {
+    let details = attributes::first(attributes, &[key]);
+    let details = details.as_ref().and_then(|details| Object::parse(details.get())).unwrap_or_default();
+    let stated = |keys: [&str; 3]| keys.iter().find_map(|key| number(details.get(key)?));
+    let shares = |word: &str| {
+        let is_share = |key: &str| key.split('_').any(|part| part == word) && !key.ends_with("cost");
+        let shares = details.0.iter().filter(|(key, _)| is_share(key)).filter_map(|(_, value)| number(value.get()));
+        shares.reduce(|sum, share| sum + share)
+    };
+    [
+        stated(["prompt_tokens", "promptTokens", "inputTokens"]).or_else(|| shares("input")),
+        stated(["completion_tokens", "completionTokens", "outputTokens"]).or_else(|| shares("output")),
+        stated(["total", "total_tokens", "totalTokens"]),
+    ]
 }
 
 fn of_mlflow(usage: &str, cost: Option<&str>) -> Option<TraceUsage> {

@@ -12,7 +12,7 @@ use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use serde_json::Value;
 use serde_json::value::RawValue;
 
-use super::conventions;
+use super::attributes::unpacked;
 use crate::raw;
 
 const KINDS: [&str; 6] = ["UNSPECIFIED", "INTERNAL", "SERVER", "CLIENT", "PRODUCER", "CONSUMER"];
@@ -68,7 +68,7 @@ struct WireEvent<'a> {
 }
 
 impl WireSpan<'_> {
-    /// The span, still with epoch times.
+    /// The span, with epoch times and before any convention is applied.
     pub fn into_span(self, encoding: Encoding) -> Span {
         let status = self.status.unwrap_or(WireStatus { code: self.status_code, message: self.status_message });
         let event = |event: WireEvent| Event {
@@ -80,7 +80,7 @@ impl WireSpan<'_> {
             Ok(number) => KINDS.get(number).map(|name| Cow::Owned(format!("SPAN_KIND_{name}"))),
             Err(_) => raw::string(kind.get()),
         });
-        conventions::apply(Span {
+        Span {
             id: hex_id(self.span_id.or(self.context.map(|context| context.span_id))).unwrap_or_default(),
             parent: hex_id(self.parent_span_id),
             name: self.name,
@@ -93,7 +93,38 @@ impl WireSpan<'_> {
             events: self.events.into_iter().flatten().map(event).collect(),
             links: self.links.into_iter().flatten().map(Json::into_owned).collect(),
             ..Span::default()
-        })
+        }
+    }
+}
+
+/// OTLP's log record.
+#[derive(Default, Deserialize)]
+#[serde(default)]
+pub struct WireLog<'a> {
+    #[serde(alias = "spanId", borrow)]
+    span_id: Option<&'a RawValue>,
+    #[serde(alias = "eventName")]
+    event_name: Option<String>,
+    #[serde(alias = "timeUnixNano")]
+    time_unix_nano: Nanos,
+    #[serde(alias = "observedTimeUnixNano")]
+    observed_time_unix_nano: Nanos,
+    body: Option<Any<'a>>,
+    attributes: Attributes<'a>,
+}
+
+impl WireLog<'_> {
+    /// The id of its span and itself as an event of that, if it is one of `gen_ai`.
+    pub fn into_event(self) -> Option<(String, Event)> {
+        let mut attributes = self.attributes.plain();
+        let name = self.event_name.filter(|name| !name.is_empty());
+        let name = name.or_else(|| Some(attributes.get("event.name")?.as_str()?.into_owned()))?;
+        if let Ok(body) = unpacked(&Json::of(&self.body)).to::<Fields>() {
+            attributes.0.extend(body.into_owned().0);
+        }
+        let time_ns = if self.time_unix_nano.0 == 0 { self.observed_time_unix_nano.0 } else { self.time_unix_nano.0 };
+        let span = hex_id(self.span_id)?;
+        name.starts_with("gen_ai.").then_some((span, Event { name, time_ns, attributes }))
     }
 }
 

@@ -19,7 +19,7 @@ pub use text::answer_text;
 
 use crate::error::listed;
 use crate::raw;
-use crate::trace::{extract, trace_of};
+use crate::trace::{extract, searchable, trace_of};
 
 /// A derived field, or why the row has none.
 type Derivation<'a> = Result<Cow<'a, str>, String>;
@@ -100,6 +100,10 @@ impl<'a> View<'a> {
             DerivedField::ToolCalls => json(&extract::tool_calls(self.trace_with_spans()?)),
             DerivedField::Tools => json(&extract::tools(self.trace_with_spans()?)),
             DerivedField::TraceSummary => json(&extract::summary(self.trace()?)),
+            DerivedField::Rankings => match (self.derive(DerivedField::Retrievals), self.trace_with_spans()) {
+                (Err(_), Ok(trace)) => json(&extract::rankings(trace)?),
+                (retrievals, _) => retrievals,
+            },
             DerivedField::Session | DerivedField::Turns => {
                 Err(format!("`{}` is only for scorers of whole sessions", field.name()))
             }
@@ -110,9 +114,8 @@ impl<'a> View<'a> {
         trace_of(self.row)?.ok_or("the row has no `trace`")
     }
 
-    /// Without spans, "no tool was called" would be a guess.
     fn trace_with_spans(&self) -> Result<&'a Trace, &'a str> {
-        Some(self.trace()?).filter(|trace| !trace.spans.is_empty()).ok_or("the row's trace has no spans")
+        Ok(searchable(self.trace()?)?)
     }
 }
 

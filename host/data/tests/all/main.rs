@@ -1,8 +1,10 @@
 //! Tests of the crate's public interface. Those that need real files and other tools are in `tests/` at the root.
 
 mod columns;
+mod other_traces;
 mod properties;
 mod reading;
+mod trace_files;
 mod traces;
 mod views;
 

@@ -18,7 +18,7 @@ pub fn export(spans: impl IntoIterator<Item = Value>) -> String {
     json!({"resourceSpans": [{"scopeSpans": [{"spans": Vec::from_iter(spans)}]}]}).to_string()
 }
 
-fn field(trace: &str, name: &str) -> Result<Value, String> {
+pub fn field(trace: &str, name: &str) -> Result<Value, String> {
     context(&Row { trace: Json::parse(trace).ok(), ..Row::default() }, name).map_err(|failure| failure.to_string())
 }
 
