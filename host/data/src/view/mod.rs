@@ -115,7 +115,7 @@ impl<'a> View<'a> {
     }
 
     fn trace_with_spans(&self) -> Result<&'a Trace, &'a str> {
-        Ok(searchable(self.trace()?)?)
+        searchable(self.trace()?)
     }
 }
 
