@@ -167,3 +167,18 @@ def test_a_public_dump_of_python_spans_reads_as_its_otlp_does(scorebox, name):
     for field in ["input_text", "answer", "tools"]:
         assert direct[field] == converted[field]
     assert direct["trace_summary"]["usage"] == converted["trace_summary"]["usage"]
+
+
+@pytest.mark.parametrize("name", ["openai-logs.otlp.jsonl.gz", "langsmith-graph.runs.jsonl.gz"])
+def test_a_trace_may_be_spread_over_the_files_of_a_folder(scorebox, name):
+    for number, value in enumerate(values(name)):
+        scorebox.write(f"spans/part-{number}.jsonl", [value])
+    assert seen(scorebox, "spans") == seen(scorebox, TRACES / name)
+    scorebox.write("spans/part-99.jsonl", [{}, {"outputs": "a"}])
+    assert "part-99.jsonl, line 2: this is not" in scorebox("run", "spans", "-s", "non_empty", exit=2).stderr
+
+
+def test_the_ranking_checks_read_a_rows_own_documents(scorebox):
+    row = {"documents": [{"id": "a", "content": "On a"}], "expectations": {"expected_retrieved_context": ["a", "b"]}}
+    metrics = scorebox.json("run", scorebox.write("d.jsonl", [row]), "-s", "retrieval_recall")["metrics"]
+    assert metrics["retrieval_recall/mean"] == 0.5

@@ -11,8 +11,22 @@ use crate::raw::{self, Object};
 use crate::record::Record;
 use crate::trace::{self, exports, jaeger};
 
-/// The keys that files keep their list of rows under.
-const LIST_KEYS: [&str; 9] = ["data", "rows", "records", "examples", "items", "cases", "tests", "results", "traces"];
+/// The keys that files keep their list of rows under. The last is the path in promptfoo's results.
+const LIST_KEYS: [&str; 13] = [
+    "data",
+    "rows",
+    "records",
+    "examples",
+    "items",
+    "cases",
+    "tests",
+    "results",
+    "traces",
+    "goldens",
+    "test_cases",
+    "testCases",
+    "results.results",
+];
 
 /// How many empty objects are looked past for the first record that shows what a file is.
 const MAX_EMPTY_RECORDS: usize = 100_000;
@@ -98,7 +112,11 @@ fn inner_rows<'a>(document: &Object<'a>, picks: &Picks) -> Option<(&'static str,
     if is_row(document, picks) {
         return None;
     }
-    let lists = LIST_KEYS.into_iter().filter_map(|key| Some((key, raw::items(document.get(key)?)?)));
+    let list = |path: &str| {
+        let (key, rest) = path.split_once('.').unwrap_or((path, ""));
+        raw::items(raw::at(document.get(key)?, rest)?)
+    };
+    let lists = LIST_KEYS.into_iter().filter_map(|path| Some((path, list(path)?)));
     let mut lists = lists.filter(|(_, rows)| rows.iter().all(|row| row.get().starts_with('{')));
     lists.next().filter(|_| lists.next().is_none())
 }

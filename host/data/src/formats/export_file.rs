@@ -40,7 +40,7 @@ pub fn open(records: impl Iterator<Item = Result<Record, Error>>, what: &str, pi
         Ok(pieces) => Ok(Record::json(place, row(&pieces, has_only_roots))),
         Err(error) => Err(error.at(place)),
     });
-    let mut source = Source::streaming(records, Layout::default());
+    let mut source = Source::streaming(records, Layout { is_of_spans: true, ..Layout::default() });
     source.extent = Extent::Rows(count);
     Ok(source)
 }

@@ -2,7 +2,8 @@
 
 use std::io::{BufRead, Read};
 
-use super::source::Source;
+use super::kind::recognise;
+use super::source::{Records, Source};
 use super::text::{Text, count_lines, peek};
 use super::values::Values;
 use super::{documents, otlp_file};
@@ -17,14 +18,21 @@ pub fn open(text: Text, is_document: bool, picks: &Picks) -> Result<Source, Erro
     if otlp_file::starts(&start) {
         return otlp_file::open(text);
     }
+    documents::unpack(records(text, is_document)?, picks)
+}
+
+/// The lines or values of `text`, whatever they hold.
+pub fn records(text: Text, is_document: bool) -> Result<Records, Error> {
+    let (start, text) = peek(text, 1024)?;
     match start.trim_ascii_start() {
         [] | [b'{', ..] if !is_document && !matches!(start.trim_ascii_start(), [b'{', b'\r' | b'\n', ..]) => {
-            documents::unpack(Lines { text, line: 0 }, picks)
+            Ok(Box::new(Lines { text, line: 0 }))
         }
-        [] | [b'{' | b'[', ..] => documents::unpack(Values::new(text, 1), picks),
+        [] | [b'{' | b'[', ..] => Ok(Box::new(Values::new(text, Place::Line(1)))),
+        _ if let Some(advice) = recognise(&start) => Err(Error::new(advice)),
         _ => Err(Error::new(
             "this is not JSON, as it starts with neither `{` nor `[`; \
-             any other format must be a file named .csv, .tsv, .xlsx, .parquet, .yaml or .gz",
+             any other format must be a file named .csv, .tsv, .xlsx, .xls, .ods, .parquet, .arrow or .yaml",
         )
         .at(Place::Line(1 + count_lines(&start[..start.len() - start.trim_ascii_start().len()])))),
     }

@@ -55,7 +55,7 @@ pub fn is_export(document: &Object<'_>) -> bool {
 
 pub fn open(text: Text) -> Result<Source, Error> {
     let mut spill = Spill::new();
-    read(Values::new(text, 1), &mut spill)?;
+    read(Values::new(text, Place::Line(1)), &mut spill)?;
     rows(spill)
 }
 
@@ -64,8 +64,7 @@ pub fn open_records(exports: impl Iterator<Item = Result<Record, Error>>) -> Res
     let mut spill = Spill::new();
     for export in exports {
         let export = export?;
-        let (Place::Line(line) | Place::Row(line)) = export.place;
-        read(Values::new(text(std::io::Cursor::new(export.text()?.to_owned())), line), &mut spill)?;
+        read(Values::new(text(std::io::Cursor::new(export.text()?.to_owned())), export.place), &mut spill)?;
     }
     rows(spill)
 }
@@ -168,7 +167,7 @@ fn rows(spill: Spill) -> Result<Source, Error> {
         Ok(pieces) => Ok(Record::json(place, row(&pieces))),
         Err(error) => Err(error.at(place)),
     });
-    let mut source = Source::streaming(records, Layout::default());
+    let mut source = Source::streaming(records, Layout { is_of_spans: true, ..Layout::default() });
     source.extent = Extent::Rows(count);
     Ok(source)
 }

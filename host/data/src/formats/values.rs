@@ -12,6 +12,7 @@ use crate::{MAX_ROW_BYTES, raw};
 /// Top-level values, and the items of top-level lists.
 pub struct Values {
     text: Text,
+    origin: Place,
     buffer: Vec<u8>,
     /// Where the unread part of `buffer` starts, and on which line.
     start: usize,
@@ -20,13 +21,16 @@ pub struct Values {
 }
 
 impl Values {
-    /// `line` is the one that `text` starts on.
-    pub fn new(text: Text, line: u64) -> Self {
-        Self { text, buffer: Vec::new(), start: 0, line, in_list: false }
+    /// `origin` is the line that `text` starts on.
+    pub fn new(text: Text, origin: Place) -> Self {
+        Self { text, origin, buffer: Vec::new(), start: 0, line: origin.number(), in_list: false }
     }
 
     pub fn place(&self) -> Place {
-        Place::Line(self.line)
+        match self.origin {
+            Place::InShard { shard, .. } => Place::Line(self.line).in_shard(shard as usize),
+            _ => Place::Line(self.line),
+        }
     }
 
     /// Calls `read` at each item of the list that comes next. It must take the item.
@@ -167,6 +171,6 @@ impl Iterator for Values {
     type Item = Result<Record, Error>;
 
     fn next(&mut self) -> Option<Self::Item> {
-        self.record().map_err(|error| error.at(Place::Line(self.line))).transpose()
+        self.record().map_err(|error| error.at(self.place())).transpose()
     }
 }
