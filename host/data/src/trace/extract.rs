@@ -8,7 +8,7 @@ use serde::Serialize;
 
 use super::failures::error;
 pub use super::failures::failure;
-pub use super::tool_calls::{ToolCall, tool_calls};
+pub use super::tool_calls::tool_calls;
 use super::tree::Tree;
 use super::usage::{TraceUsage, trace_usage};
 use super::{attributes, coverage};
