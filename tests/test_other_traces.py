@@ -93,6 +93,17 @@ def test_a_judge_gets_the_documents_and_the_answer(scorebox, model, name):
     assert "Orders ship in two days." in asked
 
 
+def test_runs_with_uuids_are_logged_to_mlflow_as_a_tree(scorebox, tracking):
+    scorebox("run", TRACES / "langsmith-decorators.runs.jsonl.gz", "-s", "no_span_errors")
+    traces = tracking.traces()
+    assert len(traces) == 2
+    for trace in traces:
+        (root,) = [span for span in trace.data.spans if span.parent_id is None]
+        below = sorted(span.span_type for span in trace.data.spans if span.parent_id == root.span_id)
+        assert below == ["LLM", "LLM", "RETRIEVER", "TOOL"]
+        assert [assessment.name for assessment in trace.info.assessments] == ["no_span_errors"]
+
+
 def test_documents_that_are_only_ids_never_reach_a_judge(scorebox, model):
     scorebox("run", TRACES / "openai-logs.otlp.jsonl.gz", "-s", "retrieval_groundedness", exit=3)
     assert [row["retrieval_groundedness/error_code"] for row in scorebox.rows()] == ["MISSING_FIELD"] * 2
