@@ -23,6 +23,7 @@ GROUPS = {
     "formats": "File formats",
     "transcripts": "Transcripts and long rows",
     "traces": "Traces, on one core",
+    "otlp": "Large OTLP files",
     "scripts": "Python scorers in the sandbox",
     "predictions": "Predictions and conversations",
     "languages": "Cost of a call by language, on one core",

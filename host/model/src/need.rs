@@ -51,10 +51,11 @@ pub enum DerivedField {
     Session,
     Turns,
     History,
+    Rankings,
 }
 
 /// In the enum's order.
-const DERIVED: [(DerivedField, &str); 12] = [
+const DERIVED: [(DerivedField, &str); 13] = [
     (DerivedField::Tags, "tags"),
     (DerivedField::Answer, "answer"),
     (DerivedField::OutputText, "output_text"),
@@ -67,6 +68,7 @@ const DERIVED: [(DerivedField, &str); 12] = [
     (DerivedField::Session, "session"),
     (DerivedField::Turns, "turns"),
     (DerivedField::History, "history"),
+    (DerivedField::Rankings, "rankings"),
 ];
 
 impl DerivedField {

@@ -10,7 +10,7 @@ use flate2::read::MultiGzDecoder;
 use fs_err::File;
 
 use super::kind::{Compression, Kind};
-use super::source::{Extent, Source};
+use super::source::{Extent, Records, Source};
 use super::text::{Text, text};
 use super::{arrow, delimited, json, workbook, yaml};
 use crate::Error;
@@ -57,6 +57,16 @@ pub fn open(path: &Path, picks: &Picks) -> Result<(Source, Option<Stamp>), Error
         source.extent = Extent::Bytes { read, total: stamp.state.0 };
     }
     Ok((source, stamp))
+}
+
+/// The lines or values of a JSON file, before any is taken for a row.
+pub fn json_records(path: &Path) -> Result<Records, Error> {
+    let file = File::open(path)?;
+    let stamp = Stamp::of(&file)?;
+    let text = unpacked(Counted { file, read: Arc::default() }, Compression::of(path))?;
+    let records = json::records(text, Kind::of(path) == Some(Kind::Json))?;
+    let change = stamp.into_iter().filter(Stamp::is_stale).map(|_| Err(Error::changed()));
+    Ok(Box::new(records.chain(change)))
 }
 
 fn unpacked(bytes: Counted, compression: Option<Compression>) -> io::Result<Text> {

@@ -3,14 +3,18 @@
 mod arrow;
 mod delimited;
 mod documents;
+mod export_file;
 mod file;
 mod json;
 mod kind;
+mod otlp_file;
 mod shards;
 mod sheet;
 mod source;
+mod spill;
 mod tabs;
 mod text;
+mod values;
 mod workbook;
 mod yaml;
 

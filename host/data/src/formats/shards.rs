@@ -7,6 +7,7 @@ use std::sync::atomic::{AtomicU64, Ordering};
 
 use scorebox_model::text::counted;
 
+use super::documents;
 use super::file::{self, Stamp};
 use super::kind::Kind;
 use super::source::{Extent, Layout, Records, Source};
@@ -110,9 +111,26 @@ pub fn open(files: Vec<PathBuf>, picks: &Picks) -> Result<Source, Error> {
     // The columns are those of the first file that has a row.
     let first = shards.next().transpose()?;
     let mut layout = shards.first.clone().map(|(_, layout)| layout).unwrap_or_default();
+    if layout.is_of_spans && names.len() > 1 {
+        let mut source = as_one_export(shards.files, picks).map_err(|error| error.in_shards(&names))?;
+        source.layout.notes.insert(0, note);
+        return Ok(source);
+    }
     layout.notes.insert(0, note);
     layout.shards = names;
     Ok(Source { records: Box::new(first.map(Ok).into_iter().chain(shards)), extent, layout })
+}
+
+/// A collector starts a new file, and an API a new page, in the middle of a trace.
+fn as_one_export(files: Vec<PathBuf>, picks: &Picks) -> Result<Source, Error> {
+    let records = files.into_iter().enumerate().flat_map(|(shard, path)| {
+        let records = file::json_records(&path).unwrap_or_else(|error| Box::new([Err(error)].into_iter()));
+        records.map(move |record| match record {
+            Ok(record) => Ok(Record { place: record.place.in_shard(shard), ..record }),
+            Err(error) => Err(error.in_file(&path.display().to_string())),
+        })
+    });
+    documents::unpack(records, picks)
 }
 
 struct Shards {

@@ -24,6 +24,8 @@ pub struct Layout {
     pub pads_with_null: bool,
     /// What was passed over on the way to the records.
     pub notes: Vec<String>,
+    /// Whether the records were put together from spans, of which another file may have more.
+    pub is_of_spans: bool,
     /// The names of the files, if there are several.
     pub shards: Arc<[String]>,
 }
