@@ -26,6 +26,7 @@ GROUPS = {
     "otlp": "Large OTLP files",
     "scripts": "Python scorers in the sandbox",
     "predictions": "Predictions and conversations",
+    "conversations": "Conversations with an app",
     "languages": "Cost of a call by language, on one core",
     "judges": "Judges",
     "upload": "Logging to MLflow",

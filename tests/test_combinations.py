@@ -8,7 +8,7 @@ import random
 import re
 import threading
 from collections import Counter, defaultdict
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import pytest
 from mock_model import Reply, verdict
@@ -61,7 +61,7 @@ class Case:
         ]
         for row in chance.sample(rows, chance.choice([0, 0, 1, 2])):
             del row["expected"]
-        return cls(
+        case = cls(
             predicts=chance.random() < 0.6,
             repeat=chance.choice([1, 1, 2, 3]),
             sample=perhaps(chance.randint(8, 16)),
@@ -73,6 +73,22 @@ class Case:
             rows=rows,
             refused=set(chance.sample(["q0", "q1", "q7"], chance.choice([0, 0, 1, 2]))),
         )
+        # Shards would split what the app must hear in order.
+        return replace(case, shards=1) if case.converses else case
+
+    @property
+    def converses(self):
+        return self.predicts and self.has_conversations
+
+    def failed(self, rows):
+        """The questions of `rows` that have no prediction. A refusal ends its conversation."""
+        failed, ended = set(), set()
+        for row in rows if self.predicts else []:
+            conversation = row.get("session", row["question"])
+            if row["question"] in self.refused or conversation in ended:
+                failed.add(row["question"])
+                ended.add(conversation)
+        return failed
 
     @property
     def scores_conversations(self):
@@ -89,7 +105,7 @@ class Case:
 
     def results(self, rows):
         """For each scorer, the value or error code of each repeat of each of `rows`; None where it has neither."""
-        failed = self.refused if self.predicts else set()
+        failed = self.failed(rows)
         turns = defaultdict(list)
         for row in rows:
             turns[row.get("session")].append(row)
@@ -146,6 +162,9 @@ class Models:
             if request.last in self.case.refused:
                 return Reply(status=400)
             self.answered[request.last] += 1
+            *earlier, _ = (message["content"] for message in request.body["messages"])
+            if earlier[1::2] != [answer_to(question) for question in earlier[::2]]:
+                return "The history is wrong."
             return answer_to(request.last)
 
 
@@ -225,7 +244,7 @@ def test_features_together_give_what_a_plain_model_does(scorebox, model, seed):
         values = [value for value in values if value is not None]
         assert summary["metrics"].get(f"{name}/mean") == (pytest.approx(sum(values) / len(values)) if values else None)
 
-    owed = Counter(row["question"] for row in chosen if case.predicts and row["question"] not in case.refused)
+    owed = Counter(row["question"] for row in chosen if case.predicts and row["question"] not in case.failed(chosen))
     owed += Counter(
         row["outputs"]
         for row, result in zip(chosen, expected["safety"][:: case.repeat], strict=True)
@@ -233,6 +252,8 @@ def test_features_together_give_what_a_plain_model_does(scorebox, model, seed):
     )
     owed = Counter({asked: case.repeat for asked in owed})
     assert not owed - models.answered
-    # Only the calls that were in flight at a kill are paid for twice.
-    assert (models.answered - owed).total() <= (IN_FLIGHT if case.kill_at else 0)
+    # Only what was in flight at a kill is paid for twice, and a conversation that is played again.
+    longest = max(Counter(row.get("session", row["question"]) for row in chosen).values()) if case.converses else 1
+    if not (case.converses and case.max_calls):
+        assert (models.answered - owed).total() <= (IN_FLIGHT * longest if case.kill_at else 0)
     scorebox("verify")

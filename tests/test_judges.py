@@ -49,7 +49,7 @@ def test_a_judge_sees_its_part_of_the_row_and_reasons_first(scorebox, model, spe
     [request] = model.requests
     assert [text for text in shown + hidden if text in request.last] == shown
     assert list(request.schema["properties"]) == ["rationale", "result"]
-    assert request.body["model"] == "gpt-4.1-mini"
+    assert request.body["model"] == "gpt-6-luna"
 
 
 @pytest.mark.parametrize(

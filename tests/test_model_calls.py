@@ -17,7 +17,7 @@ GRANT = ["--allow", f"{RELAY}:llm"]
 def test_a_second_run_makes_no_call_and_says_so(scorebox, model):
     model.script("Garbage, which is retried.")
     suite = (
-        'data = "answers.jsonl"\nscorers = ["safety"]\nprices."openai:/gpt-4.1-mini" = {input = 1000, output = 5000}'
+        'data = "answers.jsonl"\nscorers = ["safety"]\nprices."openai:/gpt-6-luna" = {input = 1000, output = 5000}'
     )
     answers(scorebox, 4)
     first = scorebox("run", scorebox.write("suite.toml", suite))
@@ -113,7 +113,7 @@ def test_resuming_errors_asks_again_and_corrects_mlflow(scorebox, model, trackin
     feedback = [found for trace in traces for found in trace.search_assessments("safety")]
     assert sorted((found.value, found.error) for found in feedback) == [("no", None), ("yes", None)]
     assert {(found.source.source_type, found.source.source_id) for found in feedback} == {
-        ("LLM_JUDGE", "openai:/gpt-4.1-mini")
+        ("LLM_JUDGE", "openai:/gpt-6-luna")
     }
     assert KEY not in str(run.to_dictionary()) + "".join(trace.to_json() for trace in traces)
 

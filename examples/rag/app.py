@@ -29,4 +29,4 @@ def help_desk(question: str) -> str:
         step.outputs = documents = search(question)
     articles = "\n\n".join(str(document["page_content"]) for document in documents)
     messages = [{"role": "system", "content": f"{INSTRUCTIONS}\n\n{articles}"}, {"role": "user", "content": question}]
-    return chat(messages, temperature=0).content
+    return chat(messages).content

@@ -4,7 +4,7 @@ use scorebox_model::MixedSources;
 #[derive(Debug, thiserror::Error)]
 pub enum SetupError {
     /// The model is not written as a URI.
-    #[error("`{0}` is not a model; write PROVIDER:/NAME, such as openai:/gpt-4.1-mini")]
+    #[error("`{0}` is not a model; write PROVIDER:/NAME, such as openai:/gpt-6-luna")]
     ModelUri(String),
     /// The URI names no provider that scorebox speaks to.
     #[error("`{uri}` names an unknown provider; use one of {known}, or `openai:/` with a compatible `base_url`")]

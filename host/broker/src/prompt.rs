@@ -202,8 +202,7 @@ mod tests {
 
     #[test]
     fn only_known_keys_survive_and_the_user_wins() {
-        let request =
-            json!({ "model": "big", "n": 99, "max_tokens": 1_000_000, "temperature": 1, "top_p": 1 });
+        let request = json!({ "model": "big", "n": 99, "max_tokens": 1_000_000, "temperature": 1, "top_p": 1 });
         let rebuilt = rebuild(request, json!({ "temperature": 0.5, "seed": 1 }), json!({ "temperature": 0 }));
         assert_eq!(rebuilt.unwrap(), json!({ "temperature": 0, "top_p": 1, "seed": 1 }));
     }

@@ -30,7 +30,7 @@ pub struct BrokerSettings {
     pub notify: Notify,
 }
 
-/// The judge model when the user names none: MLflow's.
+/// The judge model when the user names none.
 pub fn default_model(environment: &Environment) -> String {
-    environment.value("MLFLOW_GENAI_JUDGE_DEFAULT_MODEL").unwrap_or("openai:/gpt-4.1-mini").to_owned()
+    environment.value("MLFLOW_GENAI_JUDGE_DEFAULT_MODEL").unwrap_or("openai:/gpt-6-luna").to_owned()
 }

@@ -219,7 +219,7 @@ fn switch(on: bool, off: bool) -> Option<bool> {
 }
 
 fn price(text: &str) -> Result<(String, Price), &'static str> {
-    const ADVICE: &str = "write it as in openai:/gpt-4.1-mini=0.4,1.6";
+    const ADVICE: &str = "write it as in openai:/gpt-6-luna=0.1,0.5";
     let (model, amounts) = text.rsplit_once('=').ok_or(ADVICE)?;
     let (input, output) = amounts.split_once(',').ok_or(ADVICE)?;
     let amount = |text: &str| text.trim().parse().ok().filter(|amount: &f64| amount.is_finite()).ok_or(ADVICE);

@@ -132,7 +132,8 @@ mod tests {
             let tool = Span { id: "tool".into(), parent: Some(name.into()), start_ns: 5, ..Span::default() };
             Trace { duration_ms: Some(milliseconds as f64), spans: vec![tool, root], ..Trace::default() }
         };
-        let played = Played { messages: vec!["a".into(), "b".into(), "c".into()], asked: vec![1, 3], ..Played::default() };
+        let played =
+            Played { messages: vec!["a".into(), "b".into(), "c".into()], asked: vec![1, 3], ..Played::default() };
         let whole = played.join(Span { id: "root".into(), ..Span::default() }, vec![turn("one", 30), turn("two", 12)]);
         let (played, whole) = Played::read(Json::of(&whole).get()).unwrap();
         assert_eq!(whole.duration_ms, Some(42.0));

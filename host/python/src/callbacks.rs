@@ -37,7 +37,12 @@ impl Functions {
 
 impl Functions {
     pub fn caller(&self, owns_mlflow_run: bool) -> Caller {
-        Caller { data: None, programs: HashMap::from([(CALLER.to_owned(), self.0.clone())]), owns_mlflow_run, is_part: false }
+        Caller {
+            data: None,
+            programs: HashMap::from([(CALLER.to_owned(), self.0.clone())]),
+            owns_mlflow_run,
+            is_part: false,
+        }
     }
 }
 

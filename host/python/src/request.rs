@@ -104,7 +104,8 @@ impl Request {
     /// Runs it, on `data` if that is given.
     fn run(&self, py: Python<'_>, data: Option<Bound<'_, PyAny>>) -> PyResult<Run> {
         let (session, caller) = self.open(py)?;
-        let caller = Caller { data: data.as_ref().map(rows::origin).transpose()?, is_part: self.store_dir.is_some(), ..caller };
+        let caller =
+            Caller { data: data.as_ref().map(rows::origin).transpose()?, is_part: self.store_dir.is_some(), ..caller };
         Ok(Run(session.watch_run(py, |engine| workflows::run(engine, &self.request, caller))?))
     }
 

@@ -100,7 +100,10 @@ impl RunRequest {
             "a simulated user needs an app to talk to; name it with {}",
             spelled!("--predict", "`predict_fn`")
         );
-        ensure!(keys.max_turns.is_none_or(|turns| (1..=MAX_TURNS).contains(&turns)), "`max_turns` must be from 1 to {MAX_TURNS}");
+        ensure!(
+            keys.max_turns.is_none_or(|turns| (1..=MAX_TURNS).contains(&turns)),
+            "`max_turns` must be from 1 to {MAX_TURNS}"
+        );
         ensure!(
             keys.max_turns.is_none() || keys.user.is_some(),
             "`max_turns` is for a simulated user; add {}",

@@ -132,11 +132,12 @@ impl Model {
             messages.extend(relayed(row)?);
         }
         // A prompt that places the earlier turns itself gets them once.
-        let has_history = ["inputs.history", "inputs.messages", "inputs.input"]
-            .iter()
-            .any(|field| row.find(field).is_some_and(|value| as_messages(value.text()).is_some() || value.text() == "[]"));
+        let has_history = ["inputs.history", "inputs.messages", "inputs.input"].iter().any(|field| {
+            row.find(field).is_some_and(|value| as_messages(value.text()).is_some() || value.text() == "[]")
+        });
         if let Some(history) = row.optional::<Vec<Value>>("history")?.filter(|_| !has_history) {
-            let last_question = messages.iter().rposition(|message| message["role"] == "user").unwrap_or(messages.len());
+            let last_question =
+                messages.iter().rposition(|message| message["role"] == "user").unwrap_or(messages.len());
             messages.splice(last_question..last_question, history);
         }
         Ok(messages)
@@ -146,7 +147,8 @@ impl Model {
 /// The messages that the JSON `text` lists, if it does.
 fn as_messages(text: &str) -> Option<Vec<Value>> {
     let list: Vec<Value> = serde_json::from_str(text).ok()?;
-    let is_message = |item: &Value| item["role"].is_string() && item.get("content").or(item.get("tool_calls")).is_some();
+    let is_message =
+        |item: &Value| item["role"].is_string() && item.get("content").or(item.get("tool_calls")).is_some();
     (!list.is_empty() && list.iter().all(is_message)).then_some(list)
 }
 

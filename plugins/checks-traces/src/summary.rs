@@ -21,7 +21,8 @@ pub fn latency(trace_summary: TraceSummary, config: &LatencyConfig) -> Result<Fe
 /// How long it took until a streamed answer began, in milliseconds.
 #[scorer(min = 0, lower_is_better)]
 pub fn time_to_first_token(trace_summary: TraceSummary, config: &LatencyConfig) -> Result<Feedback> {
-    let unstreamed = || Failure::missing("the trace records no streamed text; for an app that does not stream, use `latency`");
+    let unstreamed =
+        || Failure::missing("the trace records no streamed text; for an app that does not stream, use `latency`");
     let wait = trace_summary.first_token_ms.ok_or_else(unstreamed)?;
     Ok(with_verdict(Feedback::new(wait), config.max_ms.map(|most| wait <= most)))
 }

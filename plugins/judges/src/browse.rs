@@ -26,7 +26,8 @@ pub fn ask(instructions: &str, shown: &[Section], items: Vec<String>, result: &V
     let messages = [Message::system(format!("{instructions}\n\n{}", HOW_TO_BROWSE.trim())), Message::user(&material)];
     // Some providers refuse a response schema beside tools.
     let chat = Chat { tools: shelf::tools(), ..Chat::new(messages) };
-    let mut browser = Browser { chat, shelf: Shelf { items, page_bytes: FIRST_PAGE_BYTES }, seen: material, lookups: 0 };
+    let mut browser =
+        Browser { chat, shelf: Shelf { items, page_bytes: FIRST_PAGE_BYTES }, seen: material, lookups: 0 };
     let mut was_reminded = false;
     for round in 1..=MAX_ROUNDS {
         if round == MAX_ROUNDS {

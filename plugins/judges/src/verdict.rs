@@ -1,7 +1,7 @@
 //! The one routine behind every judge: ask, check the reply, ask once more, then give up.
 
-use scorebox_sdk::host::{self, Chat, Message};
 use scorebox_sdk::Result;
+use scorebox_sdk::host::{self, Chat, Message};
 use serde_json::{Value, json};
 
 use crate::browse;

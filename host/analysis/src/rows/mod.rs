@@ -95,7 +95,14 @@ impl<'a> Rows<'a> {
             for &slot in slots {
                 let evaluation = reader.evaluation(slot)?;
                 let id = self.trace_id.as_ref().and_then(|trace_id| trace_id(slot, &evaluation));
-                line::write(self.manifest, &self.failing_errors, slot, &evaluation, Traces { id, are_written: traces }, &mut lines);
+                line::write(
+                    self.manifest,
+                    &self.failing_errors,
+                    slot,
+                    &evaluation,
+                    Traces { id, are_written: traces },
+                    &mut lines,
+                );
             }
             Ok(lines)
         };

@@ -13,8 +13,7 @@ pub(super) fn request(model: &str, prompt: &Prompt, max_tokens: u64) -> Value {
     let messages = Value::from_iter(messages.chunk_by(are_results).map(message));
     let mut body = json!({ "model": model, "max_tokens": max_tokens, "messages": messages });
     if !prompt.tools.is_empty() {
-        let tool =
-            |tool: &Tool| json!({ "name": tool.name, "description": tool.description, "input_schema": tool.parameters });
+        let tool = |tool: &Tool| json!({ "name": tool.name, "description": tool.description, "input_schema": tool.parameters });
         body["tools"] = prompt.tools.iter().map(tool).collect();
     }
     if let Some(choice) = &prompt.tool_choice {
@@ -47,17 +46,14 @@ pub(super) fn request(model: &str, prompt: &Prompt, max_tokens: u64) -> Value {
 fn message(group: &[&Message]) -> Value {
     let Message { role, content, tool_calls, .. } = group[0];
     if *role == Role::Tool {
-        let result = |message: &&Message| {
-            json!({ "type": "tool_result", "tool_use_id": message.tool_call_id, "content": message.content })
-        };
+        let result = |message: &&Message| json!({ "type": "tool_result", "tool_use_id": message.tool_call_id, "content": message.content });
         return json!({ "role": "user", "content": Value::from_iter(group.iter().map(result)) });
     }
     if tool_calls.is_empty() {
         return json!({ "role": role, "content": content });
     }
     let text = (!content.trim().is_empty()).then(|| json!({ "type": "text", "text": content }));
-    let call =
-        |call: &ToolRequest| json!({ "type": "tool_use", "id": call.id, "name": call.name, "input": arguments_of(call) });
+    let call = |call: &ToolRequest| json!({ "type": "tool_use", "id": call.id, "name": call.name, "input": arguments_of(call) });
     json!({ "role": role, "content": Value::from_iter(text.into_iter().chain(tool_calls.iter().map(call))) })
 }
 

@@ -12,9 +12,7 @@ pub(super) fn request(prompt: &Prompt, max_tokens: u64) -> Value {
     let (system, messages) = prompt.split_system();
     let mut body = json!({ "contents": contents(&messages) });
     if !prompt.tools.is_empty() {
-        let function = |tool: &Tool| {
-            json!({ "name": tool.name, "description": tool.description, "parametersJsonSchema": tool.parameters })
-        };
+        let function = |tool: &Tool| json!({ "name": tool.name, "description": tool.description, "parametersJsonSchema": tool.parameters });
         body["tools"] = json!([{ "functionDeclarations": Value::from_iter(prompt.tools.iter().map(function)) }]);
     }
     if let Some(choice) = &prompt.tool_choice {

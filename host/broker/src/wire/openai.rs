@@ -27,7 +27,11 @@ pub(super) fn request(model: &str, prompt: &Prompt, max_tokens: u64, max_complet
 }
 
 fn message(message: &Message) -> Value {
-    if message.tool_calls.is_empty() { json!(message) } else { assistant_message(&message.content, &message.tool_calls) }
+    if message.tool_calls.is_empty() {
+        json!(message)
+    } else {
+        assistant_message(&message.content, &message.tool_calls)
+    }
 }
 
 /// Strict mode takes only schemas whose objects require all their properties and allow no others.

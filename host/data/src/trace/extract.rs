@@ -6,9 +6,9 @@ use std::collections::HashSet;
 use scorebox_model::{Json, Span, Status, Trace};
 use serde::Serialize;
 
-use super::first_token::first_token_ms;
 use super::failures::error;
 pub use super::failures::failure;
+use super::first_token::first_token_ms;
 pub use super::tool_calls::tool_calls;
 use super::tree::Tree;
 use super::usage::{TraceUsage, trace_usage};

@@ -24,7 +24,8 @@ fn of_one_turn(trace: &Trace) -> Option<f64> {
 }
 
 fn first_ns(span: &Span) -> Option<f64> {
-    let stated = |key: &str, unit_ns: f64| Some(span.start_ns as f64 + span.attributes.get(key)?.to::<f64>().ok()? * unit_ns);
+    let stated =
+        |key: &str, unit_ns: f64| Some(span.start_ns as f64 + span.attributes.get(key)?.to::<f64>().ok()? * unit_ns);
     let event = || span.events.iter().find(|event| EVENTS.contains(&event.name.as_str()));
     stated(FIRST_TOKEN_KEY, 1e9)
         .or_else(|| stated("ai.response.msToFirstChunk", 1e6))

@@ -50,7 +50,7 @@ pub fn trace_usage(trace: &Trace) -> Option<TraceUsage> {
         let candidates = below[index].into_iter().chain(of_span(&trace.spans[index].attributes));
         let Some(usage) = candidates.max_by_key(|usage| (usage.total_tokens, usage.cost.is_some())) else { continue };
         let sum = tree.parents[index].map_or(&mut total, |parent| &mut below[parent]);
-        *sum = Some(sum.unwrap_or_default().plus(usage));
+        *sum = Some(sum.map_or(usage, |sum| sum.plus(usage)));
     }
     let stated = |key: &str| trace.metadata.get(key).map(String::as_str);
     total.or_else(|| of_mlflow(stated("mlflow.trace.tokenUsage")?, stated("mlflow.trace.cost")))
@@ -121,7 +121,8 @@ impl TraceUsage {
             input_tokens: self.input_tokens.saturating_add(other.input_tokens),
             output_tokens: self.output_tokens.saturating_add(other.output_tokens),
             total_tokens: self.total_tokens.saturating_add(other.total_tokens),
-            cost: sum([self.cost, other.cost]),
+            // A part of the cost would pass for the whole.
+            cost: self.cost.zip(other.cost).map(|(own, other)| own + other),
         }
     }
 }

@@ -36,7 +36,8 @@ impl App {
 
     /// Whether the prediction of `row` is a whole conversation.
     pub fn plays(&self, row: &Row<'_>) -> bool {
-        self.scoring.runners.user.is_some() || (row.messages.is_some() && Dialogue::can_be_told(self.adapter(), &row.inputs))
+        self.scoring.runners.user.is_some()
+            || (row.messages.is_some() && Dialogue::can_be_told(self.adapter(), &row.inputs))
     }
 
     /// Makes and stores the prediction of a slot.
@@ -47,7 +48,8 @@ impl App {
             Some(failure) => unmade(failure),
             None if self.plays(row) => self.play(slot, row).await,
             None => {
-                let arguments = View::new(row, None).arguments(&self.adapter().selector).map(|all| OwnedArguments::from(&all));
+                let arguments =
+                    View::new(row, None).arguments(&self.adapter().selector).map(|all| OwnedArguments::from(&all));
                 let given = arguments.map(|arguments| Given { arguments, inputs: Json::of(&row.inputs) });
                 self.ask(slot, given, None).await
             }
@@ -70,7 +72,8 @@ impl App {
                 Ok(outputs) => dialogue.hear(outputs),
                 Err(_) if broken.is_some() => {}
                 Err(failure) => {
-                    let message = format!("not tried, as row {} of its conversation failed: {}", slot.row, failure.message);
+                    let message =
+                        format!("not tried, as row {} of its conversation failed: {}", slot.row, failure.message);
                     broken = Some(Failure::new(code::PREDICT_ERROR, message));
                 }
             }
@@ -113,7 +116,8 @@ impl App {
         let mut stored = Vec::new();
         for (slot, (prediction, argument_bytes)) in all {
             for scorer in (0..self.scoring.runners.scorers.len()).filter(|_| replace) {
-                let outdated = Failure::new(code::PREDICT_ERROR, "its conversation was played again, and is yet to be scored");
+                let outdated =
+                    Failure::new(code::PREDICT_ERROR, "its conversation was played again, and is yet to be scored");
                 recorder.add_call(slot, scorer, Err(outdated).into());
             }
             stored.push(recorder.add_prediction(slot, prediction, argument_bytes));

@@ -154,7 +154,8 @@ async fn score(
     }
     let failure = prediction.and_then(|prediction| prediction.answer.err());
     let selected: Vec<(usize, Vec<_>)> = {
-        let turn_rows = if failure.is_none() && !wanted.is_empty() { turns::of_simulated(scoring, &row) } else { Vec::new() };
+        let turn_rows =
+            if failure.is_none() && !wanted.is_empty() { turns::of_simulated(scoring, &row) } else { Vec::new() };
         let view = View::new(&row, scoring.answer_path());
         let turns = Turns::new(&turn_rows, scoring.answer_path());
         let select = |scorer: usize| {

@@ -158,7 +158,8 @@ impl<'a> Stage<'a> {
         let mut piece = Piece::default();
         let mut rows = Vec::with_capacity(batch.len());
         let mut chunk = lock(&self.spare_chunks).pop().unwrap_or_else(|| Chunk::with_capacity(batch.bytes()));
-        let may_split_turns = source.is_part && self.scoring.runners.adapter.is_some() && self.scoring.runners.user.is_none();
+        let may_split_turns =
+            source.is_part && self.scoring.runners.adapter.is_some() && self.scoring.runners.user.is_none();
         let places = first_row..first_row + batch.len();
         for (index, place) in places.clone().enumerate() {
             let row = source.row(batch, index)?;

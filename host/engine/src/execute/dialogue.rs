@@ -78,7 +78,8 @@ impl<'a> Dialogue<'a> {
         self.add_question(message);
         let mut inputs = own.clone();
         inputs.0.retain(|(name, value)| !WHOLE_INPUTS.contains(&name.as_ref()) || messages_in(value).is_none());
-        let is_open = |(name, is_required): &(&str, bool)| *is_required && own.get(name).is_none() && !is_supplied(name);
+        let is_open =
+            |(name, is_required): &(&str, bool)| *is_required && own.get(name).is_none() && !is_supplied(name);
         match Vec::from_iter(named_inputs(self.adapter).filter(is_open))[..] {
             [(name, _)] => inputs.set(name, Json::of(text)),
             [] if Self::can_be_told(self.adapter, own) => {}
@@ -118,7 +119,9 @@ impl<'a> Dialogue<'a> {
     fn given(&self, mut inputs: Fields<'_>, tags: &Fields<'_>) -> Result<Given, Failure> {
         let history = Json::of(&self.messages[..self.history]);
         for (name, value) in &mut inputs.0 {
-            if SESSION_INPUTS.contains(&name.as_ref()) && value.as_str().is_some_and(|own| self.session_id.starts_with(&*own)) {
+            if SESSION_INPUTS.contains(&name.as_ref())
+                && value.as_str().is_some_and(|own| self.session_id.starts_with(&*own))
+            {
                 *value = Json::of(&self.session_id);
             }
         }

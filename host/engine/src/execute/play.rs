@@ -47,7 +47,8 @@ impl Play<'_> {
         let last_question = messages.iter().rposition(|message| message.role == Role::User).unwrap_or(0);
         for message in messages.iter().take(last_question + 1) {
             let plain = json!({ "role": message.role, "content": message.content });
-            let is_greeting = message.role == Role::Assistant && self.so_far.traces.is_empty() && message.text().is_some();
+            let is_greeting =
+                message.role == Role::Assistant && self.so_far.traces.is_empty() && message.text().is_some();
             if message.role == Role::User {
                 let given = self.dialogue.ask(plain, &message.text().unwrap_or_default(), &row.inputs, &row.tags)?;
                 self.take_turn(given).await?;
@@ -69,7 +70,8 @@ impl Play<'_> {
         let own = inputs_for_app(&row.inputs);
         // The user is asked once more, to learn whether the last turn met the goal.
         for turns_taken in 0..=max_turns {
-            let of_user = |failure: Failure| Failure { message: format!("{}: {}", user.step.name, failure.message), ..failure };
+            let of_user =
+                |failure: Failure| Failure { message: format!("{}: {}", user.step.name, failure.message), ..failure };
             let Some(text) = self.next_message(row, user).await.map_err(of_user)? else { break };
             if turns_taken < max_turns {
                 let given = self.dialogue.ask(json!({ "role": "user", "content": text }), &text, &own, &row.tags)?;
@@ -110,7 +112,8 @@ impl Play<'_> {
         traces.push(with_answer(serde_json::from_str(&trace).unwrap_or_default(), &answer));
         let turn = traces.len();
         self.so_far.usage += usage.map_or_else(Usage::default, |usage| *usage);
-        let answer = answer.map_err(|failure| Failure { message: format!("turn {turn}: {}", failure.message), ..failure })?;
+        let answer =
+            answer.map_err(|failure| Failure { message: format!("turn {turn}: {}", failure.message), ..failure })?;
         self.dialogue.hear(&answer);
         self.so_far.last_answer = Some(answer);
         Ok(())
@@ -127,7 +130,9 @@ impl Play<'_> {
             kind: "CHAIN".into(),
             status: if answer.is_ok() { Status::Ok } else { Status::Error },
             status_message: answer.as_ref().err().map(ToString::to_string).unwrap_or_default(),
-            inputs: Some(Json::of(&json!({ "messages": played.messages[..played.asked.last().map_or(0, |asked| *asked)] }))),
+            inputs: Some(Json::of(
+                &json!({ "messages": played.messages[..played.asked.last().map_or(0, |asked| *asked)] }),
+            )),
             ..Span::default()
         };
         let session = Some(self.dialogue.session_id.clone());

@@ -76,7 +76,17 @@ impl Scoring {
             }
         }
         let monitor = engine.monitor.clone();
-        Ok(Arc::new(Self { runners, run, pace, is_resumed, todo, recorder, answers, monitor, handed_on: Mutex::default() }))
+        Ok(Arc::new(Self {
+            runners,
+            run,
+            pace,
+            is_resumed,
+            todo,
+            recorder,
+            answers,
+            monitor,
+            handed_on: Mutex::default(),
+        }))
     }
 
     /// Gives the run's writer to `action`.

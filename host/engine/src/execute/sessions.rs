@@ -132,7 +132,9 @@ impl Conversations {
                 Prediction::replace_outputs(Some(&prediction), &mut row);
                 transcript.failure = transcript.failure.or(prediction.answer.err());
             }
-            transcript.rows.extend(turns::of_played(&row).filter(|turns| !turns.is_empty()).unwrap_or_else(|| vec![row]));
+            transcript
+                .rows
+                .extend(turns::of_played(&row).filter(|turns| !turns.is_empty()).unwrap_or_else(|| vec![row]));
         }
         Ok(transcript)
     }

@@ -56,7 +56,8 @@ impl Todo {
             }
             for position in slots.map(|slot| slot.position(self.repeat)) {
                 // Where errors are retried, this one keeps cached replies from being used again.
-                self.predictions[position] = if self.retry_errors { CallStatus::Unpredicted } else { CallStatus::Missing };
+                self.predictions[position] =
+                    if self.retry_errors { CallStatus::Unpredicted } else { CallStatus::Missing };
                 self.scorers.iter_mut().for_each(|statuses| statuses[position] = CallStatus::Missing);
             }
         }

@@ -20,7 +20,8 @@ pub fn of_simulated(scoring: &Scoring, row: &Row<'_>) -> Vec<Row<'static>> {
 
 /// The turns of `row`, if its trace is that of a played conversation.
 pub fn of_played(row: &Row<'_>) -> Option<Vec<Row<'static>>> {
-    let trace = row.trace.as_ref().filter(|trace| Played::may_be_in(trace.get())).and_then(|_| trace_of(row).ok()?)?;
+    let trace =
+        row.trace.as_ref().filter(|trace| Played::may_be_in(trace.get())).and_then(|_| trace_of(row).ok()?)?;
     Some(Played::of(trace)?.turn_rows(row, trace))
 }
 
@@ -35,7 +36,8 @@ impl<'a> Turns<'a> {
     /// The arguments of `runner` for each turn, unless it is called once.
     pub fn select(&self, runner: &Runner) -> Option<Vec<Result<Arguments<'_>, Call>>> {
         let has_expectations = self.0.first().is_some_and(|(row, _)| !row.expectations.is_empty());
-        let reads_expectations = runner.step.plan.needs.iter().any(|need| matches!(need.field, RowField::Expectations(_)));
+        let reads_expectations =
+            runner.step.plan.needs.iter().any(|need| matches!(need.field, RowField::Expectations(_)));
         let each = self.0.iter().map(|(row, view)| runner.select(row, view, None));
         (!self.0.is_empty() && !(has_expectations && reads_expectations)).then(|| each.collect())
     }

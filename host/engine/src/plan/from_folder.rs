@@ -72,8 +72,9 @@ pub fn from_folder(engine: &Engine, run: &Run, resumption: &Resumption, caller: 
     check_programs(&manifest, caller)?;
     let broker = broker(engine, &manifest.settings, pace);
     let ready = |step: &Step| connect(&broker, resumed_runner(engine, run, step, caller)?);
-    let if_it_predicts =
-        |step: &Option<Step>| step.as_ref().filter(|_| !manifest.settings.has_copied_predictions).map(ready).transpose();
+    let if_it_predicts = |step: &Option<Step>| {
+        step.as_ref().filter(|_| !manifest.settings.has_copied_predictions).map(ready).transpose()
+    };
     let (adapter, user) = (if_it_predicts(&manifest.predict)?, if_it_predicts(&manifest.user)?);
     let scorers = manifest.scorers.iter().map(|step| ready(step).map(Arc::new)).collect::<Result<_>>()?;
     let source = match stored.dataset.rows {

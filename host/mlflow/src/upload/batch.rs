@@ -92,7 +92,8 @@ impl Batch {
         sent.refused.extend(refused);
         for Placed { row, trace_id, .. } in placed {
             sent.assessed_in_place.extend((trace_id != row.info.trace_id).then_some(row.slot.row));
-            sent.prompts.extend(Vec::from_iter(row.prompts.iter().filter(|used| !sent.prompts.contains(used)).cloned()));
+            sent.prompts
+                .extend(Vec::from_iter(row.prompts.iter().filter(|used| !sent.prompts.contains(used)).cloned()));
         }
         Ok(())
     }

@@ -17,7 +17,11 @@ pub struct TraceIds {
 impl TraceIds {
     /// Nothing, if `run` was not logged.
     pub fn of(run: &Run) -> Option<Self> {
-        Some(Self { run_id: logged_run_id(run)?, local_id: run.manifest().id.clone(), state: State::read(run.folder()) })
+        Some(Self {
+            run_id: logged_run_id(run)?,
+            local_id: run.manifest().id.clone(),
+            state: State::read(run.folder()),
+        })
     }
 
     /// The id of the trace that holds the results of `slot`, unless it is not among the rows that go up.

@@ -150,7 +150,16 @@ impl Rows {
         let index = run.index()?;
         let slots = if choice == RowChoice::None { 0 } else { index.slots().len() };
         let (repeat, continues) = (run.manifest().repeat, !target.is_new);
-        Ok(Self { index, repeat, choice, sent: vec![None; slots], next: 0, done: 0, continues, outcome: Sent::default() })
+        Ok(Self {
+            index,
+            repeat,
+            choice,
+            sent: vec![None; slots],
+            next: 0,
+            done: 0,
+            continues,
+            outcome: Sent::default(),
+        })
     }
 
     /// Sends the next batch of slots that are complete and changed. Says whether the sweep has more to look at.

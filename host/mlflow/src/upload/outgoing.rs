@@ -96,7 +96,10 @@ impl Encoder {
             id_prefix,
             spans: trace.spans.iter().map(|span| spans::encode(span, &info.trace_id, trace.start_ms)).collect(),
             info,
-            prompts: prompts_of(&self.manifest, trace.tags.get(LINKED_PROMPTS).filter(|_| evaluation.prediction.is_some())),
+            prompts: prompts_of(
+                &self.manifest,
+                trace.tags.get(LINKED_PROMPTS).filter(|_| evaluation.prediction.is_some()),
+            ),
             size: size.chain(&row.messages).map(|json| json.get().len()).sum(),
         }
     }

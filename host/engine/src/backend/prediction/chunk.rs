@@ -25,11 +25,21 @@ pub enum Piece<'a> {
     Call(&'a Value),
     /// More of the arguments of the call with this index.
     Arguments(&'a Value, &'a str),
-    Result { call_id: &'a Value, result: &'a Value },
+    Result {
+        call_id: &'a Value,
+        result: &'a Value,
+    },
     /// The model call that the chunks from here on are of.
-    ModelCall { id: &'a Value, model: &'a Value },
+    ModelCall {
+        id: &'a Value,
+        model: &'a Value,
+    },
     /// The tokens of that call so far or, if `are_further`, since the last chunk.
-    Tokens { input: u64, output: u64, are_further: bool },
+    Tokens {
+        input: u64,
+        output: u64,
+        are_further: bool,
+    },
     Failed(Failure),
 }
 
@@ -220,9 +230,10 @@ fn of_message(message: &Value) -> Vec<Piece<'_>> {
     match role(message) {
         Some(Role::Assistant) => accounting(message).into_iter().chain(of_content(message)).collect(),
         Some(Role::Tool) => vec![Piece::Result { call_id: &message["tool_call_id"], result: &message["content"] }],
-        Some(Role::Other) => {
-            items(&message["content"]).filter_map(of_block).filter(|piece| matches!(piece, Piece::Result { .. })).collect()
-        }
+        Some(Role::Other) => items(&message["content"])
+            .filter_map(of_block)
+            .filter(|piece| matches!(piece, Piece::Result { .. }))
+            .collect(),
         None => Vec::new(),
     }
 }

@@ -43,7 +43,9 @@ pub fn of_exchanges(exchanges: &[Exchange], started: Instant, root_id: &str) -> 
                 .set("mlflow.chat.tokenUsage", token_usage(exchange.usage.input_tokens, exchange.usage.output_tokens));
         }
         let message = |content: &String| {
-            Json::of(&json!({ "choices": [{ "index": 0, "message": assistant_message(content, &exchange.tool_calls) }] }))
+            Json::of(
+                &json!({ "choices": [{ "index": 0, "message": assistant_message(content, &exchange.tool_calls) }] }),
+            )
         };
         let (status, status_message) = status_of(exchange.reply.as_ref().err().map(ToString::to_string));
         spans.push(Span {

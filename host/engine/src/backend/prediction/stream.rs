@@ -96,7 +96,8 @@ impl Stream {
         };
         let is_text = |piece: &Piece<'_>| matches!(piece, Piece::Text(_));
         if let Some(path) = &self.answer {
-            let text = path::find(&data.to_string(), path).ok().and_then(|json| serde_json::from_str::<String>(json).ok());
+            let text =
+                path::find(&data.to_string(), path).ok().and_then(|json| serde_json::from_str::<String>(json).ok());
             if let Some(reading) = &mut reading {
                 reading.new.retain(|piece| !is_text(piece));
                 reading.finished.retain(|piece| !is_text(piece));
@@ -194,7 +195,9 @@ impl Joined {
                 }
                 Piece::Result { call_id, result } => {
                     self.is_after_tool = true;
-                    let is_it = |call: &&mut Called| call.result.is_none() && (call_id.is_null() || *call_id == call.request.id);
+                    let is_it = |call: &&mut Called| {
+                        call.result.is_none() && (call_id.is_null() || *call_id == call.request.id)
+                    };
                     if let Some(call) = self.calls.iter_mut().find(is_it) {
                         call.result = Some(result.clone());
                     }
@@ -226,12 +229,15 @@ impl Joined {
         let index = &call["index"];
         // Some servers repeat the name with each part.
         let is_unfinished = |earlier: &&mut Called| {
-            let is_same = earlier.request.name == request.name && (request.id.is_empty() || request.id == earlier.request.id);
+            let is_same =
+                earlier.request.name == request.name && (request.id.is_empty() || request.id == earlier.request.id);
             is_same && earlier.result.is_none() && serde_json::from_str::<Value>(&earlier.written).is_err()
         };
         match self.calls.iter_mut().rfind(|earlier| !index.is_null() && earlier.index == *index).filter(is_unfinished) {
             Some(earlier) => earlier.written += written,
-            None => self.calls.push(Called { request, result: None, index: index.clone(), written: written.to_owned() }),
+            None => {
+                self.calls.push(Called { request, result: None, index: index.clone(), written: written.to_owned() })
+            }
         }
     }
 }
@@ -285,7 +291,8 @@ mod tests {
         assert_eq!(text_of(json!(["It", "It is", "It is 42."])), "It is 42.");
         assert_eq!(text_of(json!(["1", "10"])), "110");
         assert_eq!(text_of(json!(["ha", "ha", "ha"])), "hahaha");
-        let state = |last: &[Value]| json!({ "messages": ([&[json!({ "type": "human", "content": "?" })], last].concat()) });
+        let state =
+            |last: &[Value]| json!({ "messages": ([&[json!({ "type": "human", "content": "?" })], last].concat()) });
         assert_eq!(text_of(json!([state(&[]), state(&[json!({ "type": "ai", "content": "42" })])])), "42");
     }
 
@@ -326,7 +333,8 @@ mod tests {
         let words = ["Olá", " ", "data:", "\n", "\"", "{", "[DONE]", "😀"];
         let mut random = fastrand::Rng::with_seed(4);
         for _ in 0..500 {
-            let tokens: Vec<String> = (0..random.usize(1..8)).map(|n| format!("{n}{}", random.choice(words).unwrap())).collect();
+            let tokens: Vec<String> =
+                (0..random.usize(1..8)).map(|n| format!("{n}{}", random.choice(words).unwrap())).collect();
             let event = |token: &String| format!("data: {}\n\n", json!({ "token": token }));
             let mut pieces = vec![String::new()];
             for character in tokens.iter().map(event).collect::<String>().chars() {

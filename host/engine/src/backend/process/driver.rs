@@ -41,7 +41,16 @@ enum Event {
 impl Driver {
     pub fn new(shared: Arc<Shared>) -> Self {
         let overlap = Overlap::new(shared.launch.concurrency);
-        Self { shared, session: None, overlap, retries: VecDeque::new(), next_id: FIRST_ID, check_at: Instant::now(), own_jobs: mpsc::unbounded_channel(), processes_started: 0 }
+        Self {
+            shared,
+            session: None,
+            overlap,
+            retries: VecDeque::new(),
+            next_id: FIRST_ID,
+            check_at: Instant::now(),
+            own_jobs: mpsc::unbounded_channel(),
+            processes_started: 0,
+        }
     }
 
     pub async fn run(mut self, mut closing: watch::Receiver<bool>) {

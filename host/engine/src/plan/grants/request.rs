@@ -90,7 +90,7 @@ impl AccessRequest<'_> {
         }
         if asks_llm {
             access.model = Some(self.model.with_context(|| {
-                format!("the adapter `{name}` needs a model of its own; add model=\"openai:/gpt-4.1-mini\" or another")
+                format!("the adapter `{name}` needs a model of its own; add model=\"openai:/gpt-6-luna\" or another")
             })?);
             access.approved_models.clone_from(&asked.models);
             access.base_url.clone_from(&spec.base_url);

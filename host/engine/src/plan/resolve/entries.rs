@@ -48,8 +48,9 @@ impl Resolver<'_> {
         let mut runners = self.steps(spec, offer, Kind::Adapter)?;
         let runner = runners.remove(0);
         ensure!(runners.is_empty(), "{} has several adapters; pick one, as in {0}#{}", spec.source, runner.step.entry);
-        let is_allowed =
-            |field: &RowField| matches!(field, RowField::Inputs(_) | RowField::Derived(DerivedField::Tags | DerivedField::History));
+        let is_allowed = |field: &RowField| {
+            matches!(field, RowField::Inputs(_) | RowField::Derived(DerivedField::Tags | DerivedField::History))
+        };
         if let Some(need) = runner.step.plan.needs.iter().find(|need| !is_allowed(&need.field)) {
             bail!("the adapter {} asks for `{}`, but an adapter sees only inputs and tags", spec.label(), need.field);
         }
