@@ -39,7 +39,8 @@ impl<'a> Turns<'a> {
         let reads_expectations =
             runner.step.plan.needs.iter().any(|need| matches!(need.field, RowField::Expectations(_)));
         let each = self.0.iter().map(|(row, view)| runner.select(row, view, None));
-        (!self.0.is_empty() && !(has_expectations && reads_expectations)).then(|| each.collect())
+        let is_called_once = self.0.is_empty() || (has_expectations && reads_expectations);
+        (!is_called_once).then(|| each.collect())
     }
 }
 

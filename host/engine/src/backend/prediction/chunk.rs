@@ -215,9 +215,7 @@ enum Role {
 }
 
 fn role(message: &Value) -> Option<Role> {
-    if message.get("content").or(message.get("tool_calls")).is_none() {
-        return None;
-    }
+    message.get("content").or(message.get("tool_calls"))?;
     match first(message, &["role", "type"]).as_str()? {
         "assistant" | "ai" | "model" | "AIMessageChunk" => Some(Role::Assistant),
         "tool" | "ToolMessageChunk" => Some(Role::Tool),
