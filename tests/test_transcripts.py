@@ -70,7 +70,7 @@ def test_the_history_in_the_inputs_reaches_a_multi_turn_judge(scorebox, model, t
 @pytest.mark.parametrize("format", ["jsonl", "csv", "parquet"])
 def test_an_export_keeps_messages_documents_and_calls(scorebox, format):
     parts = {"messages": MESSAGES, "documents": ["a", {"content": "b"}], "tool_calls": [{"name": "f"}]}
-    scorebox("run", scorebox.write("d.jsonl", [parts]), "-s", "non_empty")
+    assert "only its last reply" in scorebox("run", scorebox.write("d.jsonl", [parts]), "-s", "non_empty").stderr
     scorebox("run", exported(scorebox, format), "-s", "non_empty")
     [row] = scorebox.rows()
     assert {part: row[part] for part in parts} == parts and row["outputs"] is None
@@ -81,3 +81,21 @@ def test_a_key_within_a_conversation_is_not_stored(scorebox):
     row = {"messages": [{"role": "user", "content": key}, MESSAGES[-1]], "documents": [key], "tool_calls": [key]}
     scorebox("run", scorebox.write("d.jsonl", [row]), "-s", "non_empty")
     assert key not in json.dumps(scorebox.rows())
+
+
+def test_transcripts_of_two_apps_pair_by_what_the_user_says(scorebox):
+    def chat(question, reply):
+        return {"messages": [{"role": "user", "content": question}, {"role": "assistant", "content": reply}]}
+
+    for name, chats in [("old", [chat("a", "yes"), chat("b", "")]), ("new", [chat("b", ""), chat("a", "Yes!")])]:
+        scorebox("run", scorebox.write("d.jsonl", chats), "-s", "non_empty", "--name", name)
+    found = scorebox.json("compare", "old", "new")
+    change = found["feedback"]["non_empty"]
+    assert (found["paired"], change["improved"], change["regressed"]) == (2, 0, 0)
+
+
+def test_mlflow_gets_the_question_and_reply_of_a_transcript(scorebox, tracking):
+    scorebox("run", scorebox.write("d.jsonl", [{"messages": MESSAGES}]), "-s", "non_empty")
+    [trace] = tracking.traces()
+    root = trace.data.spans[0]
+    assert (root.inputs, root.outputs) == ({"messages": MESSAGES[:-1]}, "You are Ada.")

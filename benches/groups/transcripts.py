@@ -31,19 +31,19 @@ def conversation(writer: rows.Writer) -> rows.Row:
     return {"messages": messages}
 
 
-def write_long_rows(path: Path, count: int) -> None:
+def write_long_rows(path: Path, count: int, page_rows: int) -> None:
     import pyarrow.parquet
 
     writer = rows.Writer()
     texts = [" ".join(writer.words(LONG_ROW_WORDS)) for _ in range(20)]
     table = pyarrow.table({"outputs": [f"{number} {texts[number % 20]}" for number in range(count)]})
-    pyarrow.parquet.write_table(table, path)
+    pyarrow.parquet.write_table(table, path, write_batch_size=page_rows)
 
 
-def long_rows(bench: Bench, count: int) -> Dataset:
+def long_rows(bench: Bench, count: int, page_rows: int) -> Dataset:
     """Written by another process, as a child's peak memory counts its parent's."""
     data = Dataset(bench.folder / f"long-{count}.parquet", bench.scaled(count))
-    writing = multiprocessing.Process(target=write_long_rows, args=(data.path, data.rows))
+    writing = multiprocessing.Process(target=write_long_rows, args=(data.path, data.rows, page_rows))
     writing.start()
     writing.join()
     require(writing.exitcode == 0, f"{data.path} was not written")
@@ -51,10 +51,10 @@ def long_rows(bench: Bench, count: int) -> Dataset:
 
 
 def measure(bench: Bench) -> Iterator[Line]:
-    few, many = (bench.run(long_rows(bench, count), SCORERS) for count in (2000, 6000))
+    few, many = (bench.run(long_rows(bench, count, page_rows=8), SCORERS) for count in (1000, 4000))
     growth = many.peak_bytes / few.peak_bytes
     yield Line(
-        f"Peak memory, {many.rows:,} Parquet rows of 200 KB",
+        f"Peak memory, {many.rows:,} Parquet rows of 200 KB, 8 to a page",
         f"{figure(many.peak_bytes / 1e6)} MB",
         f"{few.rows:,} rows",
         f"{figure(few.peak_bytes / 1e6)} MB",
@@ -62,6 +62,9 @@ def measure(bench: Bench) -> Iterator[Line]:
         f"≤ {MAX_MEMORY_GROWTH}x",
         growth <= MAX_MEMORY_GROWTH,
     )
+    # A page is unpacked whole, and by default pyarrow puts this many values in one, however long they are.
+    paged = bench.run(long_rows(bench, 4000, page_rows=1024), SCORERS)
+    yield Line("The same, 1,024 to a page", f"{figure(paged.peak_bytes / 1e6)} MB")
 
     writer = rows.Writer()
     plain = rows.write(bench, rows.reference(bench), 200_000)

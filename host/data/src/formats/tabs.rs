@@ -16,6 +16,9 @@ pub fn has_whole_lines(bytes: &[u8], width: usize) -> bool {
 
 /// Whether a row that a quoted cell spreads over several lines could as well be that many rows.
 pub fn may_be_several_rows(row: &[u8], width: usize) -> bool {
+    if memchr::memchr(b'"', row).is_none() {
+        return false;
+    }
     // Code that is indented with tabs is not taken for rows.
     let continues_as_row = lines(row).skip(1).any(|line| !line.starts_with(b"\t"));
     continues_as_row && has_whole_lines(row, width)

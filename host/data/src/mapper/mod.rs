@@ -95,15 +95,20 @@ impl Mapper {
         };
         mapper.check_picks()?;
         let mut filled = IndexSet::new();
+        let mut has_bare_conversation = false;
         for record in head {
             let row = mapper.map(record).map_err(|error| error.at(record.place))?;
             filled.extend(notes::places(&row));
             demands::add_stand_ins(&row, &mut filled);
+            has_bare_conversation |= row.messages.is_some() && row.outputs.is_none();
         }
         for note in survey.lists_kept_as_text(&mapper.rules) {
             mapper.note(note);
         }
         mapper.filled = filled;
+        if has_bare_conversation {
+            mapper.note("Each row is a conversation; a scorer of one answer gets only its last reply".to_owned());
+        }
         Ok(mapper)
     }
 

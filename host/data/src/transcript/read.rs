@@ -36,7 +36,9 @@ const RESULT_KEYS: [&str; 5] = ["content", "tool_result", "result", "response", 
 pub fn is_conversation(json: &str) -> bool {
     let list = if json.starts_with('{') { raw::at(json, "messages") } else { Some(json) };
     let first = list.filter(|list| list.starts_with('[')).and_then(|list| Object::parse(raw::at(list, "0")?));
-    first.is_some_and(|first| first.get("role").is_some() || role(&first).is_ok())
+    let Some(first) = first else { return false };
+    let has = |key| first.member(key).is_some();
+    has("role") || (has("from") && has("value")) || role(&first).is_ok()
 }
 
 /// The messages in a list, or in an object that has them under `messages`.
@@ -196,7 +198,7 @@ impl<'a> Reader<'a> {
 fn role(item: &Object<'_>) -> Result<Role, String> {
     let name =
         raw::first_string(item, &ROLE_KEYS).ok_or_else(|| format!("has no `role`, only {}", listed(item.keys())))?;
-    let known = ROLES.iter().find(|(_, names)| names.iter().any(|known| known.eq_ignore_ascii_case(&name)));
+    let known = ROLES.iter().find(|(_, names)| names.iter().any(|known| known.eq_ignore_ascii_case(name.trim())));
     known.map(|(role, _)| *role).ok_or_else(|| {
         format!("has the role {}, which is none of `system`, `user`, `assistant` and `tool`", listed([&name]))
     })

@@ -35,15 +35,21 @@ pub fn cut_into_turns<'m, 'a>(messages: &'m [Message<'a>]) -> Vec<Turn<'m, 'a>> 
 
 impl<'m> Turn<'m, '_> {
     /// Each text of the assistant's, with its reasoning.
-    pub fn replies(&self) -> impl DoubleEndedIterator<Item = Cow<'m, str>> {
+    fn texts(&self) -> impl DoubleEndedIterator<Item = Cow<'m, str>> {
         let texts = self.after.iter().filter(|message| message.role == Role::Assistant).filter_map(Message::text);
         texts.filter(|text| !text.trim().is_empty())
     }
 
+    /// The last of them. A message with neither text nor calls is the empty reply, which is the app's failure.
+    pub fn reply(&self) -> Option<Cow<'m, str>> {
+        let is_reply = |message: &Message<'_>| message.role == Role::Assistant && message.tool_calls.is_empty();
+        self.texts().next_back().or_else(|| self.after.iter().any(is_reply).then_some(Cow::Borrowed("")))
+    }
+
     /// All that the user saw of the assistant.
     pub fn said(&self) -> Option<String> {
-        let texts = self.replies().map(|text| without_reasoning(&text).to_owned()).filter(|text| !text.is_empty());
-        texts.reduce(|said, text| said + "\n\n" + &text)
+        let texts = self.texts().map(|text| without_reasoning(&text).to_owned()).filter(|text| !text.is_empty());
+        texts.reduce(|said, text| said + "\n\n" + &text).or_else(|| self.reply().map(|_| String::new()))
     }
 
     pub fn documents(&self) -> Vec<&'m Json<'m>> {

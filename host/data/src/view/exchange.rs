@@ -29,14 +29,14 @@ impl Exchange {
         let turns = cut_into_turns(&messages);
         // A closing "thanks" asks nothing. But an output or a reference is about the last message, answered or not.
         let is_about_last = row.outputs.is_some() || row.expectations.get("expected_response").is_some();
-        let answered = turns.iter().rfind(|turn| !is_about_last && turn.replies().next().is_some());
+        let answered = turns.iter().rfind(|turn| !is_about_last && turn.reply().is_some());
         let turn = answered.or(turns.last());
         let documents = turn.map(Turn::documents).filter(|documents| !documents.is_empty());
         Some(Self {
             history_length: turn.map_or(messages.len(), |turn| turn.history),
             history: OnceCell::new(),
             question: turn.and_then(|turn| turn.user?.text()).map(String::from),
-            reply: turn.and_then(|turn| turn.replies().next_back()).map(String::from),
+            reply: turn.and_then(Turn::reply).map(String::from),
             documents: documents.map(|documents| Json::of(&documents)),
         })
     }

@@ -103,6 +103,10 @@ fn a_scorer_of_one_answer_gets_the_last_reply_and_what_led_to_it() {
     let history: Vec<Value> = serde_json::from_str(inputs[0].value.as_str()).unwrap();
     assert_eq!((inputs.len(), history.len()), (1, 3));
 
+    let silent = loaded(&[json!({"messages": chat(&["q1", "a1", "q2", ""])})]);
+    assert_eq!(context(&silent[0], "answer").unwrap(), "");
+    assert_eq!(dialogue(&silent), json!([["q1", "a1"], ["q2", ""]]));
+
     let prompt = loaded(&[json!({"messages": chat(&["example", "shown", "q"]), "expected": "a"})]);
     assert!(context(&prompt[0], "answer").unwrap_err().message.contains("do not end in a reply"));
     let answered = loaded(&[json!({"messages": chat(&["q1", "a1", "q2"]), "output": "a2"})]);
@@ -185,4 +189,11 @@ fn no_message_or_call_is_lost_and_each_result_finds_its_call() {
         assert_eq!(made.len(), calls);
         assert!(made.iter().enumerate().all(|(n, call)| call["arguments"]["n"] == n && call["result"] == n), "{seed}");
     }
+}
+
+#[test]
+fn a_role_may_be_in_any_case_but_an_unknown_one_is_named() {
+    let line = |from| json!({"conversations": [{"from": from, "value": "q"}]}).to_string();
+    assert_eq!(rows("d.jsonl", line(" Human ")), json!([{"messages": chat(&["q"])}]));
+    assert_refused("d.jsonl", line("customer"), "message 1 has the role `customer`");
 }
