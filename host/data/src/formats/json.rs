@@ -35,6 +35,18 @@ struct Lines {
     line: u64,
 }
 
+impl Lines {
+    fn read_line(&mut self, bytes: &mut Vec<u8>) -> io::Result<usize> {
+        // Nearly every line lies whole in the buffer, where this finds its end several times faster.
+        let Some(end) = memchr::memchr(b'\n', self.text.buffer()) else {
+            return self.text.by_ref().take(MAX_ROW_BYTES as u64 + 2).read_until(b'\n', bytes);
+        };
+        bytes.extend_from_slice(&self.text.buffer()[..=end]);
+        self.text.consume(end + 1);
+        Ok(end + 1)
+    }
+}
+
 impl Iterator for Lines {
     type Item = Result<Record, Error>;
 
@@ -43,7 +55,7 @@ impl Iterator for Lines {
         while bytes.trim_ascii_end().is_empty() {
             bytes.clear();
             self.line += 1;
-            match self.text.by_ref().take(MAX_ROW_BYTES as u64 + 2).read_until(b'\n', &mut bytes) {
+            match self.read_line(&mut bytes) {
                 Ok(0) => return None,
                 Ok(_) => {}
                 Err(error) => return Some(Err(Error::from(error).at(Place::Line(self.line)))),

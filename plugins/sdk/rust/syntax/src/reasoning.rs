@@ -35,11 +35,8 @@ fn after_opened_block(text: &str) -> Option<&str> {
 }
 
 fn after_unopened_block(text: &str) -> Option<&str> {
-    // This spares nearly every text the slower search below.
-    if !text.contains("</") && !text.contains("[/") && !text.contains("◁/") {
-        return None;
-    }
-    let (before, opening, after) = text.match_indices('/').find_map(|(slash, _)| split_at_closing_tag(text, slash))?;
+    let mut slashes = memchr::memchr_iter(b'/', text.as_bytes());
+    let (before, opening, after) = slashes.find_map(|slash| split_at_closing_tag(text, slash))?;
     // A tag that opens later in the text, or lies within JSON, is the answer's own content.
     if before.contains(opening) || serde_json::from_str::<IgnoredAny>(text).is_ok() {
         return None;
