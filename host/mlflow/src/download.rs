@@ -49,7 +49,9 @@ impl Client {
                 traces.append(&mut later);
                 for batch in traces.chunks(BATCH) {
                     let mut lines = Vec::new();
-                    self.rows_of(&run, batch)?.iter().for_each(|row| row.write_line(&mut lines));
+                    for row in self.rows_of(&run, batch)? {
+                        row.write_line(&mut lines);
+                    }
                     out.write_all(&lines)?;
                 }
             }

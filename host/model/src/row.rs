@@ -1,3 +1,4 @@
+use std::ops::Range;
 use std::sync::OnceLock;
 
 use serde::{Deserialize, Serialize};
@@ -38,10 +39,23 @@ impl<'a> Row<'a> {
         serde_json::from_str(line)
     }
 
-    /// Appends the row as one line of JSON.
-    pub fn write_line(&self, out: &mut Vec<u8>) {
-        serde_json::to_writer(&mut *out, self).expect("a row has a JSON form");
-        out.push(b'\n');
+    /// Appends the row as one line of JSON, and says where in `out` its tags are.
+    ///
+    /// The text is that of `Serialize`, which is slower, as it looks for characters to escape in every key.
+    pub fn write_line(&self, out: &mut Vec<u8>) -> Range<usize> {
+        let start = out.len();
+        write_json(out, b",\"id\":", self.id.as_ref());
+        write_fields(out, b",\"inputs\":", &self.inputs);
+        write_json(out, b",\"outputs\":", self.outputs.as_ref());
+        write_fields(out, b",\"expectations\":", &self.expectations);
+        let tags = write_fields(out, b",\"tags\":", &self.tags);
+        write_json(out, b",\"trace\":", self.trace.as_ref());
+        match out.get_mut(start) {
+            Some(first_comma) => *first_comma = b'{',
+            None => out.push(b'{'),
+        }
+        out.extend_from_slice(b"}\n");
+        tags
     }
 
     /// Ends the borrow.
@@ -68,6 +82,30 @@ impl<'a> Row<'a> {
     }
 }
 
+#[inline]
+fn write_json(out: &mut Vec<u8>, key: &[u8], json: Option<&Json<'_>>) {
+    if let Some(json) = json {
+        out.extend_from_slice(key);
+        out.extend_from_slice(json.get().as_bytes());
+    }
+}
+
+#[inline]
+fn write_fields(out: &mut Vec<u8>, key: &[u8], fields: &Fields<'_>) -> Range<usize> {
+    if fields.is_empty() {
+        return 0..0;
+    }
+    out.extend_from_slice(key);
+    let start = out.len();
+    for (name, json) in fields.iter() {
+        out.push(if out.len() == start { b'{' } else { b',' });
+        serde_json::to_writer(&mut *out, name).expect("a name has a JSON form");
+        write_json(out, b":", Some(json));
+    }
+    out.push(b'}');
+    start..out.len()
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -78,6 +116,22 @@ mod tests {
         let mut written = Vec::new();
         Row::parse(line).unwrap().write_line(&mut written);
         assert_eq!(String::from_utf8(written).unwrap(), format!("{line}\n"));
+    }
+
+    #[test]
+    fn a_line_is_what_serde_would_write() {
+        let parts =
+            [r#""id":7"#, r#""inputs":{"a\"":1,"b":[]}"#, r#""outputs":"é""#, r#""tags":{"t":"x"}"#, r#""trace":{}"#];
+        for choice in 0..1 << parts.len() {
+            let chosen: Vec<_> =
+                (0..parts.len()).filter(|part| choice >> part & 1 == 1).map(|part| parts[part]).collect();
+            let line = format!("{{{}}}", chosen.join(","));
+            let row = Row::parse(&line).unwrap();
+            let mut written = b"before".to_vec();
+            let tags = row.write_line(&mut written);
+            assert_eq!(written, format!("before{}\n", serde_json::to_string(&row).unwrap()).as_bytes());
+            assert_eq!(&written[tags], if row.tags.is_empty() { "" } else { r#"{"t":"x"}"# }.as_bytes());
+        }
     }
 
     #[test]

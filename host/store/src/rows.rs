@@ -32,7 +32,6 @@ pub struct Chunk {
     pub(crate) text: Vec<u8>,
     pub(crate) keys: Frame,
     pub(crate) rows: usize,
-    tags: Vec<u8>,
 }
 
 impl Chunk {
@@ -45,16 +44,12 @@ impl Chunk {
     /// Adds a row.
     pub fn push(&mut self, row: &Row<'_>) {
         let start = self.text.len();
-        row.write_line(&mut self.text);
-        self.tags.clear();
-        if !row.tags.is_empty() {
-            serde_json::to_writer(&mut self.tags, &row.tags).expect("tags have a JSON form");
-        }
+        let tags = row.write_line(&mut self.text);
         self.keys.push(&RowKey {
             line_bytes: (self.text.len() - start) as u64,
             id: row.id_hash().map(u64::to_le_bytes),
             inputs: row.inputs_hash().to_le_bytes(),
-            tags: &self.tags,
+            tags: &self.text[tags],
         });
         self.rows += 1;
     }

@@ -30,6 +30,8 @@ pub struct View<'a> {
     answer_path: Option<&'a str>,
     inputs: Decoded<'a>,
     outputs: OnceCell<Option<Cow<'a, str>>>,
+    /// How much of the start of a string output is reasoning.
+    reasoning_bytes: OnceCell<usize>,
     expectations: Decoded<'a>,
     derived: [OnceCell<Derivation<'a>>; DerivedField::COUNT],
 }
@@ -39,7 +41,8 @@ impl<'a> View<'a> {
     #[inline]
     pub fn new(row: &'a Row<'a>, answer_path: Option<&'a str>) -> Self {
         let (inputs, expectations) = (Decoded::new(&row.inputs), Decoded::new(&row.expectations));
-        Self { row, answer_path, inputs, outputs: OnceCell::new(), expectations, derived: Default::default() }
+        let (outputs, reasoning_bytes) = (OnceCell::new(), OnceCell::new());
+        Self { row, answer_path, inputs, outputs, reasoning_bytes, expectations, derived: Default::default() }
     }
 
     /// The fields that `selector` names.
@@ -71,7 +74,8 @@ impl<'a> View<'a> {
         if matches!(field, DerivedField::Answer | DerivedField::OutputText)
             && let (Value::Text(text), None) = (self.outputs()?, self.answer_path)
         {
-            return Ok(Value::Text(without_reasoning(text)));
+            let start = self.reasoning_bytes.get_or_init(|| text.len() - without_reasoning(text).len());
+            return Ok(Value::Text(&text[*start..]));
         }
         let derived = self.derived[field as usize].get_or_init(|| self.derive(field));
         let text = derived.as_deref().map_err(|cause| MissingField::Because(cause))?;
