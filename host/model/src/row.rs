@@ -1,3 +1,4 @@
+use std::ops::Range;
 use std::sync::OnceLock;
 
 use serde::{Deserialize, Serialize};
@@ -48,10 +49,38 @@ impl<'a> Row<'a> {
         serde_json::from_str(line)
     }
 
-    /// Appends the row as one line of JSON.
-    pub fn write_line(&self, out: &mut Vec<u8>) {
-        serde_json::to_writer(&mut *out, self).expect("a row has a JSON form");
-        out.push(b'\n');
+    /// Appends the row as one line of JSON, and says where in `out` its tags are.
+    ///
+    /// The text is that of `Serialize`, which is slower, as it looks for characters to escape in every key.
+    pub fn write_line(&self, out: &mut Vec<u8>) -> Range<usize> {
+        let Self {
+            id,
+            inputs,
+            outputs,
+            expectations,
+            tags,
+            messages,
+            documents,
+            tool_calls,
+            trace,
+            normalised_trace: _,
+        } = self;
+        let start = out.len();
+        write_json(out, b",\"id\":", id.as_ref());
+        write_fields(out, b",\"inputs\":", inputs);
+        write_json(out, b",\"outputs\":", outputs.as_ref());
+        write_fields(out, b",\"expectations\":", expectations);
+        let tags = write_fields(out, b",\"tags\":", tags);
+        write_json(out, b",\"messages\":", messages.as_ref());
+        write_json(out, b",\"documents\":", documents.as_ref());
+        write_json(out, b",\"tool_calls\":", tool_calls.as_ref());
+        write_json(out, b",\"trace\":", trace.as_ref());
+        match out.get_mut(start) {
+            Some(first_comma) => *first_comma = b'{',
+            None => out.push(b'{'),
+        }
+        out.extend_from_slice(b"}\n");
+        tags
     }
 
     /// Ends the borrow.
@@ -104,6 +133,30 @@ fn hash_of_user(messages: &Json<'_>) -> u64 {
     said.fold(0, |hash, content| xxh3_64_with_seed(&content_hash(&content).to_le_bytes(), hash))
 }
 
+#[inline]
+fn write_json(out: &mut Vec<u8>, key: &[u8], json: Option<&Json<'_>>) {
+    if let Some(json) = json {
+        out.extend_from_slice(key);
+        out.extend_from_slice(json.get().as_bytes());
+    }
+}
+
+#[inline]
+fn write_fields(out: &mut Vec<u8>, key: &[u8], fields: &Fields<'_>) -> Range<usize> {
+    if fields.is_empty() {
+        return 0..0;
+    }
+    out.extend_from_slice(key);
+    let start = out.len();
+    for (name, json) in fields.iter() {
+        out.push(if out.len() == start { b'{' } else { b',' });
+        serde_json::to_writer(&mut *out, name).expect("a name has a JSON form");
+        write_json(out, b":", Some(json));
+    }
+    out.push(b'}');
+    start..out.len()
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -114,6 +167,31 @@ mod tests {
         let mut written = Vec::new();
         Row::parse(line).unwrap().write_line(&mut written);
         assert_eq!(String::from_utf8(written).unwrap(), format!("{line}\n"));
+    }
+
+    #[test]
+    fn a_line_is_what_serde_would_write() {
+        let parts = [
+            r#""id":7"#,
+            r#""inputs":{"a\"":1,"b":[]}"#,
+            r#""outputs":"é""#,
+            r#""tags":{"t":"x"}"#,
+            r#""expectations":{"e":null}"#,
+            r#""messages":[1]"#,
+            r#""documents":[2]"#,
+            r#""tool_calls":[3]"#,
+            r#""trace":{}"#,
+        ];
+        for choice in 0..1 << parts.len() {
+            let chosen: Vec<_> =
+                (0..parts.len()).filter(|part| choice >> part & 1 == 1).map(|part| parts[part]).collect();
+            let line = format!("{{{}}}", chosen.join(","));
+            let row = Row::parse(&line).unwrap();
+            let mut written = b"before".to_vec();
+            let tags = row.write_line(&mut written);
+            assert_eq!(written, format!("before{}\n", serde_json::to_string(&row).unwrap()).as_bytes());
+            assert_eq!(&written[tags], if row.tags.is_empty() { "" } else { r#"{"t":"x"}"# }.as_bytes());
+        }
     }
 
     #[test]

@@ -33,6 +33,8 @@ pub struct View<'a> {
     answer_path: Option<&'a str>,
     inputs: Decoded<'a>,
     outputs: OnceCell<Option<Cow<'a, str>>>,
+    /// How much of the start of a string output is reasoning.
+    reasoning_bytes: OnceCell<usize>,
     expectations: Decoded<'a>,
     /// Boxed, as most rows have none and a view is made for each.
     exchange: OnceCell<Option<Box<Exchange>>>,
@@ -49,6 +51,7 @@ impl<'a> View<'a> {
             answer_path,
             inputs,
             outputs: OnceCell::new(),
+            reasoning_bytes: OnceCell::new(),
             expectations,
             exchange: OnceCell::new(),
             derived: Default::default(),
@@ -108,7 +111,8 @@ impl<'a> View<'a> {
         if matches!(field, DerivedField::Answer | DerivedField::OutputText)
             && let (Value::Text(text), None) = (self.outputs()?, self.answer_path)
         {
-            return Ok(Value::Text(without_reasoning(text)));
+            let start = self.reasoning_bytes.get_or_init(|| text.len() - without_reasoning(text).len());
+            return Ok(Value::Text(&text[*start..]));
         }
         let derived = self.derived[field as usize].get_or_init(|| self.derive(field));
         let text = derived.as_deref().map_err(|cause| MissingField::Because(cause))?;
