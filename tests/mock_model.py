@@ -201,7 +201,9 @@ def chunks_of(completion):
     for index, call in enumerate(choice["message"].get("tool_calls", [])):
         arguments = call["function"]["arguments"]
         start = call | {"index": index, "function": call["function"] | {"arguments": arguments[:3]}}
-        deltas += [{"tool_calls": [part]} for part in (start, {"index": index, "function": {"arguments": arguments[3:]}})]
+        deltas += [
+            {"tool_calls": [part]} for part in (start, {"index": index, "function": {"arguments": arguments[3:]}})
+        ]
     chunk = completion | {"object": "chat.completion.chunk", "usage": None}
     for delta in deltas:
         yield chunk | {"choices": [{"index": 0, "delta": delta, "finish_reason": None}]}

@@ -249,7 +249,8 @@ def test_mlflows_simulator_runs_as_ours(scorebox, model, script):
         cases = [{"goal": "Buy 2 pears", "context": {"shop": "Mart"}, "expectations": {"kind": "fruit"}}]
         result = scorebox.evaluate(ConversationSimulator(cases, 3, "openai:/user"), [Safety(), "said.py#said"], app)
         [row] = result.rows()
-        report(said=row["said/value"], safety=row["safety/values"], expected=row["expectations"], own=result.unsandboxed)
+        scores = {"said": row["said/value"], "safety": row["safety/values"]}
+        report(**scores, expected=row["expectations"], own=result.unsandboxed)
 
         class Counting(BaseSimulatedUserAgent):
             def generate_message(self, context): return f"n{context.turn + 1}"

@@ -16,9 +16,7 @@ GRANT = ["--allow", f"{RELAY}:llm"]
 
 def test_a_second_run_makes_no_call_and_says_so(scorebox, model):
     model.script("Garbage, which is retried.")
-    suite = (
-        'data = "answers.jsonl"\nscorers = ["safety"]\nprices."openai:/gpt-6-luna" = {input = 1000, output = 5000}'
-    )
+    suite = 'data = "answers.jsonl"\nscorers = ["safety"]\nprices."openai:/gpt-6-luna" = {input = 1000, output = 5000}'
     answers(scorebox, 4)
     first = scorebox("run", scorebox.write("suite.toml", suite))
     scorebox.env["OPENAI_API_KEY"] = "sk-another-key"

@@ -56,7 +56,9 @@ def test_a_generator_is_scored_on_its_joined_text(scorebox, spec, name):
 
 
 def test_a_javascript_generator_is_joined_too(scorebox):
-    source = 'import { adapter } from "scorebox";\nexport default adapter({ async *predict() { yield "a"; yield "b"; } });'
+    source = (
+        'import { adapter } from "scorebox";\nexport default adapter({ async *predict() { yield "a"; yield "b"; } });'
+    )
     assert run(scorebox, scorebox.write("app.js", source))[0]["outputs"] == "ab"
 
 

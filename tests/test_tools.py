@@ -38,11 +38,17 @@ def same_keys(ours, theirs, *keys):
 
 
 def test_openai(scorebox, model):
-    model.answer = lambda request: "Yes" if request.last == "Rain" else Reply(None, tool_calls={"weather": {"city": "Oslo"}})
+    model.answer = lambda request: (
+        "Yes" if request.last == "Rain" else Reply(None, tool_calls={"weather": {"city": "Oslo"}})
+    )
     run_agent(scorebox, "openai:/app")
     client = openai.OpenAI(base_url=model.url, api_key=KEY)
     asked = {"model": "app", "tools": [{"type": "function", "function": TOOL}], "tool_choice": "auto"}
-    [call] = client.chat.completions.create(messages=[{"role": "user", "content": "Wet?"}], **asked).choices[0].message.tool_calls
+    [call] = (
+        client.chat.completions.create(messages=[{"role": "user", "content": "Wet?"}], **asked)
+        .choices[0]
+        .message.tool_calls
+    )
     _, ours, theirs = model.requests
     same_keys(ours, theirs, "tools", "tool_choice")
     _, calling, result = ours.body["messages"]
@@ -85,7 +91,10 @@ def test_gemini(scorebox):
         run_agent(scorebox, "gemini:/app")
         client = genai.Client(api_key=KEY, http_options={"base_url": server.origin})
         function = {"name": "weather", "description": "The weather.", "parameters_json_schema": PARAMETERS}
-        config = {"tools": [{"function_declarations": [function]}], "tool_config": {"function_calling_config": {"mode": "AUTO"}}}
+        config = {
+            "tools": [{"function_declarations": [function]}],
+            "tool_config": {"function_calling_config": {"mode": "AUTO"}},
+        }
         chat = client.chats.create(model="app", config=config)
         chat.send_message("Wet?")
         chat.send_message(genai.types.Part.from_function_response(name="weather", response={"output": "Rain"}))
@@ -135,7 +144,12 @@ def small_model(answer):
 
 @pytest.mark.parametrize("spans", [60, 300])
 def test_a_judge_browses_a_trace_that_does_not_fit(scorebox, model, spans):
-    steps = [{"list_items": {}}, {"read_item": {"item": 5}}, {"read_item": {"item": 6}}, {"search_items": {"text": "needle"}}]
+    steps = [
+        {"list_items": {}},
+        {"read_item": {"item": 5}},
+        {"read_item": {"item": 6}},
+        {"search_items": {"text": "needle"}},
+    ]
 
     def browse(request):
         done = sum(message["role"] == "tool" for message in request.body["messages"])
@@ -154,7 +168,11 @@ def test_a_judge_browses_a_trace_that_does_not_fit(scorebox, model, spans):
     [
         (lambda request: verdict("no"), "", "JUDGE_REPLY"),
         (lambda request: Reply(None, tool_calls={"search_items": {"text": "x"}}), "", "JUDGE_REPLY"),
-        (lambda request: Reply(None, tool_calls={"search_items": {"text": "x"}}), ", limits={calls=5}", "BUDGET_EXHAUSTED"),
+        (
+            lambda request: Reply(None, tool_calls={"search_items": {"text": "x"}}),
+            ", limits={calls=5}",
+            "BUDGET_EXHAUSTED",
+        ),
     ],
     ids=["never looks", "never ends", "budget"],
 )
@@ -165,9 +183,13 @@ def test_there_is_no_verdict_on_what_was_not_read(scorebox, model, answer, flags
 
 
 def test_a_long_conversation_is_browsed_too(scorebox, model):
-    messages = [{"role": role, "content": f"{n} " + "words " * 500} for n in range(20) for role in ("user", "assistant")]
+    messages = [
+        {"role": role, "content": f"{n} " + "words " * 500} for n in range(20) for role in ("user", "assistant")
+    ]
     model.answer = small_model(
-        lambda request: verdict("no") if "19 words" in request.last else Reply(None, tool_calls={"read_item": {"item": 20}})
+        lambda request: (
+            verdict("no") if "19 words" in request.last else Reply(None, tool_calls={"read_item": {"item": 20}})
+        )
     )
     scorebox("run", scorebox.write("chat.jsonl", [{"messages": messages}]), "-s", "conversation_completeness")
     assert scorebox.rows()[0]["conversation_completeness/value"] == "no"

@@ -24,8 +24,9 @@ def measure(bench: Bench) -> Iterator[Line]:
         try:
             assert mock.stdout
             folder = ROOT / "benches" / "peers"
+            port = int(mock.stdout.readline())
             apps = {
-                "A server": f'http(url="http://127.0.0.1:{int(mock.stdout.readline())}", answer="choices.0.message.content")',
+                "A server": f'http(url="http://127.0.0.1:{port}", answer="choices.0.message.content")',
                 "A Python function": f'python(call="slow_app:chat", cwd="{folder}", python="{sys.executable}")',
             }
             for form, rows in forms.items():

@@ -44,7 +44,7 @@ struct Lines {
 }
 
 impl Lines {
-    fn read_line(&mut self, bytes: &mut Vec<u8>) -> io::Result<usize> {
+    fn read_line(&mut self, bytes: &mut Vec<u8>) -> std::io::Result<usize> {
         // Nearly every line lies whole in the buffer, where this finds its end several times faster.
         let Some(end) = memchr::memchr(b'\n', self.text.buffer()) else {
             return self.text.by_ref().take(MAX_ROW_BYTES as u64 + 2).read_until(b'\n', bytes);

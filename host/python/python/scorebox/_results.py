@@ -52,7 +52,12 @@ class EvaluationResult:
         import pandas
 
         rows = [row | _trace_columns(row) for row in self.rows(traces=True)]
-        usual = [*ROW_COLUMNS, "trace_id", "trace", *(f"{name}/{part}" for name in self.summary["feedback"] for part in FEEDBACK_COLUMNS)]
+        usual = [
+            *ROW_COLUMNS,
+            "trace_id",
+            "trace",
+            *(f"{name}/{part}" for name in self.summary["feedback"] for part in FEEDBACK_COLUMNS),
+        ]
         columns = dict.fromkeys([*usual, *(key for row in rows for key in row if key != "row")])
         cells = {key: [row.get(key) for row in rows] for key in columns}
         # Left to itself, pandas would turn an output of 1 into 1.0 beside a missing one.

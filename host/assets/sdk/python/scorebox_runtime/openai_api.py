@@ -112,7 +112,9 @@ def _response(request: dict[str, Any]) -> tuple[str, str]:
     status = "completed" if reply["finish_reason"] == "stop" else "incomplete"
     text = {"type": "output_text", "text": reply["content"], "annotations": []}
     message = {"id": "msg_scorebox", "type": "message", "role": "assistant", "status": status, "content": [text]}
-    calls = [{"type": "function_call", "call_id": call["id"], **_function(call)} for call in reply.get("tool_calls", [])]
+    calls = [
+        {"type": "function_call", "call_id": call["id"], **_function(call)} for call in reply.get("tool_calls", [])
+    ]
     response = {
         "id": "resp_scorebox",
         "object": "response",

@@ -131,7 +131,11 @@ class BoundApp:
                     outcome["stream"] = {"ms": outputs.ms}
             except BaseException as error:
                 outcome = {"error": self._level.failure(error)}
-        return {**outcome, "spans": json.loads(shown_as_json(spans)) if spans else [], "duration_ms": clock.seconds * 1000}
+        return {
+            **outcome,
+            "spans": json.loads(shown_as_json(spans)) if spans else [],
+            "duration_ms": clock.seconds * 1000,
+        }
 
     def _call(self, request: Request, clock: "_Stopwatch") -> Any:
         inputs = request["inputs"]

@@ -55,7 +55,11 @@ def stream_in(outputs: Any) -> Any | None:
     """The iterator, or the SDK's manager of one, that `outputs` is or holds."""
     if isinstance(outputs, str | dict | list | int | float | None):
         return None
-    if isinstance(outputs, Iterator) or hasattr(outputs, "__aiter__") or type(outputs).__name__.endswith("StreamManager"):
+    if (
+        isinstance(outputs, Iterator)
+        or hasattr(outputs, "__aiter__")
+        or type(outputs).__name__.endswith("StreamManager")
+    ):
         return outputs
     return next((held for name in _HOLDERS if (held := getattr(outputs, name, None)) is not None), None)
 
