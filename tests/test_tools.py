@@ -130,9 +130,24 @@ CONTEXT_BYTES = 30_000
 TRACE_JUDGE = 'judge(instructions="Did a step of {{ trace }} leak?", feedback_value_type=["yes", "no"], name="leak")'
 
 
+def test_a_model_that_takes_tools_only_without_reasoning_is_asked_so(scorebox, model):
+    refusal = Reply("Function tools with reasoning_effort are not supported for app. Set it to 'none'.", status=400)
+    called = Reply(None, tool_calls={"weather": {"city": "Oslo"}})
+    model.answer = lambda request: called if request.body.get("reasoning_effort") == "none" else refusal
+    data = scorebox.write("data.jsonl", [{"question": city} for city in ("Oslo", "Rome", "Lima")])
+    chat = 'chat(model="openai:/app", tools=[{name="weather"}]'
+    scorebox("run", data, "--predict", chat + ")", "--concurrency", 1)
+    assert [request.body.get("reasoning_effort") for request in model.requests] == [None, "none", "none", "none"]
+
+    chosen = ', inference_params={reasoning_effort="high"})'
+    assert "reasoning_effort" in scorebox("run", data, "--predict", chat + chosen, exit=None).stderr
+    assert {request.body["reasoning_effort"] for request in model.requests[4:]} == {"high"}
+
+
 def long_trace(scorebox, spans=60):
-    root = {"id": "0", "name": "agent", "inputs": {"question": "Go"}, "outputs": "Done"}
-    steps = [{"id": f"s{n}", "parent": "0", "name": "step", "outputs": "filler " * 1500} for n in range(spans)]
+    root = {"id": "0", "name": "agent", "type": "AGENT", "inputs": {"question": "Go"}, "outputs": "Done"}
+    step = {"parent": "0", "name": "step", "type": "CHAIN", "outputs": "filler " * 1500}
+    steps = [{"id": f"s{n}", **step} for n in range(spans)]
     steps[41]["outputs"] += "the NEEDLE is here"
     return scorebox.write("trace.jsonl", [{"trace": {"id": "tr-1", "start_ms": 0, "spans": [root, *steps]}}])
 

@@ -49,7 +49,9 @@ class State(MessagesState):
 
 
 TOOLS = [order_status, cancel_order]
-model = ChatOpenAI(model=os.environ.get("AGENT_MODEL", "gpt-6-luna"), stream_usage=True).bind_tools(TOOLS)
+MODEL = os.environ.get("AGENT_MODEL", "gpt-6-luna")
+# Most other servers speak chat completions too. There, this model takes tools only with reasoning off.
+model = ChatOpenAI(model=MODEL, use_responses_api=False, reasoning_effort="none", stream_usage=True).bind_tools(TOOLS)
 
 
 def search(state: State) -> dict[str, Any]:

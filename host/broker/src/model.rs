@@ -38,9 +38,11 @@ pub(crate) struct Model {
     headers: HeaderMap,
     credential: Credential,
     connections: Connections,
-    /// What its refusals have taught: the name of its length setting, and the schemas that it cannot enforce.
+    /// What its refusals have taught: the name of its length setting, the schemas that it cannot enforce, and whether
+    /// it takes tools only with reasoning off.
     wire: Mutex<Wire>,
     refused_schemas: Mutex<HashSet<Value>>,
+    tools_exclude_reasoning: Mutex<bool>,
 }
 
 impl Model {
@@ -62,6 +64,7 @@ impl Model {
             credential,
             wire: Mutex::new(wire),
             refused_schemas: Mutex::default(),
+            tools_exclude_reasoning: Mutex::default(),
         })
     }
 
@@ -70,11 +73,17 @@ impl Model {
         let mut wire = *lock(&self.wire);
         let mut in_words = prompt.schema.as_ref().is_some_and(|schema| lock(&self.refused_schemas).contains(schema));
         let mut renamed = false;
+        let may_stop_reasoning = !prompt.tools.is_empty() && !prompt.params.contains_key("reasoning_effort");
+        let mut without_reasoning = may_stop_reasoning && *lock(&self.tools_exclude_reasoning);
         loop {
-            let reworded = in_words.then(|| prompt.with_schema_in_words());
+            let mut reworded = in_words.then(|| prompt.with_schema_in_words());
+            if without_reasoning {
+                reworded.get_or_insert_with(|| prompt.clone()).params.insert("reasoning_effort".into(), "none".into());
+            }
             let failed = match self.ask_as(shared, wire, reworded.as_ref().unwrap_or(prompt), prompt_bytes).await {
                 Ok(entry) => {
                     *lock(&self.wire) = wire;
+                    *lock(&self.tools_exclude_reasoning) |= without_reasoning;
                     if in_words {
                         lock(&self.refused_schemas).extend(prompt.schema.clone());
                     }
@@ -93,6 +102,11 @@ impl Model {
                 Wire::OpenAi { max_completion_tokens } if !renamed && said.contains("max_completion_tokens") => {
                     *max_completion_tokens = !*max_completion_tokens;
                     renamed = true;
+                }
+                Wire::OpenAi { .. }
+                    if may_stop_reasoning && !without_reasoning && said.contains("reasoning_effort") =>
+                {
+                    without_reasoning = true;
                 }
                 _ if !in_words && prompt.schema.is_some() && blames_schema => in_words = true,
                 _ => return Err(failed),

@@ -38,7 +38,9 @@ def _own_user(simulator: Any) -> Callable[..., Any]:
     """A user class of the caller's runs in this process, with MLflow's check of the goal."""
     agent = simulator.user_agent_class(model=simulator.user_model, **simulator.user_llm_params)
 
-    def simulated_user(goal: str, messages: list[Any], persona: Any = None, simulation_guidelines: Any = None) -> Any:
+    def simulated_user(
+        goal: str, messages: list[Any], persona: Any = None, simulation_guidelines: Any = None, **_: Any
+    ) -> Any:
         if messages and simulator._check_goal_achieved(messages, messages[-1]["content"], goal):
             return {"done": True}
         context = _module().SimulatorContext(
