@@ -39,9 +39,10 @@ reply = {"outputs": str(n)}"""
 
 @pytest.mark.parametrize("extra", ["", ", concurrency=5"])
 def test_one_process_answers_several_rows_at_once_and_out_of_order(scorebox, extra):
-    # After the first row, which is predicted alone, each waits for the reply to the next.
-    setup = "answered = [threading.Event() for _ in range(7)]\nanswered[6].set()"
+    # After the first row, which is predicted alone, each waits for all to arrive and for the reply to the next.
+    setup = "answered = [threading.Event() for _ in range(7)]\nanswered[6].set()\narrived = threading.Barrier(5)"
     body = """
+if n > 0: arrived.wait(60)
 assert n == 0 or answered[n + 1].wait(60)
 threading.Timer(0.02, answered[n].set).start()
 reply = {"outputs": str(n)}"""
