@@ -136,7 +136,7 @@ def test_every_built_in_declares_its_range(scorebox, model):
     }
     expected = {name: {(0, 1, "higher")} for name in [*names, "exact"]}
     expected |= {name: {(0, 100, "higher")} for name in ["bleu", "chrf"]}
-    expected |= {name: {(0, None, "lower")} for name in ["latency", "token_usage"]}
+    expected |= {name: {(0, None, "lower")} for name in ["latency", "time_to_first_token", "token_usage", "cost"]}
     assert declared == expected | {"judge": {(1, 5, "higher")}}
 
 

@@ -6,7 +6,7 @@ import uuid
 
 import mlflow
 import pytest
-from test_mlflow_upload import TRACES, cases
+from test_mlflow_upload import TRACES, cases, without_trace_ids
 
 
 def log_traces(count):
@@ -76,7 +76,8 @@ def test_a_run_is_data_and_a_baseline(scorebox, tracking):
 
     again = scorebox.json("run", address, "-s", scorer, *gate, "--mlflow-rows", "none")
     assert again["metrics"] == first["metrics"]
-    assert scorebox.rows() == scorebox.rows(first["run_id"])
+    # Only the first run logged its rows, and so links them to traces.
+    assert scorebox.rows() == without_trace_ids(scorebox.rows(first["run_id"]))
     assert (again["baseline"]["paired"], again["baseline"]["warnings"]) == (510, [])
 
 

@@ -5,6 +5,7 @@ import json
 import mlflow
 import pytest
 from mock_model import Reply, verdict
+from test_mlflow_upload import without_trace_ids
 
 CHAT = [{"role": "system", "content": "Sois bref, s'il te plaît."}, {"role": "user", "content": "{{ word }}"}]
 WORDS = [
@@ -73,7 +74,7 @@ def test_a_prediction_goes_up_with_its_spans_and_its_prompt(scorebox, tracking, 
 
     copy = scorebox.json("show", f"mlflow:/runs/{run.info.run_id}")
     assert (copy["rows"], copy["metrics"]) == (4, summary["metrics"])
-    assert scorebox.rows(f"mlflow:/runs/{run.info.run_id}") == scorebox.rows()
+    assert scorebox.rows(f"mlflow:/runs/{run.info.run_id}") == without_trace_ids(scorebox.rows())
 
 
 def test_retried_errors_are_corrected_on_the_server(scorebox, tracking, model):

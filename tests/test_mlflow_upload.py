@@ -61,6 +61,10 @@ ROWS = [
 TRACES = FIXTURES / "mlflow" / "traces-rag.jsonl"
 
 
+def without_trace_ids(rows):
+    return [{key: value for key, value in row.items() if key != "trace_id"} for row in rows]
+
+
 def cases(count):
     """Every third case fails `exact_match`."""
     return [

@@ -236,19 +236,20 @@ def test_a_plugin_cannot_learn_the_key_even_from_a_provider_that_echoes_it(score
 
 def test_a_plugin_cannot_choose_the_model_the_endpoint_or_a_tool(scorebox, model):
     with MockModel() as elsewhere:
-        extras = {"model": "big", "base_url": elsewhere.url, "tools": [{"type": "web_search"}], "n": 50}
+        extras = {"model": "big", "base_url": elsewhere.url, "n": 50}
         image = {"role": "user", "content": [{"type": "image_url", "image_url": {"url": elsewhere.url}}]}
         judge = {"use": "safety", "row": {"outputs": "Hi"}}
         calls = [
             ["chat", {**HELLO, **extras, "max_tokens": 10**9}],
             ["chat", {"messages": [image]}],
+            ["chat", {**HELLO, "tools": [{"type": "web_search"}]}],
             ["fetch", {"url": f"{model.url}/chat/completions", "method": "POST", "body": "{}"}],
             ["delegate", {**judge, "model": "openai:/big"}],
             ["delegate", {**judge, "config": {"base_url": elsewhere.url}}],
             ["delegate", {**judge, "inference_params": {"model": "big"}}],
         ]
         replies = relayed(scorebox, "with_llm", calls, *GRANT, "--model", "openai:/small")
-    assert [reply.get("code") for reply in replies] == [None, "SCORER_ERROR"] + ["DENIED"] * 4
+    assert [reply.get("code") for reply in replies] == [None, "SCORER_ERROR"] + ["DENIED"] * 5
     assert [request.body for request in model.requests] == [{"model": "small", **HELLO, "max_tokens": 8192}]
     assert elsewhere.requests == []
 

@@ -33,6 +33,8 @@ OPTIONS = [
     Option("name", "mine", ["--name", "mine"]),
     Option("model", "nobody:/m", ["--model", "nobody:/m"], JUDGE, "nobody"),
     Option("predict", "nothing", ["--predict", "nothing"], refusal="`nothing` is neither"),
+    Option("user", "simulated_user", ["--user", "simulated_user"], refusal="needs an app"),
+    Option("max_turns", 2, ["--max-turns", "2"], refusal="simulated"),
     Option("scorers", ["contains"], ["--scorer", "contains"]),
     Option("map", {"tags.x": "x"}, ["--map", "tags.x=x"]),
     Option("answer", "text", ["--answer", "text"]),
@@ -127,7 +129,7 @@ def test_every_option_does_the_same_from_both_front_ends(scorebox, script):
 @pytest.mark.parametrize("command", ["resume", "report", "sync", "calibrate"])
 def test_a_function_takes_the_flags_of_its_command(scorebox, script, command):
     code = f"import inspect, scorebox; report(names=list(inspect.signature(scorebox.{command}).parameters))"
-    keywords = set(script(code)["names"]) - {"run", "scorers", "predict_fn"}
+    keywords = set(script(code)["names"]) - {"run", "scorers", "predict_fn", "user"}
     renamed = {option.flags[0]: option.key for option in OPTIONS if option.key in ("limits", "mlflow")}
     assert keywords == {renamed.get(flag, flag[2:].replace("-", "_")) for flag in flags_of(scorebox, command)}
 
