@@ -16,7 +16,7 @@ IDEAL = Timing(TURNS * mock_model.LATENCY_SECONDS, CONVERSATIONS)
 
 def measure(bench: Bench) -> Iterator[Line]:
     questions = [[f"Question {turn} of {number}" for turn in range(TURNS)] for number in range(CONVERSATIONS)]
-    forms = {
+    forms: dict[str, list[dict[str, object]]] = {
         "a row for each turn": [{"session": turns[0], "question": text} for turns in questions for text in turns],
         "replayed": [{"messages": [{"role": "user", "content": text} for text in turns]} for turns in questions],
     }

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from langchain_core.documents import Document
-from langchain_core.messages import SystemMessage
+from langchain_core.messages import HumanMessage, SystemMessage
 from langchain_core.retrievers import BaseRetriever
 from langchain_core.tools import tool
 from langchain_openai import ChatOpenAI
@@ -55,7 +55,7 @@ model = ChatOpenAI(model=MODEL, use_responses_api=False, reasoning_effort="none"
 
 
 def search(state: State) -> dict[str, Any]:
-    return {"policy": PolicySearch().invoke(state["messages"][-1].content)[0].page_content}
+    return {"policy": PolicySearch().invoke(state["messages"][-1].text)[0].page_content}
 
 
 def respond(state: State) -> dict[str, Any]:
@@ -69,5 +69,5 @@ graph = builder.compile(checkpointer=InMemorySaver())
 
 
 def chat(question: str, thread_id: str) -> Iterator[Any]:
-    turn = {"messages": [{"role": "user", "content": question}]}
+    turn = State(messages=[HumanMessage(question)], policy="")
     yield from graph.stream(turn, {"configurable": {"thread_id": thread_id}}, stream_mode="messages")

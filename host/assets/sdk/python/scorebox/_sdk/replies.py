@@ -62,7 +62,7 @@ def plain(value: Any) -> Any:
             return getattr(value, method)()
     if dataclasses.is_dataclass(value):
         return {field.name: getattr(value, field.name) for field in dataclasses.fields(value)}
-    if type(value).__str__ is not object.__str__:
+    if any("__str__" in vars(kind) for kind in type(value).__mro__[:-1]):
         return str(value)
     if not (callable(value) or isinstance(value, Iterator)):
         fields = getattr(value, "__dict__", None)
