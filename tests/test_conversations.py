@@ -58,6 +58,7 @@ ADAPTERS = {
     "sandboxed": "app.py#by_id",
     "confined": "native.py#by_id",
     "unsandboxed": 'python(call="app:by_id")',
+    "unsandboxed messages": 'python(call="app:by_messages")',
     "messages": "app.py#by_messages",
     "history": "app.py#by_history",
     "processes": f'command(run=["{sys.executable}", "command.py"], processes=3)',

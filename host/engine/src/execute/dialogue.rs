@@ -68,7 +68,18 @@ impl<'a> Dialogue<'a> {
                 self.messages.extend(own.into_iter().filter(|message| is_first || message["role"] != "system"));
                 inputs.set(name, Json::of(&self.messages));
             }
-            None => self.add_question(json!({ "role": "user", "content": question_in(&row.inputs) })),
+            None => {
+                let (source, text) = question_in(&row.inputs);
+                self.add_question(json!({ "role": "user", "content": text }));
+                // A function that takes the question within `messages` would refuse it as an argument of its own.
+                let names = || named_inputs(self.adapter);
+                if names().any(|(name, is_required)| {
+                    is_required && WHOLE_INPUTS.contains(&name) && row.inputs.get(name).is_none()
+                }) && let Some(source) = source.filter(|source| names().all(|(name, _)| name != source))
+                {
+                    inputs.0.retain(|(name, _)| *name != source);
+                }
+            }
         }
         self.given(inputs, &row.tags)
     }
@@ -164,12 +175,12 @@ fn messages_in(value: &Json<'_>) -> Option<Vec<Value>> {
     (!list.is_empty() && list.iter().all(|message| message["role"].is_string())).then_some(list)
 }
 
-/// The `question`, else the only input that is not about the conversation, else all those as JSON.
-fn question_in(inputs: &Fields<'_>) -> String {
+/// The name and text of the `question`, else of the only input that is not about the conversation, else all as JSON.
+fn question_in(inputs: &Fields<'_>) -> (Option<String>, String) {
     let mut said = inputs.clone();
     said.0.retain(|(name, _)| name != HISTORY_INPUT && !SESSION_INPUTS.contains(&name.as_ref()));
-    match (said.get("question"), &said.0[..]) {
-        (Some(only), _) | (None, [(_, only)]) => only.to_text().into_owned(),
-        _ => Json::of(&said).get().to_owned(),
+    match said.iter().find(|(name, _)| *name == "question" || said.0.len() == 1) {
+        Some((name, only)) => (Some(name.to_owned()), only.to_text().into_owned()),
+        None => (None, Json::of(&said).get().to_owned()),
     }
 }
