@@ -65,8 +65,10 @@ fn call_and_score(scoring: &Arc<Scoring>, stored: Arc<Stored>, pure: &[usize], r
     let runtime = scorebox_http::runtime()?;
     stored.arrivals.begin_calls();
     std::thread::scope(|scope| {
-        let scored =
-            scope.spawn(|| chunks::stage(scoring, &stored, pure, None).inspect_err(|_| stored.arrivals.fail()));
+        let scored = scope.spawn(|| {
+            give_way();
+            chunks::stage(scoring, &stored, pure, None).inspect_err(|_| stored.arrivals.fail())
+        });
         let called = {
             let _ended = stored.arrivals.end_calls_on_drop();
             runtime.block_on(calls::stage(scoring, &stored, remote))
@@ -74,6 +76,14 @@ fn call_and_score(scoring: &Arc<Scoring>, stored: Arc<Stored>, pure: &[usize], r
         scoring.monitor.scoring.set("Scoring", stored.arrivals.scored_slots(), scoring.slots(&stored));
         called.and(scored.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)))
     })
+}
+
+/// Lowers the priority of this thread and of those that it starts, so that scoring holds up no call and adds little to
+/// the app's measured latency. Only Linux keeps a priority for each thread.
+fn give_way() {
+    // A refusal only costs speed.
+    #[cfg(target_os = "linux")]
+    let _ = rustix::process::nice(10);
 }
 
 fn stored(scoring: &Scoring) -> Result<Stored> {
