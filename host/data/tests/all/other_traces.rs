@@ -176,7 +176,7 @@ fn a_langfuse_trace_reads_alike_beside_or_around_its_observations() {
         assert_eq!(json!([row.id, row.inputs, row.outputs, row.tags, notes]), expected);
         assert_eq!(context(row, "tool_calls").unwrap()[0]["arguments"], json!({"x": 1}));
         assert_eq!(context(row, "trace").unwrap()["session"], "s");
-        let summary = json!({"duration_ms": 2000.0, "state": "OK", "spans": 3, "usage": null, "errors": []});
+        let summary = json!({"duration_ms": 2000.0, "first_token_ms": null, "state": "OK", "spans": 3, "usage": null, "errors": []});
         assert_eq!(context(row, "trace_summary").unwrap(), summary);
     }
 }

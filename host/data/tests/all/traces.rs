@@ -124,7 +124,7 @@ fn mlflow_2_traces_are_read() {
         }]},
     });
     let errors = json!([{"span_id": "0a", "name": "look", "message": "boom"}]);
-    let summary = json!({"duration_ms": 7.0, "state": "ERROR", "spans": 1, "usage": null, "errors": errors});
+    let summary = json!({"duration_ms": 7.0, "first_token_ms": null, "state": "ERROR", "spans": 1, "usage": null, "errors": errors});
     assert_eq!(field(&trace.to_string(), "trace_summary").unwrap(), summary);
 }
 
