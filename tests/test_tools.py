@@ -140,7 +140,7 @@ def test_a_model_that_takes_tools_only_without_reasoning_is_asked_so(scorebox, m
     assert [request.body.get("reasoning_effort") for request in model.requests] == [None, "none", "none", "none"]
 
     chosen = ', inference_params={reasoning_effort="high"})'
-    assert "reasoning_effort" in scorebox("run", data, "--predict", chat + chosen, exit=None).stderr
+    assert "reasoning_effort" in scorebox("run", data, "--predict", chat + chosen, exit=3).stdout
     assert {request.body["reasoning_effort"] for request in model.requests[4:]} == {"high"}
 
 
