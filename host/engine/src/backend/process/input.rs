@@ -1,13 +1,15 @@
 //! A process's standard input, and how far the process has read it. That tells its work from its start-up and its queue.
 
 use std::io::{self, PipeReader};
-use std::sync::Arc;
-use std::sync::atomic::{AtomicU64, Ordering};
+use std::pin::Pin;
+use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
 use tokio::io::{AsyncWrite, AsyncWriteExt};
 use tokio::process::{Child, Command};
 use tokio::sync::mpsc;
+
+use crate::monitor::lock;
 
 /// How often to look whether something has been read. A latency can be too long by about this much.
 pub const READ_POLL: Duration = Duration::from_millis(1);
@@ -15,7 +17,8 @@ pub const READ_POLL: Duration = Duration::from_millis(1);
 pub struct Input {
     queue: Option<mpsc::UnboundedSender<String>>,
     queued_bytes: u64,
-    written_bytes: Arc<AtomicU64>,
+    /// Locked during a write, as the process may read those bytes and answer before they are counted.
+    written_bytes: Arc<Mutex<u64>>,
     /// The process's end of the pipe, where the system can say how much waits in it.
     pub pipe: Option<PipeReader>,
 }
@@ -40,7 +43,7 @@ impl Input {
 
     fn new(writer: impl AsyncWrite + Unpin + Send + 'static, pipe: Option<PipeReader>) -> Self {
         let (queue, texts) = mpsc::unbounded_channel();
-        let written_bytes = Arc::<AtomicU64>::default();
+        let written_bytes = Arc::<Mutex<u64>>::default();
         tokio::spawn(write_all(writer, texts, written_bytes.clone()));
         Self { queue: Some(queue), queued_bytes: 0, written_bytes, pipe }
     }
@@ -61,7 +64,7 @@ impl Input {
     }
 
     pub fn bytes_read(&self) -> u64 {
-        let written = self.written_bytes.load(Ordering::Acquire);
+        let written = lock(&self.written_bytes);
         written.saturating_sub(self.pipe.as_ref().map_or(0, bytes_in))
     }
 
@@ -85,13 +88,19 @@ impl Input {
 async fn write_all(
     mut writer: impl AsyncWrite + Unpin,
     mut texts: mpsc::UnboundedReceiver<String>,
-    written_bytes: Arc<AtomicU64>,
+    written_bytes: Arc<Mutex<u64>>,
 ) -> io::Result<()> {
     while let Some(text) = texts.recv().await {
         let mut rest = text.as_bytes();
         while !rest.is_empty() {
-            let length = writer.write(rest).await?;
-            written_bytes.fetch_add(length as u64, Ordering::Release);
+            let length = std::future::poll_fn(|context| {
+                let mut written = lock(&written_bytes);
+                Pin::new(&mut writer).poll_write(context, rest).map_ok(|length| {
+                    *written += length as u64;
+                    length
+                })
+            })
+            .await?;
             rest = &rest[length..];
         }
         writer.flush().await?;
