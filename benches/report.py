@@ -59,6 +59,16 @@ def longer(work: str, ours: Timing, peer: str, theirs: Timing, at_most: float | 
     return Line(work, duration(ours), peer, duration(theirs), f"{figure(ratio)}x the time", target, met)
 
 
+def peak_memory(timing: Timing) -> str:
+    return f"{figure(timing.peak_bytes / 1e6)} MB"
+
+
+def memory_growth(work: str, large: Timing, small_work: str, small: Timing, at_most: float) -> Line:
+    growth = large.peak_bytes / small.peak_bytes
+    ratio, target = f"{figure(growth)}x", f"≤ {at_most:g}x"
+    return Line(work, peak_memory(large), small_work, peak_memory(small), ratio, target, growth <= at_most)
+
+
 def setting(data: Path | None, scale: float, repeats: int) -> str:
     """When, on what and how the figures were taken."""
     model = re.search(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())

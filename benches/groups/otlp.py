@@ -4,7 +4,7 @@ import json
 from collections.abc import Iterator
 
 from harness import Bench, Dataset
-from report import Line, figure, rate
+from report import Line, figure, memory_growth, rate
 
 SPEC = 'tool_sequence(tools=["look", "look", "look"])'
 SPANS_A_TRACE = 4
@@ -45,14 +45,5 @@ def size(data: Dataset) -> str:
 def measure(bench: Bench) -> Iterator[Line]:
     small, large = write(bench, bench.scaled(20_000)), write(bench, bench.scaled(80_000))
     few, many = bench.run(small, [SPEC]), bench.run(large, [SPEC])
-    growth = many.peak_bytes / few.peak_bytes
-    yield Line(
-        f"Peak memory, {size(large)} of OTLP",
-        f"{figure(many.peak_bytes / 1e6)} MB",
-        f"{size(small)} of OTLP",
-        f"{figure(few.peak_bytes / 1e6)} MB",
-        f"{figure(growth)}x",
-        f"≤ {MAX_GROWTH:g}x",
-        growth <= MAX_GROWTH,
-    )
+    yield memory_growth(f"Peak memory, {size(large)} of OTLP", many, f"{size(small)} of OTLP", few, MAX_GROWTH)
     yield Line(f"`tool_sequence`, {many.rows:,} traces of {SPANS_A_TRACE} spans", rate(many))

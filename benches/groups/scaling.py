@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import rows
 from harness import REFERENCE_SCORERS, Bench, require, require_same
-from report import Line, figure, longer
+from report import Line, figure, longer, peak_memory
 
 MAX_GROWTH = 11
 MAX_PEAK_MB = 200
@@ -20,9 +20,9 @@ def measure(bench: Bench) -> Iterator[Line]:
     per_score = (many.peak_bytes - few.peak_bytes) / max(1, (many.rows - few.rows) * len(REFERENCE_SCORERS))
     yield Line(
         f"Peak memory, {many.rows:,} rows",
-        f"{figure(many.peak_bytes / 1e6)} MB",
+        peak_memory(many),
         f"{few.rows:,} rows",
-        f"{figure(few.peak_bytes / 1e6)} MB",
+        peak_memory(few),
         f"{figure(per_score)} bytes for each further score",
         f"< {MAX_PEAK_MB} MB",
         many.peak_bytes < MAX_PEAK_MB * 1e6,

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import rows
 from harness import Bench, Dataset, require
-from report import Line, figure, longer
+from report import Line, longer, memory_growth, peak_memory
 
 SCORERS = ["non_empty"]
 LONG_ROW_WORDS = 36_000
@@ -52,19 +52,11 @@ def long_rows(bench: Bench, count: int, page_rows: int) -> Dataset:
 
 def measure(bench: Bench) -> Iterator[Line]:
     few, many = (bench.run(long_rows(bench, count, page_rows=8), SCORERS) for count in (1000, 4000))
-    growth = many.peak_bytes / few.peak_bytes
-    yield Line(
-        f"Peak memory, {many.rows:,} Parquet rows of 200 KB, 8 to a page",
-        f"{figure(many.peak_bytes / 1e6)} MB",
-        f"{few.rows:,} rows",
-        f"{figure(few.peak_bytes / 1e6)} MB",
-        f"{figure(growth)}x",
-        f"≤ {MAX_MEMORY_GROWTH}x",
-        growth <= MAX_MEMORY_GROWTH,
-    )
+    work = f"Peak memory, {many.rows:,} Parquet rows of 200 KB, 8 to a page"
+    yield memory_growth(work, many, f"{few.rows:,} rows", few, MAX_MEMORY_GROWTH)
     # A page is unpacked whole, and by default pyarrow puts this many values in one, however long they are.
     paged = bench.run(long_rows(bench, 4000, page_rows=1024), SCORERS)
-    yield Line("The same, 1,024 to a page", f"{figure(paged.peak_bytes / 1e6)} MB")
+    yield Line("The same, 1,024 to a page", peak_memory(paged))
 
     writer = rows.Writer()
     plain = rows.write(bench, rows.reference(bench), 200_000)
