@@ -107,6 +107,22 @@ def test_a_script_that_cannot_load_is_refused_by_run_and_build(scorebox, code, m
     assert message in refusal(scorebox)
 
 
+def test_rows_of_many_shapes_arrive_as_they_are(scorebox):
+    draw = random.Random(7)
+    values = ["", "1", '"quoted"', "nul \0 and \U0001f600", None, 1.5, [1, "a"], {"deep": {"__proto__": 1}}]
+    keys = ["__proto__", "constructor", "values", "", *(f"key {number}" for number in range(8))]
+    inputs = [{key: draw.choice(values) for key in draw.sample(keys, draw.randint(1, 3))} for _ in range(300)]
+    inputs += [inputs[-1]] * 20
+    code = """export const echo = scorer({ needs: ["inputs"], score: ({ inputs }) => ({
+        value: Object.getPrototypeOf(inputs) === Object.prototype, rationale: JSON.stringify(inputs) }) });"""
+    scorebox.write("scorer.ts", IMPORT + code)
+    data = scorebox.write("rows.jsonl", [{"inputs": one, "outputs": "a"} for one in inputs])
+    scorebox("run", data, "-s", "scorer.ts")
+    assert [(row["echo/value"], json.loads(row["echo/rationale"])) for row in scorebox.rows()] == [
+        (True, one) for one in inputs
+    ]
+
+
 def test_config_has_defaults_and_types(scorebox):
     code = """export const long = scorer({
         needs: ["answer"],

@@ -37,7 +37,7 @@ pub(crate) struct Exports {
     pub aggregate: Option<Reducer>,
     pub predict: Option<Export<(Fields, Fields), Reply<Prediction>>>,
     pub load: Option<Export<(Bytes,), Reply<()>>>,
-    pub answer: Option<Export<(Text,), (String,)>>,
+    pub answer: Option<Export<(&'static [Text],), (String,)>>,
     pub answer_marshalled: Option<Export<(Bytes,), (String,)>>,
     pub warm: Option<Export<(), (bool,)>>,
     pub memory: Option<Export<(), (Vec<u8>,)>>,

@@ -1,5 +1,6 @@
 //! One running plugin. Each call is written once, as a future; a blocking instance finishes it on the spot.
 
+use std::borrow::Cow;
 use std::sync::Arc;
 
 use scorebox_model::{Arguments, Description, Failure, Feedback, Json, Limits, Plan, code};
@@ -125,13 +126,14 @@ impl Guest {
     }
 
     /// All of `requests` together get the budget of one row with arguments of `row_bytes`.
-    pub async fn answer(&mut self, requests: &Requests, row_bytes: usize) -> Result<Answered, Failure> {
+    pub async fn answer(&mut self, requests: &Requests<'_>, row_bytes: usize) -> Result<Answered, Failure> {
         let budget = CallBudget::for_row(&self.limits, row_bytes);
         self.store.data().seed.take_has_drawn();
         let (replies,) = match requests {
-            Requests::Lines(lines) => {
+            Requests::Shaped(strings) => {
                 let answer = self.export("answering", |exports| &exports.answer)?;
-                self.call(answer, (lines,), budget).await?
+                let strings: Vec<&str> = strings.iter().map(AsRef::as_ref).collect();
+                self.call(answer, (&strings[..],), budget).await?
             }
             Requests::Marshalled(bytes) => {
                 let answer = self.export("unmarshalling", |exports| &exports.answer_marshalled)?;
@@ -253,9 +255,9 @@ pub struct Prediction {
 }
 
 /// Requests in the form that an interpreter takes.
-pub enum Requests {
-    /// A line of JSON for each.
-    Lines(String),
+pub enum Requests<'a> {
+    /// The shape and the values of each.
+    Shaped(Vec<Cow<'a, str>>),
     /// A list in Python's `marshal` format.
     Marshalled(Vec<u8>),
 }

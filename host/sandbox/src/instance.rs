@@ -24,7 +24,7 @@ impl Instance {
     }
 
     /// Has an interpreter answer `requests`, on the budget of one row with arguments of `row_bytes`.
-    pub fn answer(&mut self, requests: &Requests, row_bytes: usize) -> Result<Answered, Failure> {
+    pub fn answer(&mut self, requests: &Requests<'_>, row_bytes: usize) -> Result<Answered, Failure> {
         block_on(self.0.answer(requests, row_bytes))
     }
 
@@ -69,7 +69,7 @@ impl AsyncInstance {
     }
 
     /// Has an interpreter answer `requests`, on the budget of one row with arguments of `row_bytes`.
-    pub async fn answer(&mut self, requests: &Requests, row_bytes: usize) -> Result<Answered, Failure> {
+    pub async fn answer(&mut self, requests: &Requests<'_>, row_bytes: usize) -> Result<Answered, Failure> {
         self.0.answer(requests, row_bytes).await
     }
 

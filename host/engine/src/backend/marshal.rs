@@ -31,14 +31,6 @@ pub fn requests<'a>(rows: impl ExactSizeIterator<Item = Arguments<'a>>) -> Vec<u
     writer.bytes
 }
 
-/// A list of one request that is JSON already.
-pub fn line(request: &str) -> Vec<u8> {
-    let mut writer = Writer::default();
-    writer.write(LIST, 1);
-    writer.write_text(request);
-    writer.bytes
-}
-
 fn is_plain(value: Value<'_>) -> bool {
     match value {
         Value::Text(_) | Value::Json("true" | "false" | "null") => true,

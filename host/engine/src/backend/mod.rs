@@ -19,6 +19,7 @@ mod reported;
 mod reuse;
 mod runner;
 mod select;
+mod shaped;
 mod subprocess;
 mod validate;
 mod wasm;

@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 use async_trait::async_trait;
 use scorebox_data::OwnedArguments;
 use scorebox_model::{
-    Access, Arguments, Description, Failure, Feedback, Kind, Limits, Plan, Redactor, Secret, Step, code,
+    Access, Arguments, Description, Failure, Feedback, Field, Json, Kind, Limits, Plan, Redactor, Secret, Step, code,
 };
 use scorebox_sandbox::{AsyncInstance, Instance, Options, Plugin, Requests};
 use serde_json::Value;
@@ -17,7 +17,7 @@ use super::outside::Outside;
 use super::partner::Partner;
 use super::plugins::{PluginFile, Plugins};
 use super::prediction::AppReply;
-use super::{interpreter, lines, marshal};
+use super::{interpreter, marshal, shaped};
 
 pub struct Sandboxed {
     pub file: Arc<PluginFile>,
@@ -133,31 +133,24 @@ impl Backend for Sandboxed {
 /// How an interpreter takes its requests.
 #[derive(Clone, Copy)]
 enum Encoding {
-    Lines,
+    Shaped,
     Marshal,
 }
 
 impl Encoding {
     /// Nothing, for a plugin with typed exports.
     fn of(plugin: &Plugin) -> Option<Self> {
-        plugin.is_interpreter().then(|| if plugin.unmarshals() { Self::Marshal } else { Self::Lines })
+        plugin.is_interpreter().then(|| if plugin.unmarshals() { Self::Marshal } else { Self::Shaped })
     }
 
-    fn row(self, arguments: &Arguments<'_>) -> Requests {
+    fn row<'a>(self, arguments: &Arguments<'a>) -> Requests<'a> {
         self.rows(std::iter::once(arguments.clone()))
     }
 
-    fn rows<'a>(self, rows: impl ExactSizeIterator<Item = Arguments<'a>>) -> Requests {
+    fn rows<'a>(self, rows: impl ExactSizeIterator<Item = Arguments<'a>>) -> Requests<'a> {
         match self {
-            Self::Lines => Requests::Lines(lines::requests(rows)),
+            Self::Shaped => Requests::Shaped(shaped::requests(rows)),
             Self::Marshal => Requests::Marshalled(marshal::requests(rows)),
-        }
-    }
-
-    fn line(self, request: String) -> Requests {
-        match self {
-            Self::Lines => Requests::Lines(request),
-            Self::Marshal => Requests::Marshalled(marshal::line(&request)),
         }
     }
 }
@@ -221,7 +214,7 @@ struct Interpreter {
 impl Interpreter {
     fn answer(
         &mut self,
-        requests: &Requests,
+        requests: &Requests<'_>,
         rows: usize,
         row_bytes: usize,
     ) -> Result<scorebox_sandbox::Answered, Failure> {
@@ -263,9 +256,13 @@ impl PureInstance for Interpreter {
 }
 
 fn reduce(instance: &mut Instance, encoding: Encoding, kind: &str, name: &str, values: &[f64]) -> Result<f64, Failure> {
-    let request = lines::reduction(kind, name, values);
-    let bytes = request.len();
-    interpreter::reduced(&instance.answer(&encoding.line(request), bytes)?)
+    let values = Json::of(values);
+    let context = vec![
+        Field { name: kind, value: scorebox_model::Value::Text(name) },
+        Field { name: "values", value: scorebox_model::Value::Json(values.get()) },
+    ];
+    let request = Arguments { context, ..Arguments::default() };
+    interpreter::reduced(&instance.answer(&encoding.row(&request), request.size())?)
 }
 
 impl PureInstance for Instance {

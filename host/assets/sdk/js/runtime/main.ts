@@ -5,10 +5,11 @@ import * as imported from "scorebox:eval/host@1.0.0";
 
 import * as sdk from "../src";
 import { schemaOf, withDefaults } from "./config";
+import { type Reader, readerOf, type Request } from "./requests";
 import { setSourceMap } from "./stack";
 import { dropTasks, wait } from "./tasks";
 import { decode } from "./text";
-import { lowerFailure, predictionReply, type Request, rowReader, scoreReply, toJson } from "./values";
+import { lowerFailure, predictionReply, scoreReply, toJson } from "./values";
 
 type Entry = (sdk.Scorer & { kind: "scorer" }) | (sdk.Adapter & { kind: "adapter" });
 
@@ -18,8 +19,11 @@ let about: { file: string };
 // Set by `configure`. The host calls only the functions that fit the entry's kind.
 let active: sdk.Scorer & sdk.Adapter;
 let config: sdk.Config<sdk.Settings>;
-let readRow: (request: Request) => unknown;
+let fields: string[];
 let isAdapter: boolean;
+/** By shape. Rows whose keys all differ must not fill the memory. */
+const readers = new Map<string, Reader>();
+const MAX_READERS = 64;
 
 for (const name of ["chat", "fetch"] as const) {
   sdk.host[name] = (request) => {
@@ -93,8 +97,8 @@ export const setup = {
     config = withDefaults(entry.config ?? {}, JSON.parse(given));
     const declared = entry.kind === "scorer" ? entry.needs : ["inputs?", "tags?"];
     const needs = declared.map((need) => ({ field: need.replace(/\?$/, ""), required: !need.endsWith("?") }));
-    const fields = needs.map(({ field }) => field);
-    readRow = rowReader(fields);
+    fields = needs.map(({ field }) => field);
+    readers.clear();
     isAdapter = entry.kind === "adapter";
     return JSON.stringify({
       needs,
@@ -108,27 +112,39 @@ export const setup = {
 };
 
 export const answering = {
-  answer(requests: string) {
+  answer(requests: string[]) {
     // Once is enough: the host scores the rows one by one if any of them draws a random number.
     dropUnusedEntropy();
-    return requests.split("\n").map(answerOne).join("\n");
+    const replies: string[] = [];
+    let reader!: Reader;
+    for (let at = 0; at < requests.length; at += 1 + reader.length) {
+      if (requests[at]) reader = readerFor(requests[at]);
+      replies.push(answerOne(reader, requests, at + 1));
+    }
+    return replies.join("\n");
   },
 };
 
-function answerOne(line: string): string {
+function readerFor(shape: string): Reader {
+  if (readers.size > MAX_READERS) readers.clear();
+  if (!readers.has(shape)) readers.set(shape, readerOf(JSON.parse(shape), fields));
+  return readers.get(shape)!;
+}
+
+function answerOne(reader: Reader, values: string[], start: number): string {
   try {
-    const request: Request = JSON.parse(line);
-    if (request.values) return scoreReply(reduce(request, request.values));
+    const request = reader.read(values, start);
+    if (reader.isReduction) return scoreReply(reduce(request));
     if (isAdapter) return wait(predictionReply(() => active.predict(request.inputs, config, request.tags ?? {})));
-    return scoreReply(wait(active.score(readRow(request) as sdk.Row<sdk.Need>, config)));
+    return scoreReply(wait(active.score(request as unknown as sdk.Row<sdk.Need>, config)));
   } catch (error) {
     dropTasks();
     return toJson({ error: lowerFailure(error) });
   }
 }
 
-function reduce({ aggregate, total }: Request, values: number[]): number {
-  if (aggregate !== undefined) return Number(active.customAggregations![aggregate](values));
+function reduce(request: Request): number {
+  if ("aggregate" in request) return Number(active.customAggregations![request.aggregate!](request.values!));
   if (!active.total) throw new TypeError("a scorer with corpus feedback needs a `total` function");
-  return Number(active.total(values, total!));
+  return Number(active.total(request.values!, request.total!));
 }

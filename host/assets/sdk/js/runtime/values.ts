@@ -1,19 +1,8 @@
-/** Between the host's lines of JSON and what authors see. */
+/** From what authors return to the host's lines of JSON. */
 
-import { Failure, type Feedback, type Json, type JsonObject, type Prediction, type Score, type Stream } from "../src";
+import { Failure, type Feedback, type Json, type Prediction, type Score, type Stream } from "../src";
 import { show } from "./globals";
 import { traceback } from "./stack";
-
-/** A row with the fields that were asked for, or the `values` for an aggregation or a total. */
-export interface Request {
-  inputs: JsonObject;
-  outputs?: Json;
-  expectations: JsonObject;
-  tags?: JsonObject;
-  aggregate?: string;
-  total?: string;
-  values?: number[];
-}
 
 const text = (value: unknown) => String(value).toWellFormed();
 const optionalText = (value: unknown) => (value === undefined || value === null ? null : text(value));
@@ -23,35 +12,6 @@ export function toJson(value: unknown): string {
   const json = JSON.stringify(value);
   if (!json.includes("\\ud")) return json;
   return JSON.stringify(value, (_, item) => (typeof item === "string" ? item.toWellFormed() : item));
-}
-
-/** Makes the function that turns a request, in place, into the row of a scorer with the given needs. */
-export function rowReader(needs: string[]): (request: Request) => unknown {
-  const top = guard("", needs.map((need) => need.split(".")[0]));
-  const [readInputs, readExpectations] = (["inputs", "expectations"] as const).map((part) => {
-    const keys = needs.filter((need) => need.startsWith(`${part}.`)).map((need) => need.slice(part.length + 1));
-    const prototype = guard(`${part}.`, keys);
-    if (needs.includes(part)) return undefined;
-    if (keys.length > 0) return (request: Request) => void Object.setPrototypeOf(request[part], prototype);
-    return (request: Partial<Request>) => void delete request[part];
-  });
-  return (request) => {
-    readInputs?.(request);
-    readExpectations?.(request);
-    if (request.outputs === null) delete request.outputs;
-    return Object.setPrototypeOf(request, top);
-  };
-}
-
-/** A prototype that refuses to read an undeclared field, which would otherwise be `undefined` in every row. */
-function guard(prefix: string, declared: string[]): object {
-  const harmless = new Set([...declared, "then", "toJSON"]);
-  return new Proxy(Object.prototype, {
-    get(target, key, receiver) {
-      if (typeof key === "symbol" || key in target || harmless.has(key)) return Reflect.get(target, key, receiver);
-      throw new TypeError(`the scorer reads \`${prefix}${key}\`, so add "${prefix}${key}" to its \`needs\``);
-    },
-  });
 }
 
 export function scoreReply(score: Score | undefined): string {
