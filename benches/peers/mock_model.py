@@ -1,12 +1,16 @@
 """An OpenAI-style server that answers every request after 100 ms. It prints its port.
 
-It shares the machine with what is being timed, so it parses no more than it must.
+It shares the machine with what is being timed, so it does no more than it must: with asyncio, accepting 200
+connections at once would add 20 ms to their first replies.
 """
 
-import asyncio
 import contextlib
 import json
 import re
+import selectors
+import socket
+import time
+from collections import deque
 
 LATENCY_SECONDS = 0.1
 # A prompt that holds this is judged `no`.
@@ -31,18 +35,45 @@ def reply(verdict: str) -> bytes:
 YES, NO = reply("yes"), reply("no")
 
 
-async def converse(reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
-    with contextlib.closing(writer), contextlib.suppress(asyncio.IncompleteReadError, ConnectionError):
-        while length := CONTENT_LENGTH.search(await reader.readuntil(b"\r\n\r\n")):
-            answer = NO if WRONG.encode() in await reader.readexactly(int(length[1])) else YES
-            asyncio.get_running_loop().call_later(LATENCY_SECONDS, writer.write, answer)
+def is_whole(request: bytes) -> bool:
+    head, blank_line, body = request.partition(b"\r\n\r\n")
+    length = CONTENT_LENGTH.search(head)
+    return bool(blank_line) and len(body) >= (int(length[1]) if length else 0)
 
 
-async def serve() -> None:
-    server = await asyncio.start_server(converse, "127.0.0.1", 0, backlog=1024)
-    print(server.sockets[0].getsockname()[1], flush=True)
-    await server.serve_forever()
+def serve() -> None:
+    listener = socket.create_server(("127.0.0.1", 0), backlog=1024)
+    print(listener.getsockname()[1], flush=True)
+    selector = selectors.DefaultSelector()
+    selector.register(listener, selectors.EVENT_READ)
+    requests: dict[socket.socket, bytes] = {}
+    replies: deque[tuple[float, socket.socket, bytes]] = deque()
+    while True:
+        for ready, _ in selector.select(replies[0][0] - time.monotonic() if replies else None):
+            if ready.fileobj is listener:
+                connection = listener.accept()[0]
+                requests[connection] = b""
+                selector.register(connection, selectors.EVENT_READ, connection)
+                continue
+            connection, received = ready.data, b""
+            with contextlib.suppress(ConnectionError):
+                received = connection.recv(1 << 16)
+            request = requests.pop(connection) + received
+            if not received:
+                selector.unregister(connection)
+                connection.close()
+            elif is_whole(request):
+                replies.append(
+                    (time.monotonic() + LATENCY_SECONDS, connection, NO if WRONG.encode() in request else YES)
+                )
+                requests[connection] = b""
+            else:
+                requests[connection] = request
+        while replies and replies[0][0] <= time.monotonic():
+            _, connection, answer = replies.popleft()
+            with contextlib.suppress(OSError):
+                connection.sendall(answer)
 
 
 if __name__ == "__main__":
-    asyncio.run(serve())
+    serve()

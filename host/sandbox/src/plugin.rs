@@ -34,8 +34,9 @@ impl Code {
     }
 
     async fn start(&self, options: &Options, mode: Mode, carried_bytes: u64) -> Result<Guest, Failure> {
+        let running = Arc::strong_count(&self.linked) as u32 - 1;
         // The pool may be full. A plugin that is itself at fault fails the second attempt too.
-        if let Some(pooled) = self.pool.as_ref().and_then(|pool| pool.next())
+        if let Some(pooled) = self.pool.as_ref().and_then(|pool| pool.next(running))
             && let Ok(guest) = Guest::start(pooled, options, mode, carried_bytes).await
         {
             return Ok(guest);

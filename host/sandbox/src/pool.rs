@@ -15,7 +15,7 @@ use crate::engine::{Layout, config, start_ticking};
 use crate::limiter::{MAX_CORE_INSTANCES, MAX_MEMORIES, MAX_TABLE_ELEMENTS, MAX_TABLES};
 use crate::linked::Linked;
 
-/// About as many instances as it takes for the savings to equal the cost of the pool.
+/// About as many ended instances as it takes for the savings to equal the cost of the pool.
 const WORTHWHILE_AFTER: u32 = 100;
 const SLOTS: u32 = 512;
 
@@ -32,8 +32,11 @@ impl Pool {
     }
 
     /// Counts one more instance, and returns the pooled form of the plugin if there is one by now.
-    pub fn next(&self) -> Option<&Arc<Linked>> {
-        if self.instances.fetch_add(1, Relaxed) < WORTHWHILE_AFTER {
+    ///
+    /// Those that are still `running` do not count, as they have left nothing to reuse.
+    pub fn next(&self, running: u32) -> Option<&Arc<Linked>> {
+        let ended = self.instances.fetch_add(1, Relaxed).saturating_sub(running);
+        if ended < WORTHWHILE_AFTER && self.linked.get().is_none() {
             return None;
         }
         self.linked.get_or_init(|| self.link()).as_ref()
