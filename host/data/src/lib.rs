@@ -32,7 +32,7 @@ pub use mapper::{Conversations, Mapper, complete_from_trace};
 pub use origin::Origin;
 pub use reader::{Options, Reader, open};
 pub use trace::first_token::FIRST_TOKEN_KEY;
-pub use trace::{TraceUsage, parse_trace, trace_of, trace_usage};
+pub use trace::{TraceUsage, parse_trace, span_usage, trace_of, trace_usage};
 pub use transcript::{Call, Message, Role, read_messages};
 pub use view::{
     ConversationId, OwnedArguments, Selector, SessionView, View, answer_text, conversation_of, session_of,

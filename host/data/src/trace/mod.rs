@@ -25,7 +25,7 @@ pub use coverage::searchable;
 use errors::{malformed, several};
 use scorebox_model::{Json, Row, Span, Trace};
 use tree::Tree;
-pub use usage::{TraceUsage, trace_usage};
+pub use usage::{TraceUsage, span_usage, trace_usage};
 
 use crate::error::{Error, listed};
 use crate::raw::{self, Object};

@@ -1,6 +1,6 @@
 //! Token counts, with each model call counted once however many spans report it.
 
-use scorebox_model::{Fields, Trace};
+use scorebox_model::{Fields, Span, Trace};
 use serde::Serialize;
 
 use super::attributes;
@@ -47,7 +47,7 @@ pub fn trace_usage(trace: &Trace) -> Option<TraceUsage> {
     let mut below = vec![None::<TraceUsage>; trace.spans.len()];
     let mut total = None;
     for &index in tree.order.iter().rev() {
-        let candidates = below[index].into_iter().chain(of_span(&trace.spans[index].attributes));
+        let candidates = below[index].into_iter().chain(span_usage(&trace.spans[index]));
         let Some(usage) = candidates.max_by_key(|usage| (usage.total_tokens, usage.cost.is_some())) else { continue };
         let sum = tree.parents[index].map_or(&mut total, |parent| &mut below[parent]);
         *sum = Some(sum.map_or(usage, |sum| sum.plus(usage)));
@@ -56,7 +56,9 @@ pub fn trace_usage(trace: &Trace) -> Option<TraceUsage> {
     total.or_else(|| of_mlflow(stated("mlflow.trace.tokenUsage")?, stated("mlflow.trace.cost")))
 }
 
-fn of_span(attributes: &Fields<'_>) -> Option<TraceUsage> {
+/// The usage that `span` itself reports.
+pub fn span_usage(span: &Span) -> Option<TraceUsage> {
+    let attributes = &span.attributes;
     let json = |key: &str| attributes.get(key).map(|value| value.get());
     if let Some(usage) = json("mlflow.chat.tokenUsage").and_then(|usage| of_mlflow(usage, json("mlflow.llm.cost"))) {
         return Some(usage);

@@ -20,8 +20,11 @@ use crate::monitor::lock;
 
 /// Predicts each slot if the run has an adapter, and scores it with `scorers`.
 pub async fn stage(scoring: &Arc<Scoring>, stored: &Arc<Stored>, scorers: Vec<usize>) -> Result<()> {
-    let has_scripts = scoring.runners.adapter.is_some() && scoring.runners.user.is_none();
-    let scripts = if has_scripts { grouping::scripted(&stored.chunks)? } else { Vec::new() };
+    let scripts = match &scoring.resumed_scripts {
+        Some(scripts) => scripts,
+        None if scoring.runners.follows_script() => &grouping::scripted(&stored.chunks)?,
+        None => &Vec::new(),
+    };
     let index = (!scripts.is_empty()).then(|| scoring.run.index()).transpose()?;
     let mut dispatcher = Dispatcher {
         scoring,
@@ -160,7 +163,7 @@ async fn score(
         let turns = Turns::new(&turn_rows, scoring.answer_path());
         let select = |scorer: usize| {
             let runner = &scoring.runners.scorers[scorer];
-            let selected = turns.select(runner).unwrap_or_else(|| vec![runner.select(&row, &view, failure.as_ref())]);
+            let selected = turns.select(runner, || runner.select(&row, &view, failure.as_ref()));
             selected.into_iter().map(|one| one.map(|arguments| OwnedArguments::from(&arguments))).collect()
         };
         wanted.iter().map(|&scorer| (scorer, select(scorer))).collect()

@@ -158,8 +158,7 @@ impl<'a> Stage<'a> {
         let mut piece = Piece::default();
         let mut rows = Vec::with_capacity(batch.len());
         let mut chunk = lock(&self.spare_chunks).pop().unwrap_or_else(|| Chunk::with_capacity(batch.bytes()));
-        let may_split_turns =
-            source.is_part && self.scoring.runners.adapter.is_some() && self.scoring.runners.user.is_none();
+        let may_split_turns = source.is_part && self.scoring.runners.follows_script();
         let places = first_row..first_row + batch.len();
         for (index, place) in places.clone().enumerate() {
             let row = source.row(batch, index)?;
@@ -232,7 +231,7 @@ impl<'a> Stage<'a> {
                 scorers.score(subject, select);
             } else {
                 let turns = Turns::new(&turn_rows, self.scoring.answer_path());
-                scorers.score_each(subject, |runner| turns.select(runner).unwrap_or_else(|| vec![select(runner)]));
+                scorers.score_each(subject, |runner| turns.select(runner, || select(runner)));
             }
 
             unreported += 1;

@@ -25,6 +25,8 @@ pub struct Scoring {
     pub(super) pace: Pace,
     /// Whether an earlier process has worked on it.
     pub(super) is_resumed: bool,
+    /// The rows of each scripted conversation, if resuming has had to find them all.
+    pub(super) resumed_scripts: Option<Vec<Vec<u32>>>,
     pub(super) todo: Todo,
     pub(super) recorder: Mutex<Recorder>,
     pub(super) answers: SealedAnswers,
@@ -70,10 +72,14 @@ impl Scoring {
         let recorder = Mutex::new(Recorder::new(writer, &scores, answers.clone()));
         let is_resumed = scores.rows > 0;
         let mut todo = Todo::new(scores, pace.retry_errors);
-        if is_resumed && runners.adapter.is_some() && runners.user.is_none() {
-            for turns in grouping::scripted(&run.chunks()?)? {
-                todo.start_over_if_unfinished(&turns);
+        let mut resumed_scripts = None;
+        if is_resumed && runners.follows_script() {
+            let scripts = grouping::scripted(&run.chunks()?)?;
+            for turns in &scripts {
+                todo.start_over_if_unfinished(turns);
             }
+            // Otherwise more rows are yet to be stored.
+            resumed_scripts = run.manifest().dataset.rows.is_some().then_some(scripts);
         }
         let monitor = engine.monitor.clone();
         Ok(Arc::new(Self {
@@ -81,6 +87,7 @@ impl Scoring {
             run,
             pace,
             is_resumed,
+            resumed_scripts,
             todo,
             recorder,
             answers,

@@ -25,6 +25,8 @@ pub fn of_played(row: &Row<'_>) -> Option<Vec<Row<'static>>> {
     Some(Played::of(trace)?.turn_rows(row, trace))
 }
 
+type Selected<'a> = Result<Arguments<'a>, Call>;
+
 pub struct Turns<'a>(Vec<(&'a Row<'a>, View<'a>)>);
 
 impl<'a> Turns<'a> {
@@ -33,14 +35,15 @@ impl<'a> Turns<'a> {
         Self(rows.iter().map(|row| (row, View::new(row, answer_path))).collect())
     }
 
-    /// The arguments of `runner` for each turn, unless it is called once.
-    pub fn select(&self, runner: &Runner) -> Option<Vec<Result<Arguments<'_>, Call>>> {
+    /// The arguments of `runner` for each turn, or those of the `whole` row if it is called once.
+    pub fn select<'s>(&'s self, runner: &Runner, whole: impl FnOnce() -> Selected<'s>) -> Vec<Selected<'s>> {
         let has_expectations = self.0.first().is_some_and(|(row, _)| !row.expectations.is_empty());
         let reads_expectations =
             runner.step.plan.needs.iter().any(|need| matches!(need.field, RowField::Expectations(_)));
-        let each = self.0.iter().map(|(row, view)| runner.select(row, view, None));
-        let is_called_once = self.0.is_empty() || (has_expectations && reads_expectations);
-        (!is_called_once).then(|| each.collect())
+        if self.0.is_empty() || (has_expectations && reads_expectations) {
+            return vec![whole()];
+        }
+        self.0.iter().map(|(row, view)| runner.select(row, view, None)).collect()
     }
 }
 

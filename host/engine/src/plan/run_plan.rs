@@ -39,4 +39,9 @@ impl Runners {
     pub fn iter(&self) -> impl Iterator<Item = &Runner> {
         self.adapter.iter().chain(self.scorers.iter().map(Arc::as_ref)).chain(&self.user)
     }
+
+    /// Whether the dataset's rows, and no simulated user, say what the app is asked.
+    pub fn follows_script(&self) -> bool {
+        self.adapter.is_some() && self.user.is_none()
+    }
 }

@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 
 use indexmap::IndexMap;
-use scorebox_data::trace_usage;
+use scorebox_data::{span_usage, trace_usage};
 use scorebox_model::{Json, Price, Span, Trace, Usage};
 use serde_json::json;
 
@@ -17,8 +17,7 @@ pub fn add_costs(spans: &mut [Span], prices: &IndexMap<String, Price>) {
     for span in spans {
         let model = MODEL_KEYS.iter().find_map(|key| span.attributes.get(key)?.as_str());
         let Some(price) = model.and_then(|model| price_of(&model, prices)) else { continue };
-        let alone = Span { attributes: span.attributes.clone(), ..Span::default() };
-        if let Some(usage) = trace_usage(&Trace { spans: vec![alone], ..Trace::default() }) {
+        if let Some(usage) = span_usage(span) {
             let [input, output] = [price.of(usage.input_tokens, 0), price.of(0, usage.output_tokens)];
             let cost = json!({ "input_cost": input, "output_cost": output, "total_cost": input + output });
             span.attributes.set("mlflow.llm.cost", Json::of(&cost));

@@ -28,13 +28,20 @@ pub fn parse(pieces: &[&str]) -> Option<Vec<Event>> {
     for piece in pieces {
         piece_ends.push(piece_ends.last().unwrap_or(&0) + piece.len());
     }
-    let data: Vec<String> = drafts.iter().map(|draft| draft.lines.join("\n")).collect();
+    let mut read = Vec::new();
+    for draft in &drafts {
+        let data = draft.lines.join("\n");
+        if data != LAST_DATA {
+            read.push((draft, serde_json::from_str::<Value>(&data).ok(), data));
+        }
+    }
     // Among bare tokens, one in quotes or brackets is text too.
-    let is_json = |data: &String| data.starts_with(['"', '{', '[']) && serde_json::from_str::<Value>(data).is_ok();
-    let mut unlabelled = drafts.iter().zip(&data).filter(|(draft, data)| draft.kind.is_empty() && *data != LAST_DATA);
-    let has_bare_tokens = unlabelled.any(|(_, data)| !is_json(data));
-    let events = drafts.iter().zip(data).filter(|(_, data)| data != LAST_DATA).map(|(draft, data)| {
-        let parsed = serde_json::from_str::<Value>(&data).ok().filter(|json| match json {
+    let has_bare_tokens = read.iter().any(|(draft, json, data)| {
+        let is_json = json.is_some() && data.starts_with(['"', '{', '[']);
+        draft.kind.is_empty() && !is_json
+    });
+    let events = read.into_iter().map(|(draft, json, data)| {
+        let parsed = json.filter(|json| match json {
             Value::Object(fields) => !has_bare_tokens || !fields.is_empty(),
             Value::String(_) | Value::Array(_) => !has_bare_tokens,
             _ => false,
