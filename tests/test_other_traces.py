@@ -4,6 +4,7 @@ import gzip
 import json
 import random
 
+import pandas
 import pytest
 from conftest import FIXTURES, public_data
 from test_traces import as_otlp, names, seen
@@ -193,3 +194,37 @@ def test_the_ranking_checks_read_a_rows_own_documents(scorebox):
     row = {"documents": [{"id": "a", "content": "On a"}], "expectations": {"expected_retrieved_context": ["a", "b"]}}
     metrics = scorebox.json("run", scorebox.write("d.jsonl", [row]), "-s", "retrieval_recall")["metrics"]
     assert metrics["retrieval_recall/mean"] == 0.5
+
+
+@pytest.mark.parametrize("name", ["spans.csv", "spans.parquet"])
+def test_a_table_of_spans_reads_as_its_json_does(scorebox, name):
+    def story(path):
+        scorebox("run", path, "-s", "non_empty")
+        rows = scorebox.rows("latest", "--traces")
+        spans = [[(span["name"], span["type"], span["outputs"]) for span in row["trace"]["spans"]] for row in rows]
+        return [(row["inputs"], row["outputs"]) for row in rows], spans
+
+    table = pandas.DataFrame(records("phoenix.table.jsonl.gz")).set_index("context.span_id", drop=False)
+    path = scorebox.folder / name
+    (table.to_csv if name.endswith("csv") else table.to_parquet)(path)
+    assert story(path) == story(TRACES / "phoenix.table.jsonl.gz")
+
+
+def generation(second, output, **more):
+    times = {key: f"2026-01-01T00:00:0{second}Z" for key in ["startTime", "endTime"]}
+    return {"id": str(second), "traceId": "t", "type": "GENERATION", "input": "Help?", "output": output} | times | more
+
+
+def test_of_model_calls_with_no_span_around_them_the_last_has_the_answer(scorebox):
+    data = scorebox.write("d.jsonl", [generation(1, "Let me look."), generation(2, "It is fixed.")])
+    scorebox("run", data, "-s", "non_empty")
+    assert [row["outputs"] for row in scorebox.rows()] == ["It is fixed."]
+
+
+def test_what_langfuse_encoded_twice_is_decoded(scorebox):
+    def twice(value):
+        return json.dumps(json.dumps(value))
+
+    data = scorebox.write("d.jsonl", [generation(1, twice("Sure."), input=twice({"question": "Help?"}))])
+    scorebox("run", data, "-s", "non_empty")
+    assert [(row["inputs"], row["outputs"]) for row in scorebox.rows()] == [({"question": "Help?"}, "Sure.")]

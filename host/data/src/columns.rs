@@ -59,13 +59,14 @@ impl Part {
 }
 
 /// The names that flat files use. Of two columns with one target, the earlier in this list wins.
-const ALIASES: [(&str, Part, Option<&str>); 15] = [
+const ALIASES: [(&str, Part, Option<&str>); 16] = [
     ("expected_response", Part::Expectations, Some("expected_response")),
     ("expected_facts", Part::Expectations, Some("expected_facts")),
     ("guidelines", Part::Expectations, Some("guidelines")),
     ("expected_tool_calls", Part::Expectations, Some("expected_tool_calls")),
     ("expected", Part::Expectations, Some("expected_response")),
     ("ground_truth", Part::Expectations, Some("expected_response")),
+    ("expected_answer", Part::Expectations, Some("expected_response")),
     ("question", Part::Inputs, Some("question")),
     ("goal", Part::Inputs, Some("goal")),
     ("persona", Part::Inputs, Some("persona")),

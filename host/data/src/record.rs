@@ -110,6 +110,9 @@ impl Record {
                     format!("a row must be a JSON object such as {{\"outputs\": …}}, not {}", excerpt(text, 40));
                 Err(Error::new(cause).at(self.place))
             }
+            Err(_) if text.contains("}\r{") => {
+                Err(Error::new("its lines end in a carriage return alone; save it with LF or CRLF").at(self.place))
+            }
             Err(error) => Err(Error::syntax(&error, text.as_bytes(), self.place)),
         }
     }

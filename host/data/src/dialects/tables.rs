@@ -16,9 +16,10 @@ pub(super) struct Dialect {
 
 const QUESTION: &str = "inputs.question";
 const REFERENCE: &str = "expectations.expected_response";
+const AVAILABLE_TOOLS: &str = "expectations.available_tools";
 const EXPECTED_CALLS: &str = "expectations.expected_tool_calls";
 
-pub(super) static DIALECTS: [Dialect; 11] = [
+pub(super) static DIALECTS: [Dialect; 13] = [
     Dialect {
         name: "RAGAS",
         marks: &[&["user_input"], &["retrieved_contexts"]],
@@ -52,6 +53,16 @@ pub(super) static DIALECTS: [Dialect; 11] = [
             ("context", "expectations.context", Piped),
             ("tools_called", "tool_calls", Plain),
             ("expected_tools", EXPECTED_CALLS, Calls),
+            ("expected_outcome", "expectations.expected_outcome", Plain),
+        ],
+        has_variables: false,
+    },
+    Dialect {
+        name: "DeepEval's conversations",
+        marks: &[&["scenario", "expected_outcome"], &["scenario", "user_description"]],
+        columns: &[
+            ("scenario", "inputs.goal", Plain),
+            ("user_description", "inputs.persona", Plain),
             ("expected_outcome", "expectations.expected_outcome", Plain),
         ],
         has_variables: false,
@@ -95,6 +106,7 @@ pub(super) static DIALECTS: [Dialect; 11] = [
         columns: &[
             ("response output", "outputs", Plain),
             ("testCase assert", "expectations", Assertions),
+            ("prompt raw", "inputs.rendered_prompt", Plain),
             ("provider id", "tags.provider", Plain),
             ("prompt label", "tags.prompt", Plain),
             // It is new in every run, so no two runs would pair.
@@ -116,6 +128,12 @@ pub(super) static DIALECTS: [Dialect; 11] = [
             ("conversation.messages", "messages", Plain),
             ("turns", "messages", Plain),
         ],
+        has_variables: false,
+    },
+    Dialect {
+        name: "chat transcripts",
+        marks: &[&["messages", "tools"], &["conversations", "tools"], &["query", "tool_definitions"]],
+        columns: &[("tools", AVAILABLE_TOOLS, Alternatives), ("tool_definitions", AVAILABLE_TOOLS, Alternatives)],
         has_variables: false,
     },
     Dialect {

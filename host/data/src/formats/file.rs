@@ -12,7 +12,7 @@ use fs_err::File;
 use super::kind::{Compression, Kind};
 use super::source::{Extent, Records, Source};
 use super::text::{Text, text};
-use super::{arrow, delimited, json, workbook, yaml};
+use super::{arrow, delimited, json, span_table, workbook, yaml};
 use crate::Error;
 use crate::mapper::Picks;
 
@@ -40,7 +40,7 @@ pub fn open(path: &Path, picks: &Picks) -> Result<(Source, Option<Stamp>), Error
     let stamp = Stamp::of(&file)?;
     let read = Arc::new(AtomicU64::new(0));
     let as_text = |file| unpacked(Counted { file, read: read.clone() }, Compression::of(path));
-    let mut source = match Kind::of(path).unwrap_or(Kind::JsonLines) {
+    let source = match Kind::of(path).unwrap_or(Kind::JsonLines) {
         Kind::Parquet => arrow::open_parquet(file)?,
         Kind::Arrow => arrow::open_ipc(file)?,
         Kind::Xlsx => workbook::open_xlsx(file, picks)?,
@@ -51,6 +51,7 @@ pub fn open(path: &Path, picks: &Picks) -> Result<(Source, Option<Stamp>), Error
         Kind::Yaml => yaml::open(as_text(file)?, picks)?,
         kind @ (Kind::Json | Kind::JsonLines) => json::open(as_text(file)?, kind == Kind::Json, picks)?,
     };
+    let mut source = span_table::unpack(source, picks)?;
     if let (Extent::Unknown, Some(stamp)) = (&source.extent, &stamp)
         && read.load(Ordering::Relaxed) > 0
     {

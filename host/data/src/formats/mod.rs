@@ -11,6 +11,7 @@ mod otlp_file;
 mod shards;
 mod sheet;
 mod source;
+mod span_table;
 mod spill;
 mod tabs;
 mod text;

@@ -65,7 +65,8 @@ impl Header {
             *name = format!("column {}", index + 1);
         }
         let mut seen = HashSet::new();
-        if let Some(twice) = names.iter().find(|name| !seen.insert(*name)) {
+        // Phoenix's table of spans has this column as its index too.
+        if let Some(twice) = names.iter().find(|name| !seen.insert(*name) && *name != "context.span_id") {
             return Err(Error::new(format!("two columns are named `{}`; rename one", excerpt(twice, 60))));
         }
         let skipped = |row: &ByteRecord| {

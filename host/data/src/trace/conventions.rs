@@ -192,16 +192,24 @@ fn outputs(attributes: &Fields<'static>, kind: &str) -> Option<Json<'static>> {
 fn read(attributes: &Fields<'_>, keys: &[(&str, Form)]) -> Option<Json<'static>> {
     let present = |&(key, form): &(&str, Form)| Some((attributes.get(key).filter(|value| !value.is_null())?, form));
     let (value, form) = keys.iter().find_map(present)?;
-    let decoded = || Json::parse(&value.as_str()?).ok().map(Json::into_owned);
     Some(match form {
         Form::Plain => value.clone().into_owned(),
         Form::Packed => unpacked(value),
-        Form::Json => decoded().unwrap_or_else(|| value.clone().into_owned()),
+        Form::Json => decoded(value).unwrap_or_else(|| value.clone().into_owned()),
         Form::Langfuse => {
-            let decoded = decoded().filter(|json| json.get().starts_with(['"', '{', '[']));
-            wrappers::python_arguments(decoded.unwrap_or_else(|| value.clone().into_owned()))
+            // Its downloads put what the SDK had made JSON into JSON once more.
+            wrappers::python_arguments(unquoted(unquoted(value.clone().into_owned())))
         }
     })
+}
+
+/// The string, list or object of which `value` is the JSON text, else `value`.
+fn unquoted(value: Json<'static>) -> Json<'static> {
+    decoded(&value).filter(|json| json.get().starts_with(['"', '{', '['])).unwrap_or(value)
+}
+
+fn decoded(value: &Json<'_>) -> Option<Json<'static>> {
+    Json::parse(&value.as_str()?).ok().map(Json::into_owned)
 }
 
 /// `{}` is what Google's kit writes for content that it was told not to record, and LangSmith for a failed run.

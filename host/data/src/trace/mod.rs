@@ -125,14 +125,17 @@ pub fn is_trace<'a>(get: impl Fn(&str) -> Option<&'a str>) -> bool {
 /// What the app was asked and what it answered: the root span's inputs and outputs.
 ///
 /// A root that records neither, such as an HTTP server's, is looked through: to the first agent or model span that
-/// has inputs, and unless the trace failed, to the last that has outputs.
+/// has inputs, and unless the trace failed, to the last that has outputs. The same goes for an agent's
+/// model calls that were recorded with no span around them.
 pub fn exchange(trace: &Trace) -> (Option<&Json<'static>>, Option<&Json<'static>>) {
-    if let Some(root) =
-        trace.root().or_else(|| only_orphan(trace)).filter(|root| root.inputs.is_some() || root.outputs.is_some())
+    let speaks = |span: &&Span| matches!(span.kind.as_str(), "AGENT" | "CHAIN" | "WORKFLOW" | "LLM" | "CHAT_MODEL");
+    let has_several_roots = trace.spans.iter().filter(|span| span.parent.is_none()).filter(speaks).count() > 1;
+    if !has_several_roots
+        && let Some(root) = trace.root().or_else(|| only_orphan(trace))
+        && (root.inputs.is_some() || root.outputs.is_some())
     {
         return (root.inputs.as_ref(), root.outputs.as_ref());
     }
-    let speaks = |span: &&Span| matches!(span.kind.as_str(), "AGENT" | "CHAIN" | "WORKFLOW" | "LLM" | "CHAT_MODEL");
     let spans = || trace.spans.iter().filter(speaks);
     let first = spans().filter(|span| span.inputs.is_some()).min_by_key(|span| span.start_ns);
     let last = spans().filter(|span| span.outputs.is_some() && trace.state != "ERROR").max_by_key(|span| span.end_ns);

@@ -19,5 +19,8 @@ pub fn content_text(content: &str) -> Option<Cow<'_, str>> {
 pub fn part_text<'a>(part: &Object<'a>) -> Option<Cow<'a, str>> {
     let is_text =
         raw::first_string(part, &["type"]).is_none_or(|kind| matches!(&*kind, "text" | "output_text" | "input_text"));
-    if is_text && part.get("thought") != Some("true") { raw::first_string(part, &["text", "content"]) } else { None }
+    if !is_text || part.get("thought") == Some("true") {
+        return None;
+    }
+    raw::first_string(part, &["text", "content", "value"])
 }

@@ -129,14 +129,20 @@ impl<'a> Reader<'a> {
         for json in parts {
             let part = Object::parse(json).unwrap_or_default();
             if message.role == Role::Assistant && is_one_of(&part, &CALL_PARTS) {
-                if !has_listed_calls {
-                    message.tool_calls.push(Call::read(json)?);
+                match raw::first_string(&part, &["value"]) {
+                    _ if has_listed_calls => {}
+                    Some(written) => message.tool_calls.extend(written_calls(&written)?),
+                    None => message.tool_calls.push(Call::read(json)?),
                 }
             } else if message.role != Role::Assistant && is_one_of(&part, &RESULT_PARTS) {
                 has_results = true;
                 self.push(result(part, message.tool_call_id.clone()));
             } else {
-                kept.push((json, raw::string(json).or_else(|| part_text(&part))));
+                let text = raw::string(json).or_else(|| part_text(&part));
+                if text.is_none() && part.get("type") == Some("\"text\"") && part.member("thought").is_none() {
+                    return Err(format!("has a text part with no text under `text`: `{}`", excerpt(json, 60)));
+                }
+                kept.push((json, text));
             }
         }
         // Any other list from a tool is its result.

@@ -153,6 +153,10 @@ impl<'a> View<'a> {
                 json(&exchange::recorded_calls(row).ok_or("the row has no `trace`, `messages` or `tool_calls`")??)
             }
             DerivedField::ToolCalls => json(&extract::tool_calls(self.trace_with_spans()?)),
+            DerivedField::Tools if row.trace.is_none() => {
+                let listed = row.expectations.get("available_tools").filter(|tools| tools.get().starts_with('['));
+                Ok(listed.ok_or("the row has no `trace`, and no list under `expectations.available_tools`")?.get().into())
+            }
             DerivedField::Tools => json(&extract::tools(self.trace_with_spans()?)),
             DerivedField::TraceSummary => json(&extract::summary(self.trace()?)),
             DerivedField::History => Err("`history` is only for adapters in a conversation".to_owned()),

@@ -131,8 +131,8 @@ const LANGSMITH_RUN: Dialect = Dialect {
 const PHOENIX_SPAN: Dialect = Dialect {
     what: "a Phoenix span",
     is_record: is_phoenix_span,
-    trace_id: &["context.trace_id"],
-    id: &["context.span_id"],
+    trace_id: &["context.trace_id", "trace_id"],
+    id: &["context.span_id", "span_id"],
     parent: &["parent_id", "parent.span_id"],
     status: &["status_code", "status.status_code"],
     status_message: &["status_message", "status.description"],
@@ -188,5 +188,6 @@ fn is_phoenix_span(record: &Object<'_>) -> bool {
         has_any(record, &[&format!("context.{key}")])
             || record.get("context").is_some_and(|ids| raw::at(ids, key).is_some())
     };
-    has_any(record, &["start_time"]) && has_id("trace_id") && has_id("span_id")
+    let is_flat = ["trace_id", "span_id", "name", "attributes"].iter().all(|key| has_any(record, &[key]));
+    has_any(record, &["start_time"]) && (is_flat || (has_id("trace_id") && has_id("span_id")))
 }
