@@ -99,6 +99,14 @@ def test_a_new_project_passes_its_cases_and_builds(scorebox, language):
     assert scorebox.json("run", data, "-s", "first.wasm")["metrics"] == {"mentions_reference/mean": 0.5}
 
 
+def test_a_go_project_with_its_own_copy_of_an_earlier_interface_builds(scorebox):
+    scorebox("new", "--lang", "go", "rules")
+    [bindings] = scorebox.folder.rglob("abi_wasip1.go")
+    assert "@1.1.0" in bindings.read_text()
+    bindings.write_text(bindings.read_text().replace("@1.1.0", "@1.0.0"))
+    scorebox("test", "rules")
+
+
 def test_new_overwrites_nothing_and_wants_a_plain_name(scorebox):
     scorebox.write("mine/scorer.c", "mine")
     assert "mine is not empty" in scorebox("new", "--lang", "c", "mine", exit=2).stderr

@@ -157,7 +157,7 @@ def test_a_file_that_is_no_plugin_is_refused_before_the_run(scorebox, hostile):
     files = {
         "not a WebAssembly file": b"<html>Not found</html>",
         "core WebAssembly module": b"\0asm\x01\0\0\0",
-        "does not export `scorebox:eval/setup@1.0.0`": b"\0asm\x0d\0\x01\0",
+        "does not export `scorebox:eval/setup@1`": b"\0asm\x0d\0\x01\0",
         "not a component that scorebox can run": b"\0asm\x0d\0\x01\0\x01\x02\xff\xff",
         "cut short": hostile.read_bytes()[:5000],
         ".cwasm": next((scorebox.folder / "cache").rglob("*.cwasm")).read_bytes(),

@@ -37,6 +37,6 @@ def offer(app: Callable[..., Any], constants: dict[str, Any], originals: Origina
         reply = bound.reply(request, traced)
         if originals is not None and "outputs" in reply and "stream" not in reply:
             originals.keep(reply["outputs"])
-        return to_json({**reply, "trace": traces[-1].to_dict() if traces else None})
+        return to_json({**reply, "trace": tracing.with_images(traces[-1]) if traces else None})
 
     return Offer({"name": name, "kind": "adapter"}, bound.plan, answer, frozenset(keywords))

@@ -1,8 +1,10 @@
 """Has MLflow trace the app, and keeps those traces from the tracking server."""
 
+import base64
 import contextlib
 import functools
 import importlib.util
+import json
 import sys
 import threading
 from collections.abc import Callable, Sequence
@@ -88,3 +90,16 @@ def call_traced(name: str, function: Callable[[], Any], inputs: dict[str, Any]) 
         if not isinstance(outputs, Chunks):
             span.set_outputs(outputs)
         return outputs
+
+
+def with_images(trace: Any) -> Any:
+    """`trace` as plain data, with the images back in it that MLflow took out to upload by themselves."""
+    attachments = [one for span in trace.data.spans for one in getattr(span, "_attachments", {}).values()]
+    images = [one for one in attachments if one.content_type.startswith("image/")]
+    if not images:
+        return trace.to_dict()
+    text = json.dumps(trace.to_dict(), default=str)
+    for image in images:
+        url = f"data:{image.content_type};base64,{base64.b64encode(image.content_bytes).decode()}"
+        text = text.replace(image.ref(trace.info.trace_id), url)
+    return json.loads(text)

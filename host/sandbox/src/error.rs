@@ -33,7 +33,7 @@ pub enum LoadError {
     #[error("it is not a component that scorebox can run ({0}); {rebuild}", rebuild = rebuild())]
     Invalid(String),
     /// The component exports no `setup` of our version.
-    #[error("it does not export `scorebox:eval/setup@1.0.0` (it exports {found}); {rebuild}", rebuild = rebuild())]
+    #[error("it does not export `scorebox:eval/setup@1` (it exports {found}); {rebuild}", rebuild = rebuild())]
     NotAPlugin {
         /// What it exports instead.
         found: String,

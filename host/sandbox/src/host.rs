@@ -10,6 +10,8 @@ use wasmtime::Result;
 pub enum HostFunction {
     /// Call the model.
     Chat,
+    /// Get vectors from the model.
+    Embed,
     /// Send an HTTP request.
     Fetch,
     /// Run a built-in scorer.

@@ -11,10 +11,14 @@ use crate::mode::Mode;
 use crate::state::State;
 use crate::wire::{self, Reply};
 
-const INTERFACE: &str = "scorebox:eval/host@1.0.0";
+const INTERFACE: &str = "scorebox:eval/host@1.1.0";
 
-const FUNCTIONS: [(&str, HostFunction); 3] =
-    [("chat", HostFunction::Chat), ("fetch", HostFunction::Fetch), ("delegate", HostFunction::Delegate)];
+const FUNCTIONS: [(&str, HostFunction); 4] = [
+    ("chat", HostFunction::Chat),
+    ("embed", HostFunction::Embed),
+    ("fetch", HostFunction::Fetch),
+    ("delegate", HostFunction::Delegate),
+];
 
 /// Defines the interface for guests that run on the caller's stack.
 pub(crate) fn link_direct(linker: &mut Linker<State>) -> Result<()> {

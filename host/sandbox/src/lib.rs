@@ -29,6 +29,7 @@ mod random;
 mod sandbox;
 mod state;
 mod surroundings;
+mod ungranted;
 mod wasi;
 mod wasi_context;
 mod wire;

@@ -6,7 +6,7 @@ use wasmtime::component::{Component, InstancePre, Linker};
 use crate::error::one_line;
 use crate::exports::Exports;
 use crate::state::State;
-use crate::{LoadError, host_imports, limiter, wasi};
+use crate::{LoadError, host_imports, limiter, ungranted, wasi};
 
 type Definer = fn(&mut Linker<State>) -> wasmtime::Result<()>;
 
@@ -27,6 +27,7 @@ impl Linked {
         let link = |definers: [Definer; 2]| {
             let mut linker = Linker::new(component.engine());
             definers.iter().try_for_each(|define| define(&mut linker))?;
+            ungranted::link(&mut linker, component)?;
             linker.instantiate_pre(component)
         };
         let mismatch = |error| LoadError::WrongInterface(one_line(error));
@@ -39,10 +40,9 @@ impl Linked {
 
 fn check_import(name: &str) -> Result<(), LoadError> {
     let fix = match name.split_once('/') {
-        _ if wasi::offers(name) => return Ok(()),
+        _ if wasi::offers(name) || ungranted::is_ungranted(name) => return Ok(()),
         Some(("scorebox:eval" | "scorebox:interpreter", interface)) if interface.contains("@1.") => return Ok(()),
         Some(("scorebox:eval", _)) => "build it again with this version of scorebox",
-        Some(("wasi:http", _)) => "build it without `wasi:http`, and send requests with the SDK's `fetch`",
         Some((package, _)) if package.starts_with("wasi:") => "build it for the `wasi:cli` imports of WASI 0.2",
         _ => "compose it with a component that has this export, or build it without",
     };

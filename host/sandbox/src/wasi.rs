@@ -21,7 +21,12 @@ const VERSION: &str = "0.2.12";
 
 /// Whether `import` belongs to the WASI that [`link_all`] defines.
 pub(crate) fn offers(import: &str) -> bool {
-    import.split_once('/').is_some_and(|(package, rest)| PACKAGES.contains(&package) && rest.contains("@0.2."))
+    has_package_of(import) && import.contains("@0.2.")
+}
+
+/// The same, at any version.
+pub(crate) fn has_package_of(import: &str) -> bool {
+    import.split_once('/').is_some_and(|(package, _)| PACKAGES.contains(&package))
 }
 
 /// Defines only what the Rust SDK needs to report a panic. None of it suspends.

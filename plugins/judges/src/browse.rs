@@ -20,10 +20,19 @@ pub fn is_too_long(failure: &Failure) -> bool {
     failure.details.as_deref() == Some("prompt too long")
 }
 
-/// The verdict on the `shown` sections and on `items`, whose result fits the JSON Schema `result`.
-pub fn ask(instructions: &str, shown: &[Section], items: Vec<String>, result: &Value) -> Result<Verdict> {
+/// The verdict on the `shown` sections, `images` and `items`, whose result fits the JSON Schema `result`.
+pub fn ask(
+    instructions: &str,
+    shown: &[Section],
+    images: Vec<String>,
+    items: Vec<String>,
+    result: &Value,
+) -> Result<Verdict> {
     let material = material::fenced(shown);
-    let messages = [Message::system(format!("{instructions}\n\n{}", HOW_TO_BROWSE.trim())), Message::user(&material)];
+    let messages = [
+        Message::system(format!("{instructions}\n\n{}", HOW_TO_BROWSE.trim())),
+        Message { images, ..Message::user(&material) },
+    ];
     // Some providers refuse a response schema beside tools.
     let chat = Chat { tools: shelf::tools(), ..Chat::new(messages) };
     let mut browser =

@@ -4,13 +4,12 @@ use scorebox_sdk::schemars::JsonSchema;
 use scorebox_sdk::serde::de::DeserializeOwned;
 use scorebox_sdk::{Capabilities, Entry, Failure, Result, config};
 
-use crate::rubric::{self, Rubric};
+use crate::rubric::{self, Gives, Rubric};
+use crate::schema;
 
 /// What a judge's settings do to its rubric.
 pub trait Settings: DeserializeOwned + JsonSchema + 'static {
-    fn apply(self, _rubric: &mut Rubric) -> Result<()> {
-        Ok(())
-    }
+    fn apply(self, rubric: &mut Rubric) -> Result<()>;
 }
 
 /// The judge that `file` defines. Every instance lists all entries, so the file is read only when it is configured.
@@ -23,20 +22,37 @@ pub fn entry<S: Settings>(name: &'static str, file: &'static str) -> Entry {
     })
 }
 
-/// MLflow's other choice, `decisions`, is an API that scorebox does not call.
 #[config]
+#[derive(PartialEq)]
 pub enum ModelApi {
     Default,
     ChatCompletions,
+    Decisions,
 }
 
 #[config]
 pub struct Plain {
-    /// The provider's chat API is used either way.
+    /// With `decisions`, the provider's decision API picks the verdict, and gives no rationale.
     model_api: Option<ModelApi>,
 }
 
-impl Settings for Plain {}
+impl Settings for Plain {
+    fn apply(self, rubric: &mut Rubric) -> Result<()> {
+        rubric.needs_decision_api = self.model_api == Some(ModelApi::Decisions);
+        let has_choices = match &rubric.gives {
+            Gives::Value(schema) => schema::choices(schema).is_some(),
+            Gives::Share => false,
+            Gives::Precision | Gives::Ranking => true,
+        };
+        if rubric.needs_decision_api && !has_choices {
+            return Err(Failure::new(
+                "`model_api`: a decision model only picks true or false, or one of 2 to 255 labels; \
+                 remove it, or give a judge of your own such a `feedback_value_type`",
+            ));
+        }
+        Ok(())
+    }
+}
 
 #[config]
 #[serde(untagged, expecting = "expected a string or a list of strings")]
@@ -62,7 +78,7 @@ impl Settings for Guidelines {
         if rubric.guidelines.iter().all(|rule| rule.trim().is_empty()) {
             return Err(Failure::new("`guidelines` is empty; give at least one rule"));
         }
-        Ok(())
+        self.plain.apply(rubric)
     }
 }
 
@@ -91,6 +107,6 @@ impl Settings for ToolCalls {
             }
             false => "\n\nThe order of the calls does not matter.",
         };
-        Ok(())
+        self.plain.apply(rubric)
     }
 }

@@ -3,7 +3,7 @@
 use scorebox_sdk::{Failure, Result, Scorer, config, scorer, template};
 use serde_json::{Value, json};
 
-use crate::config::Plain;
+use crate::config::{Plain, Settings};
 use crate::material::Part;
 use crate::rubric::{Gives, Rubric};
 use crate::schema;
@@ -40,11 +40,13 @@ pub fn judge(config: Config) -> Result<impl Scorer> {
         "Follow these instructions, in which a name in double braces stands for the material of that name.\n\n{}",
         config.instructions
     );
-    Ok(Rubric {
+    let mut rubric = Rubric {
         instructions: Some(config.instructions),
         rationale_first: config.generate_rationale_first.unwrap_or(true),
         ..Rubric::new(task, shows, Gives::Value(schema))
-    })
+    };
+    config.plain.apply(&mut rubric)?;
+    Ok(rubric)
 }
 
 /// What `instructions` name. They are not substituted, so a row can never rewrite them.

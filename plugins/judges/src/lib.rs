@@ -6,12 +6,14 @@
 mod browse;
 mod config;
 mod custom;
+mod images;
 mod material;
 mod reply;
 mod rubric;
 mod schema;
 mod scoring;
 mod shelf;
+mod similarity;
 #[cfg(test)]
 mod tests;
 mod user;
@@ -32,7 +34,7 @@ macro_rules! judges {
             }
         )+
 
-        scorebox_sdk::plugin![$($name),+, custom::judge, user::simulated_user];
+        scorebox_sdk::plugin![$($name),+, custom::judge, similarity::semantic_similarity, user::simulated_user];
     };
 }
 

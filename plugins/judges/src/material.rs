@@ -86,7 +86,7 @@ impl Part {
             },
             Self::Response => one("response", &response(row)?),
             Self::ResponseWithReasoning => one("response", row.text("outputs")?),
-            Self::ExpectedResponse => one("expected_response", row.text(EXPECTED_RESPONSE)?),
+            Self::ExpectedResponse => one(reference_tag(row), row.text(EXPECTED_RESPONSE)?),
             Self::GroundTruth => required_ground_truth(row)?,
             Self::AnyGroundTruth => ground_truth(row)?,
             Self::Guidelines => guidelines.iter().map(|rule| ("guideline", rule.clone())).collect(),
@@ -101,7 +101,7 @@ impl Part {
                 Vec::from_iter(row.optional(EXPECTED_TOOL_CALLS)?.map(|calls| ("expected_tool_calls", calls)))
             }
             Self::Conversation | Self::ConversationWithTools | Self::ConversationWithTiming => {
-                if turns.iter().all(|turn| turn.user.is_none() && turn.assistant.is_none()) {
+                if turns.iter().flat_map(|turn| [&turn.user, &turn.assistant]).flatten().all(String::is_empty) {
                     return Err(Failure::missing("the conversation's traces hold no messages"));
                 }
                 one("conversation", &turns.iter().map(|turn| self.turn(turn)).collect::<Vec<_>>().join("\n"))
@@ -168,7 +168,21 @@ pub fn fenced(sections: &[Section]) -> String {
 fn ground_truth(row: &Row) -> Result<Vec<Section>> {
     let response = row.optional::<String>(EXPECTED_RESPONSE)?.filter(|text| !text.trim().is_empty());
     let facts = items(row, EXPECTED_FACTS)?.into_iter().map(|fact| ("expected_fact", fact));
-    Ok(response.map(|text| ("expected_response", text)).into_iter().chain(facts).collect())
+    Ok(response.map(|text| (reference_tag(row), text)).into_iter().chain(facts).collect())
+}
+
+/// As for the checks, a list of texts is of alternatives, unless the app itself gave a list.
+fn reference_tag(row: &Row) -> &'static str {
+    let json_of = |field| match row.find(field) {
+        Some(scorebox_sdk::Value::Json(json)) => json,
+        _ => "",
+    };
+    let lists_texts = serde_json::from_str::<Vec<String>>(json_of(EXPECTED_RESPONSE)).is_ok();
+    if lists_texts && !json_of("outputs").starts_with('[') {
+        "acceptable_responses_of_which_any_one_suffices"
+    } else {
+        "expected_response"
+    }
 }
 
 pub fn required_ground_truth(row: &Row) -> Result<Vec<Section>> {
@@ -203,14 +217,19 @@ fn response(row: &Row) -> Result<String> {
     Ok(shown + rest)
 }
 
-/// The items of a list, or one value, as text. Blank ones are left out.
+/// The [`texts`] of a field that the row may lack.
 pub fn items(row: &Row, field: &str) -> Result<Vec<String>> {
-    let values = match row.optional(field)? {
-        Some(Value::Array(values)) => values,
-        value => Vec::from_iter(value),
+    Ok(texts(row.optional(field)?.unwrap_or_default()))
+}
+
+/// The items of a list, or one value, as text. Blank ones are left out.
+pub fn texts(value: Value) -> Vec<String> {
+    let values = match value {
+        Value::Array(values) => values,
+        one => vec![one],
     };
     let text = |value: Value| value.as_str().map_or_else(|| value.to_string(), String::from);
-    Ok(values.into_iter().filter(|value| !value.is_null()).map(text).filter(|text| !text.trim().is_empty()).collect())
+    values.into_iter().filter(|value| !value.is_null()).map(text).filter(|text| !text.trim().is_empty()).collect()
 }
 
 /// Fields as a JSON object, with every digit as it came.

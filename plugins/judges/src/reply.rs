@@ -1,15 +1,17 @@
 //! Finds the verdict in a model's reply. In doubt there is none: a retry is cheap, and a wrong score is not.
 
-use scorebox_sdk::host::Reply;
+use scorebox_sdk::host::{Decided, Reply};
 use scorebox_sdk::{Failure, without_reasoning};
-use serde_json::{Deserializer, Value};
+use serde_json::{Deserializer, Map, Value};
 
 use crate::schema;
 
-#[derive(Debug, PartialEq)]
+#[derive(Debug, Default, PartialEq)]
 pub struct Verdict {
     pub result: Value,
     pub rationale: Option<String>,
+    /// How sure a decision model was.
+    pub metadata: Map<String, Value>,
 }
 
 const KEYWORDS: [&str; 3] = ["grade", "verdict", "result"];
@@ -17,8 +19,11 @@ const KEYWORDS: [&str; 3] = ["grade", "verdict", "result"];
 /// As [`read`], for a reply that may not be whole.
 pub fn verdict_in(reply: &Reply, result: &Value, material: &str) -> Result<Verdict, String> {
     match reply.finish_reason.as_str() {
-        "length" => Err("it was cut off by `inference_params.max_tokens` or the model's own limit".to_owned()),
+        "length" => Err("it was cut off by `inference_params.max_tokens`".to_owned()),
         "filtered" => Err("the provider withheld it, or the model refused".to_owned()),
+        _ if let Some(Decided { choice, metadata }) = reply.decision.clone() => {
+            Ok(Verdict { result: choice, rationale: None, metadata })
+        }
         _ => read(&reply.content, result, material),
     }
 }
@@ -48,13 +53,14 @@ pub fn read(reply: &str, result: &Value, material: &str) -> Result<Verdict, Stri
         let rationale = ["rationale", "reason"].iter().find_map(|key| object[key].as_str()).map(String::from);
         let result =
             schema::conform(object["result"].take(), result).map_err(|problem| format!("`result` {problem}"))?;
-        verdicts.push(Verdict { result, rationale });
+        verdicts.push(Verdict { result, rationale, ..Verdict::default() });
     }
     if verdicts.is_empty() {
         let labels = result["enum"].as_array().map_or(&[][..], Vec::as_slice);
         let bare = labels.iter().find(|label| spelling(label).eq_ignore_ascii_case(reply.trim_end_matches('.')));
         let announced = announced(reply, labels).into_iter().filter(|(text, _)| is_own(text)).map(|(_, label)| label);
-        let verdict = |label: &Value| Verdict { result: label.clone(), rationale: Some(reply.to_owned()) };
+        let verdict =
+            |label: &Value| Verdict { result: label.clone(), rationale: Some(reply.to_owned()), ..Verdict::default() };
         verdicts.extend(bare.into_iter().chain(announced).map(verdict));
     }
     match verdicts.pop() {

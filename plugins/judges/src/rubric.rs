@@ -45,6 +45,7 @@ pub struct Rubric {
     /// What MLflow records as the `guideline` of a judge that the user wrote.
     pub instructions: Option<String>,
     pub rationale_first: bool,
+    pub needs_decision_api: bool,
 }
 
 /// The value of the header line `key: value`.
@@ -64,6 +65,7 @@ impl Rubric {
             guidelines: Vec::new(),
             instructions: None,
             rationale_first: true,
+            needs_decision_api: false,
         }
     }
 

@@ -132,6 +132,16 @@ fn as_type(value: &Value, name: &str) -> Option<Value> {
     }
 }
 
+/// The values that fit `schema`, if they are few enough for a decision model.
+pub fn choices(schema: &Value) -> Option<Vec<Value>> {
+    match &schema["enum"] {
+        Value::Array(labels) => {
+            ((2..=255).contains(&labels.len()) && !labels.contains(&Value::Null)).then(|| labels.clone())
+        }
+        _ => (schema["type"] == "boolean").then(|| vec![true.into(), false.into()]),
+    }
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

@@ -64,18 +64,19 @@ impl Rubric {
         if self.shows.contains(&Part::Documents) && has_no_text(subject.documents) {
             return self.judge_empty_retrieval(subject);
         }
-        let verdict = match &self.gives {
+        let mut verdict = match &self.gives {
             Gives::Share => return self.judge_claims(subject),
             Gives::Value(schema) => ask(self, subject, schema)?,
             Gives::Precision | Gives::Ranking => self.yes_or_no(subject)?,
         };
         // Where the type allows null, it is the judge's way to say that the question does not apply.
-        let feedback = (!verdict.result.is_null()).then(|| feedback(verdict));
-        let noted = |feedback: Feedback| match &self.instructions {
-            Some(instructions) => feedback.metadata(json!({ "guideline": instructions })),
-            None => feedback,
-        };
-        Ok(Vec::from_iter(feedback.map(noted)))
+        if verdict.result.is_null() {
+            return Ok(Vec::new());
+        }
+        if let Some(instructions) = &self.instructions {
+            verdict.metadata.insert("guideline".into(), json!(instructions));
+        }
+        Ok(vec![feedback(verdict)])
     }
 
     /// A search that found nothing is the app's failure. As an error it would drop out of the mean.
@@ -148,7 +149,11 @@ impl Rubric {
 
     fn judge_documents(&self, subject: Subject) -> Vec<Feedback> {
         let judge = |document: &[Document]| match document[0].text.trim() {
-            "" => Ok(Verdict { result: "no".into(), rationale: Some("The document is blank.".to_owned()) }),
+            "" => Ok(Verdict {
+                result: "no".into(),
+                rationale: Some("The document is blank.".to_owned()),
+                ..Verdict::default()
+            }),
             _ => self.yes_or_no(Subject { documents: document, ..subject }),
         };
         let verdicts: Vec<Result<Verdict>> = subject.documents.chunks(1).map(judge).collect();
@@ -166,8 +171,12 @@ impl Rubric {
             Ok(hits) => Feedback::named(PRECISION, hits.iter().filter(|hit| **hit).count() as f64 / hits.len() as f64),
             Err(failure) => Feedback::named(PRECISION, failure),
         };
-        let of_document = |(index, verdict): (usize, Result<Verdict>)| {
-            verdict.map_or_else(Feedback::new, feedback).metadata(json!({ "chunk_index": index }))
+        let of_document = |(index, verdict): (usize, Result<Verdict>)| match verdict {
+            Ok(mut verdict) => {
+                verdict.metadata.insert("chunk_index".into(), index.into());
+                feedback(verdict)
+            }
+            Err(failure) => Feedback::new(failure).metadata(json!({ "chunk_index": index })),
         };
         verdicts.into_iter().enumerate().map(of_document).chain([precision]).collect()
     }
@@ -196,12 +205,13 @@ fn has_no_text(documents: &[Document]) -> bool {
     documents.iter().all(|document| document.text.trim().is_empty())
 }
 
-fn feedback(Verdict { result, rationale }: Verdict) -> Feedback {
-    Feedback { rationale, ..Feedback::new(result) }
+fn feedback(Verdict { result, rationale, metadata }: Verdict) -> Feedback {
+    let feedback = Feedback { rationale, ..Feedback::new(result) };
+    if metadata.is_empty() { feedback } else { feedback.metadata(metadata) }
 }
 
 fn listed<'a>(noun: &str, verdicts: impl Iterator<Item = &'a Verdict>) -> String {
-    let line = |(Verdict { result, rationale }, number): (&Verdict, usize)| {
+    let line = |(Verdict { result, rationale, .. }, number): (&Verdict, usize)| {
         format!(
             "{noun} {number}: {}. {}",
             result.as_str().unwrap_or_default(),

@@ -5,7 +5,7 @@
 #include <string.h>
 
 #define EXPORT(name) __attribute__((export_name(name)))
-#define HOST(name) __attribute__((import_module("scorebox:eval/host@1.0.0"), import_name(name)))
+#define HOST(name) __attribute__((import_module("scorebox:eval/host@1.1.0"), import_name(name)))
 #define COUNT(array) (sizeof(array) / sizeof *(array))
 
 typedef struct { const char *text; size_t size; } string;
@@ -61,7 +61,7 @@ EXPORT("cabi_realloc_adapter") void *sb_receive_for_good(void *old, size_t old_s
     return aligned_alloc(align, size);
 }
 
-EXPORT("cabi_post_scorebox:eval/scoring@1.0.0#score") void sb_release(result *returned) {
+EXPORT("cabi_post_scorebox:eval/scoring@1.1.0#score") void sb_release(result *returned) {
     (void)returned;
     for (block *next; blocks; blocks = next) {
         next = blocks->next;
@@ -108,7 +108,7 @@ static void put_member(const char *key, const char *text) {
     if (text) put("\""), put(key), put("\":"), put_quoted(text, strlen(text)), put(",");
 }
 
-EXPORT("scorebox:eval/setup@1.0.0#describe") string *sb_describe(void) {
+EXPORT("scorebox:eval/setup@1.1.0#describe") string *sb_describe(void) {
     const sb_plugin *plugin = &scorebox_plugin;
     reply = (result){0};
     put("{");
@@ -137,7 +137,7 @@ EXPORT("scorebox:eval/setup@1.0.0#describe") string *sb_describe(void) {
 
 static bool is(string text, const char *word) { return text.size == strlen(word) && !memcmp(text.text, word, text.size); }
 
-EXPORT("scorebox:eval/setup@1.0.0#configure")
+EXPORT("scorebox:eval/setup@1.1.0#configure")
 result *sb_configure(const char *name, size_t name_size, const char *given, size_t given_size) {
     reply = (result){0};
     for (size_t i = 0; i < COUNT(scorebox_plugin.scorers) && scorebox_plugin.scorers[i].name; i++) {
@@ -165,7 +165,7 @@ const char *sb_config(void) { return config; }
 
 // Scoring
 
-EXPORT("scorebox:eval/scoring@1.0.0#score")
+EXPORT("scorebox:eval/scoring@1.1.0#score")
 result *sb_score(const field *inputs, size_t input_count, bool has_outputs, bool is_json, const char *text, size_t size,
                  const field *expectations, size_t expectation_count, const field *context, size_t context_count) {
     sb_value outputs = {is_json, text, size};
@@ -210,6 +210,7 @@ void sb_fail(const char *code, const char *message) {
 // The host
 
 HOST("chat") void sb_host_chat(const char *request, size_t size, result *answer);
+HOST("embed") void sb_host_embed(const char *request, size_t size, result *answer);
 HOST("fetch") void sb_host_fetch(const char *request, size_t size, result *answer);
 
 static const char *ask(void (*host)(const char *, size_t, result *), const char *request) {
@@ -221,4 +222,5 @@ static const char *ask(void (*host)(const char *, size_t, result *), const char 
 }
 
 const char *sb_chat(const char *request) { return ask(sb_host_chat, request); }
+const char *sb_embed(const char *request) { return ask(sb_host_embed, request); }
 const char *sb_fetch(const char *request) { return ask(sb_host_fetch, request); }

@@ -24,7 +24,7 @@ typedef struct {
     // A scorer that needs "turns" or "session" is called once per conversation.
     const char *needs[16];
     const char *config_schema;  // JSON Schema. Without one, the scorer takes no config.
-    bool llm;                   // Whether it calls sb_chat.
+    bool llm;                   // Whether it calls sb_chat or sb_embed.
     const char *http[8];        // The origins that it calls with sb_fetch.
     // Gives feedback with the functions below. If it gives none, the row is skipped.
     void (*score)(const sb_row *row);
@@ -54,6 +54,7 @@ void sb_fail(const char *code, const char *message);
 
 // JSON in and out, as the plugin interface defines them. On failure they make the row an error, and return NULL.
 const char *sb_chat(const char *request);
+const char *sb_embed(const char *request);
 const char *sb_fetch(const char *request);
 
 // Memory that is freed when the scorer returns. It is never NULL.

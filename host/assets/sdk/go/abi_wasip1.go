@@ -163,13 +163,13 @@ func respond(run func() (slice, error)) (address unsafe.Pointer) {
 	return address
 }
 
-//go:wasmexport scorebox:eval/setup@1.0.0#describe
+//go:wasmexport scorebox:eval/setup@1.1.0#describe
 func exportDescribe() unsafe.Pointer {
 	reply.first = lower(describe())
 	return unsafe.Pointer(&reply.first)
 }
 
-//go:wasmexport scorebox:eval/setup@1.0.0#configure
+//go:wasmexport scorebox:eval/setup@1.1.0#configure
 func exportConfigure(name, nameLength, config, configLength uint32) unsafe.Pointer {
 	return respond(func() (slice, error) {
 		plan, err := configure(lift(slice{name, nameLength}), lift(slice{config, configLength}))
@@ -177,7 +177,7 @@ func exportConfigure(name, nameLength, config, configLength uint32) unsafe.Point
 	})
 }
 
-//go:wasmexport scorebox:eval/scoring@1.0.0#score
+//go:wasmexport scorebox:eval/scoring@1.1.0#score
 func exportScore(
 	inputs, inputCount, hasOutputs, outputsTag, outputs, outputsLength, expected, expectedCount, context, contextCount uint32,
 ) unsafe.Pointer {
@@ -202,14 +202,18 @@ func exportScore(
 	})
 }
 
-//go:wasmimport scorebox:eval/host@1.0.0 chat
+//go:wasmimport scorebox:eval/host@1.1.0 chat
 func importChat(request string, answer unsafe.Pointer)
 
-//go:wasmimport scorebox:eval/host@1.0.0 fetch
+//go:wasmimport scorebox:eval/host@1.1.0 embed
+func importEmbed(request string, answer unsafe.Pointer)
+
+//go:wasmimport scorebox:eval/host@1.1.0 fetch
 func importFetch(request string, answer unsafe.Pointer)
 
 func init() {
 	chat = func(request string) (string, error) { return call(importChat, request) }
+	embed = func(request string) (string, error) { return call(importEmbed, request) }
 	fetch = func(request string) (string, error) { return call(importFetch, request) }
 }
 

@@ -25,7 +25,7 @@ type Scorer struct {
 	Needs []string
 	// Config points to a struct of defaults, into which the user's config is decoded before the first row.
 	Config any
-	// LLM says that it calls [Chat].
+	// LLM says that it calls [Chat] or [Embed].
 	LLM bool
 	// HTTP lists the origins that it calls with [Fetch].
 	HTTP []string
@@ -96,6 +96,12 @@ type ChatReply struct {
 // Chat asks the model. It needs the llm grant.
 func Chat(request ChatRequest) (ChatReply, error) { return ask[ChatReply](chat, request) }
 
+// Embed gets a vector for each text from the model. It needs the llm grant.
+func Embed(texts ...string) ([][]float64, error) {
+	reply, err := ask[struct{ Embeddings [][]float64 }](embed, map[string][]string{"texts": append([]string{}, texts...)})
+	return reply.Embeddings, err
+}
+
 // Request is an HTTP request with a text body.
 type Request struct {
 	URL     string            `json:"url"`
@@ -115,10 +121,10 @@ type Response struct {
 func Fetch(request Request) (Response, error) { return ask[Response](fetch, request) }
 
 // The sandbox replaces these.
-var chat, fetch = unavailable, unavailable
+var chat, embed, fetch = unavailable, unavailable, unavailable
 
 func unavailable(string) (string, error) {
-	return "", &Failure{Code: "DENIED", Message: "Chat and Fetch work only inside scorebox"}
+	return "", &Failure{Code: "DENIED", Message: "Chat, Embed and Fetch work only inside scorebox"}
 }
 
 func ask[Reply any](host func(string) (string, error), request any) (reply Reply, err error) {

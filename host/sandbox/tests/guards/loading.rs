@@ -99,8 +99,8 @@ fn another_interface_is_refused_and_a_later_minor_version_is_not() {
         let module = module(&[("score", &format!("(call $chat '' {OUT})"))]).replace(from, to);
         wrap(&module, &WIT.replace(from, to), "plugin", StringEncoding::UTF8)
     };
-    assert!(load(&build("@1.0.0", "@1.4.0")).unwrap().can_score());
-    assert_refused(&build("@1.0.0", "@2.0.0"), "`scorebox:eval/setup@2.0.0`");
+    assert!(load(&build("@1.1.0", "@1.4.0")).unwrap().can_score());
+    assert_refused(&build("@1.1.0", "@2.0.0"), "`scorebox:eval/setup@2.0.0`");
     assert_refused(&build("integer(s32)", "integer(u32)"), "`score` has another type");
     assert_refused(&build("aggregate", "combine"), "no function `aggregate`");
     assert_refused(&build("chat", "talk"), "`talk`");
@@ -108,11 +108,7 @@ fn another_interface_is_refused_and_a_later_minor_version_is_not() {
 
 #[test]
 fn an_unknown_import_is_named_with_a_way_out() {
-    for (name, words) in [
-        ("wasi:http/outgoing-handler@0.2.0", "`fetch`"),
-        ("wasi:cli/stdout@0.3.0", "WASI 0.2"),
-        ("acme:db/query", "it imports `acme:db/query`"),
-    ] {
+    for (name, words) in [("wasi:cli/stdout@0.3.0", "WASI 0.2"), ("acme:db/query", "it imports `acme:db/query`")] {
         assert_refused(&setup_with(&format!(r#"(import "{name}" (instance (export "run" (func))))"#)), words);
     }
 }

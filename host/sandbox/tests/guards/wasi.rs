@@ -1,7 +1,7 @@
 //! What WASI shows a guest that was granted nothing.
 
 use scorebox_model::Outcome;
-use scorebox_model::code::TRAP;
+use scorebox_model::code::{DENIED, TRAP};
 use scorebox_sandbox::{Entropy, Options};
 
 use crate::guest::*;
@@ -29,6 +29,13 @@ fn no_socket_can_be_made_and_no_name_resolved() {
         let code = format!("(call {call} {OUT}) (return (call $integer {error_if_any}))");
         assert_eq!(run(&code), Ok(Outcome::Integer(error)), "{call}");
     }
+}
+
+#[test]
+fn http_may_be_imported_but_not_called() {
+    let unused = "(if (i32.const 0) (then (call $block (call $trailers (call $headers)))))";
+    assert_eq!(run(unused), Ok(Outcome::Integer(0)));
+    assert_fails(run("(drop (call $headers))"), DENIED, "`fetch`");
 }
 
 #[test]

@@ -1,4 +1,4 @@
-//! What a plugin may ask of the host: a model, an HTTP request or a built-in scorer.
+//! What a plugin may ask of the host: a model's reply, vectors, an HTTP request or a built-in scorer.
 //!
 //! Each fails with `DENIED` unless the entry asked for the capability and the user granted it.
 //! Outside the sandbox there is no host, and a test supplies the replies through [`fake`].
@@ -16,6 +16,22 @@ use crate::{Failure, Feedback, Outcome, Result};
 /// The same request twice in one call is a retry, and gets a new reply.
 pub fn chat(request: &impl Serialize) -> Result<Reply> {
     call("chat", request, crate::bindings::scorebox::eval::host::chat)
+}
+
+/// Gets a vector for each text from the model that the user chose.
+pub fn embed(texts: &[&str]) -> Result<Vec<Vec<f32>>> {
+    let request = Texts { texts: texts.iter().map(|text| (*text).to_owned()).collect() };
+    call("embed", &request, crate::bindings::scorebox::eval::host::embed).map(|reply: Vectors| reply.embeddings)
+}
+
+#[derive(Serialize, Deserialize)]
+struct Texts {
+    texts: Vec<String>,
+}
+
+#[derive(Serialize, Deserialize)]
+struct Vectors {
+    embeddings: Vec<Vec<f32>>,
 }
 
 /// Sends one HTTP request. Any status is a response, and redirects are not followed.
@@ -87,6 +103,29 @@ pub struct Chat {
     /// `auto`, `none`, `required` or the name of the tool to call.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub tool_choice: Option<String>,
+    /// The same question for a decision model.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub decision: Option<Decision>,
+}
+
+/// A question for a model that writes no text, but picks one of the choices for the last message.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Decision {
+    /// What to decide.
+    pub instructions: String,
+    /// The verdicts, or `true` and `false`.
+    pub choices: Vec<Value>,
+    /// Whether to ask so even where the model can chat.
+    pub required: bool,
+}
+
+/// What a decision model picked.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Decided {
+    /// One of the choices.
+    pub choice: Value,
+    /// How sure it was, under MLflow's names.
+    pub metadata: serde_json::Map<String, Value>,
 }
 
 impl Chat {
@@ -103,6 +142,9 @@ pub struct Message {
     pub role: String,
     /// Its text.
     pub content: String,
+    /// The images of a user's message, as `data:` URLs.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub images: Vec<String>,
     /// The calls that the model asked for.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub tool_calls: Vec<ToolRequest>,
@@ -163,12 +205,20 @@ pub struct Reply {
     pub finish_reason: String,
     /// The tokens that it took, where the provider said.
     pub usage: Option<crate::trace::Usage>,
+    /// The answer to the request's `decision`, if a decision model gave it.
+    pub decision: Option<Decided>,
 }
 
 impl Reply {
     /// A complete reply, for [`fake::chat`].
     pub fn new(content: impl Into<String>) -> Self {
-        Self { content: content.into(), tool_calls: Vec::new(), finish_reason: "stop".to_owned(), usage: None }
+        Self {
+            content: content.into(),
+            tool_calls: Vec::new(),
+            finish_reason: "stop".to_owned(),
+            usage: None,
+            decision: None,
+        }
     }
 
     /// The reply as the next message of its conversation.
@@ -223,7 +273,9 @@ pub struct Response {
 pub mod fake {
     use std::cell::RefCell;
 
-    use super::{BTreeMap, Chat, DeserializeOwned, Failure, Reply, Request, Response, Result, Serialize, Value};
+    use super::{
+        BTreeMap, Chat, DeserializeOwned, Failure, Reply, Request, Response, Result, Serialize, Texts, Value, Vectors,
+    };
 
     type Fake = Box<dyn FnMut(Value) -> Result<Value>>;
 
@@ -234,6 +286,11 @@ pub mod fake {
     /// Answers [`chat`](super::chat).
     pub fn chat(answer: impl FnMut(Chat) -> Result<Reply> + 'static) {
         install("chat", answer);
+    }
+
+    /// Answers [`embed`](super::embed) with a vector for each text.
+    pub fn embed(mut answer: impl FnMut(Vec<String>) -> Result<Vec<Vec<f32>>> + 'static) {
+        install("embed", move |Texts { texts }| Ok(Vectors { embeddings: answer(texts)? }));
     }
 
     /// Answers [`fetch`](super::fetch).

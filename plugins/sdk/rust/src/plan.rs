@@ -128,6 +128,9 @@ impl FeedbackPlan {
 pub struct Capabilities {
     /// It calls [`chat`](crate::host::chat), or delegates to a judge.
     pub llm: bool,
+    /// Its model gives [vectors](crate::host::embed), so the judges' model will not do, and the user must name one.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub embeds: bool,
     /// The models that its delegated judges name.
     pub models: Vec<String>,
     /// The origins that it calls with [`fetch`](crate::host::fetch); `*` leaves the choice to the user.

@@ -1,7 +1,8 @@
 // The imports of `wit/world.wit`, as componentize-qjs presents them.
 
-declare module "scorebox:eval/host@1.0.0" {
+declare module "scorebox:eval/host@1.1.0" {
   export function chat(request: string): string;
+  export function embed(request: string): string;
   export function fetch(request: string): string;
 }
 

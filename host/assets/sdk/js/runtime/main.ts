@@ -1,7 +1,7 @@
 /** The exports of the JavaScript runtime: one QuickJS snapshot that every plugin shares, and that loads a bundle. */
 
 import { dropUnusedEntropy } from "./globals";
-import * as imported from "scorebox:eval/host@1.0.0";
+import * as imported from "scorebox:eval/host@1.1.0";
 
 import * as sdk from "../src";
 import { schemaOf, withDefaults } from "./config";
@@ -25,7 +25,7 @@ let isAdapter: boolean;
 const readers = new Map<string, Reader>();
 const MAX_READERS = 64;
 
-for (const name of ["chat", "fetch"] as const) {
+for (const name of ["chat", "embed", "fetch"] as const) {
   sdk.host[name] = (request) => {
     try {
       return imported[name](request);

@@ -17,10 +17,14 @@ export class Failure extends Error {
 }
 
 /** JSON in, JSON out. The sandbox fills these in; a unit test may put fakes here. */
-export const host: Record<"chat" | "fetch", (request: string) => string> = { chat: unavailable, fetch: unavailable };
+export const host: Record<"chat" | "embed" | "fetch", (request: string) => string> = {
+  chat: unavailable,
+  embed: unavailable,
+  fetch: unavailable,
+};
 
 function unavailable(): never {
-  throw new Failure("DENIED", "chat and fetch work only inside scorebox");
+  throw new Failure("DENIED", "chat, embed and fetch work only inside scorebox");
 }
 
 /** A call of a tool that the model asks for. */
@@ -34,6 +38,8 @@ export interface ToolRequest {
 export interface Message {
   role: "system" | "user" | "assistant" | "tool";
   content: string;
+  /** For a user's message: `data:` URLs. */
+  images?: string[];
   tool_calls?: ToolRequest[];
   /** The call whose result this is. */
   tool_call_id?: string;
@@ -62,6 +68,11 @@ export interface ChatReply {
 export async function chat(prompt: string | Message[], options: ChatOptions = {}): Promise<ChatReply> {
   const messages = typeof prompt === "string" ? [{ role: "user", content: prompt }] : prompt;
   return JSON.parse(host.chat(JSON.stringify({ ...options, messages })));
+}
+
+/** Gets a vector for each text from the model that the user chose, or from a `model` among the entry's own. */
+export async function embed(texts: string[], options: { model?: string } = {}): Promise<number[][]> {
+  return JSON.parse(host.embed(JSON.stringify({ ...options, texts }))).embeddings;
 }
 
 export interface FetchOptions {

@@ -3,7 +3,7 @@
 from scorebox._sdk import host
 from scorebox._sdk.assessment import Feedback
 from scorebox._sdk.entry import Entry, adapter, scorer, uses
-from scorebox._sdk.host import HostError, Reply, Response, chat, fetch
+from scorebox._sdk.host import HostError, Reply, Response, chat, embed, fetch
 from scorebox._sdk.recording import span
 from scorebox._sdk.spans import Span
 from scorebox._sdk.trace import Trace
@@ -18,6 +18,7 @@ __all__ = [
     "Trace",
     "adapter",
     "chat",
+    "embed",
     "fetch",
     "host",
     "scorer",

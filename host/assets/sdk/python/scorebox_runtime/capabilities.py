@@ -13,7 +13,7 @@ from scorebox._sdk import mlflow_scorers
 from scorebox_runtime import layout, reach
 
 _MODEL_URI = re.compile(r"(?!(?:file|models|prompts|runs):)[a-z][a-z_]+:/[^/\s]\S*")
-_OPENAI_MODEL = re.compile(r"(?:(?:chat)?gpt-|o\d)[\w.-]*")
+_OPENAI_MODEL = re.compile(r"(?:(?:chat)?gpt-|o\d|text-embedding-)[\w.-]*")
 _OPENAI_CLIENTS = {"openai", "langchain_openai"}
 _OURS = {"builtins", "mlflow", "pydantic", "scorebox", *sys.stdlib_module_names}
 

@@ -1,4 +1,4 @@
-"""Answers OpenAI's chat completions and responses with the host's `chat`, whichever provider is behind that."""
+"""Answers OpenAI's chat completions, responses and embeddings through the host, whichever provider is behind that."""
 
 import json
 from typing import Any
@@ -8,7 +8,7 @@ from scorebox import HostError
 from scorebox._sdk import host
 
 #: Going on without one of these would give another result than the caller asked for.
-_NOT_OFFERED = ("functions", "logprobs", "logit_bias", "previous_response_id", "audio")
+_NOT_OFFERED = ("functions", "logprobs", "logit_bias", "previous_response_id", "audio", "dimensions")
 _FINISH_REASONS = {"filtered": "content_filter"}
 
 
@@ -19,6 +19,8 @@ def answer(url: str, body: str) -> tuple[str, str] | None:
         return _chat_completion(_checked(body))
     if path.endswith("/v1/responses"):
         return _response(_checked(body))
+    if path.endswith("/embeddings"):
+        return _embeddings(_checked(body))
     return None
 
 
@@ -125,3 +127,15 @@ def _response(request: dict[str, Any]) -> tuple[str, str]:
         "usage": {"input_tokens": read, "output_tokens": written, "total_tokens": read + written},
     }
     return "application/json", json.dumps(response)
+
+
+def _embeddings(request: dict[str, Any]) -> tuple[str, str]:
+    texts = [request["input"]] if isinstance(request["input"], str) else request["input"]
+    reply = host.call("embed", {"model": f"openai:/{request.get('model')}", "texts": texts})
+    read, _ = _tokens(reply)
+    vectors = enumerate(reply["embeddings"])
+    data = [{"object": "embedding", "index": index, "embedding": vector} for index, vector in vectors]
+    usage = {"prompt_tokens": read, "total_tokens": read}
+    return "application/json", json.dumps(
+        {"object": "list", "data": data, "model": request.get("model"), "usage": usage}
+    )

@@ -34,7 +34,7 @@ impl Options {
         let value = || meta.value()?.parse::<Expr>();
         let list = || Ok::<_, syn::Error>(Vec::from_iter(meta.value()?.parse::<ExprArray>()?.elems));
         match key.to_string().as_str() {
-            "llm" | "read" => self.capabilities.extend(quote!(#key: true,)),
+            "llm" | "embeds" | "read" => self.capabilities.extend(quote!(#key: true,)),
             "http" | "models" => {
                 let items = list()?;
                 self.capabilities.extend(quote!(#key: vec![#(::std::string::String::from(#items)),*],));
@@ -43,7 +43,7 @@ impl Options {
                 let config_key = value()?;
                 self.entry.extend(quote!(.#key(#config_key)));
             }
-            _ if !has_plan => return Err(meta.error("expected `llm`, `models`, `http` or `read`")),
+            _ if !has_plan => return Err(meta.error("expected `llm`, `embeds`, `models`, `http` or `read`")),
             "feedback" => self.names = list()?,
             "min" | "max" => {
                 let bound = value()?;
@@ -62,7 +62,7 @@ impl Options {
             _ => {
                 return Err(meta.error(
                     "expected `feedback`, `dynamic`, `min`, `max`, `lower_is_better`, `aggregations`, `corpus`, \
-                     `llm`, `models`, `http` or `read`",
+                     `llm`, `embeds`, `models`, `http` or `read`",
                 ));
             }
         }

@@ -1,4 +1,4 @@
-"""What a plugin may ask of the host: a model's reply, or an HTTP response."""
+"""What a plugin may ask of the host: a model's reply, vectors, or an HTTP response."""
 
 import json as jsonlib
 from collections.abc import Callable, Mapping, Sequence
@@ -86,6 +86,15 @@ def chat(
     shape = {"response_schema": response_schema, "tools": tools, "tool_choice": tool_choice}
     reply = call("chat", {"messages": messages, **shape, **sampling})
     return Reply(reply["content"], reply["finish_reason"], reply.get("usage") or {}, reply.get("tool_calls", []))
+
+
+@uses(llm=True)
+def embed(texts: Sequence[str], *, model: str | None = None) -> list[list[float]]:
+    """A vector for each text, from the model that the user chose, or from a `model` that the file names."""
+    if isinstance(texts, str):
+        raise TypeError("embed takes a list of texts; write embed([text])[0]")
+    vectors: list[list[float]] = call("embed", {"texts": list(texts), "model": model})["embeddings"]
+    return vectors
 
 
 @uses(http=["*"])
