@@ -43,3 +43,9 @@ def assert_kept_secret(scorebox, secret, *commands):
         assert secret.encode() not in file.read_bytes(), file
     for done in (*commands, scorebox("show", "--format", "jsonl")):
         assert secret not in done.stdout + done.stderr
+
+
+def granted(scorebox, uri, function, requests, config=""):
+    """What the host answers a plugin that sends `requests` to `function`, with the model `uri`."""
+    calls = [[function, request] for request in requests]
+    return relayed(scorebox, "with_llm", calls, "--model", uri, "--allow", "with_llm:llm", config=config)

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-pytest_plugins = ["mlflow_server", "mock_model", "package_support"]
+pytest_plugins = ["mlflow_server", "mock_model", "mock_providers", "package_support"]
 
 ROOT = Path(__file__).resolve().parent.parent
 TOOLS = Path(os.environ.get("SCOREBOX_TOOLS", ROOT / "target" / "tools"))
@@ -16,13 +16,25 @@ DATA = Path(os.environ.get("SCOREBOX_TEST_DATA", ROOT.parent / "shared" / "data"
 FIXTURES = ROOT / "tests" / "fixtures"
 
 # Settings of whoever runs the tests must not send a test to a real server.
-FOREIGN_PREFIXES = ("MLFLOW_", "OPENAI_", "AZURE_", "ANTHROPIC_", "GEMINI_", "DATABRICKS_", "OLLAMA_", "SCOREBOX_DIR")
+FOREIGN_PREFIXES = (
+    *("MLFLOW_", "OPENAI_", "AZURE_", "ANTHROPIC_", "GEMINI_", "DATABRICKS_", "OLLAMA_", "SCOREBOX_DIR"),
+    *("AWS_", "GOOGLE_", "VERTEX", "TYPESAFE_"),
+)
 for name in [name for name in os.environ if name.startswith(FOREIGN_PREFIXES)]:
     del os.environ[name]
 os.environ.update(
     MLFLOW_DISABLE_TELEMETRY="true",
     DO_NOT_TRACK="1",
     DEEPEVAL_TELEMETRY_OPT_OUT="1",
+    # No credential chain may find the tester's own files, or ask a metadata server.
+    AWS_CONFIG_FILE=os.devnull,
+    AWS_SHARED_CREDENTIALS_FILE=os.devnull,
+    AWS_EC2_METADATA_DISABLED="true",
+    CLOUDSDK_CONFIG=os.devnull,
+    GCE_METADATA_HOST="127.0.0.1:9",
+    DATABRICKS_CONFIG_FILE=os.devnull,
+    # An outage is otherwise waited out for a minute.
+    SCOREBOX_REQUEST_TRIES="3",
     # Shared by all tests, so that each language runtime is compiled once.
     SCOREBOX_CACHE_DIR=str(TOOLS / "cache"),
 )

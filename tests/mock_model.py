@@ -87,6 +87,8 @@ def example_of(schema):
 
 
 def agreeable(request):
+    if request.path.endswith("/embeddings"):
+        return Reply(body={"data": [{"index": n, "embedding": [1.0]} for n in range(len(request.body["input"]))]})
     return example_of(request.schema) if request.schema else f"echo: {request.last}"
 
 

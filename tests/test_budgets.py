@@ -47,7 +47,7 @@ def test_max_tokens_holds_for_text_much_denser_than_prose(scorebox, model):
     used = []
 
     def dense(request):
-        used.append((len(request.text.encode()), min(20, request.body["max_tokens"])))
+        used.append((len(request.text.encode()), min(20, request.body.get("max_tokens", 20))))
         return Reply(verdict("yes"), usage=used[-1])
 
     model.answer = dense

@@ -111,6 +111,7 @@ def test_every_built_in_declares_its_range(scorebox, model):
     required = {
         "response_length": "max_length=1",
         "regex_match": "pattern='a'",
+        "semantic_similarity": "model='openai:/e'",
         "json_schema": "schema={}",
         "guidelines": "guidelines='Be kind.'",
         "conversational_guidelines": "guidelines='Be kind.'",
@@ -137,7 +138,7 @@ def test_every_built_in_declares_its_range(scorebox, model):
     expected = {name: {(0, 1, "higher")} for name in [*names, "exact"]}
     expected |= {name: {(0, 100, "higher")} for name in ["bleu", "chrf"]}
     expected |= {name: {(0, None, "lower")} for name in ["latency", "time_to_first_token", "token_usage", "cost"]}
-    assert declared == expected | {"judge": {(1, 5, "higher")}}
+    assert declared == expected | {"judge": {(1, 5, "higher")}, "semantic_similarity": {(-1, 1, "higher")}}
 
 
 def test_rouge_agrees_with_rouge_score_on_awkward_text(scorebox, awkward_rows):

@@ -60,12 +60,13 @@ def test_a_judge_sees_its_part_of_the_row_and_reasons_first(scorebox, model, spe
         "",
         verdict("pass"),
         Reply(None, finish_reason="content_filter"),
-        Reply('{"rationale": "So', finish_reason="length"),
+        Reply('{"rationale": "So', finish_reason="length", usage=(10, 5)),
     ],
 )
 def test_an_unreadable_reply_is_retried_once_and_is_then_an_error_not_a_no(scorebox, model, reply):
     model.script(reply, reply, verdict("yes"))
-    summary = scorebox.json("run", answers(scorebox, 2), "-s", "safety", "--concurrency", 1, "--jobs", 1, exit=3)
+    judge = "safety(inference_params={max_tokens=5})"
+    summary = scorebox.json("run", answers(scorebox, 2), "-s", judge, "--concurrency", 1, "--jobs", 1, exit=3)
     assert outcomes(scorebox, "safety") == ["JUDGE_REPLY", "yes"]
     assert summary["metrics"] == {"safety/mean": 1, "safety/error_count": 1}
     assert len(model.requests) == 3

@@ -250,7 +250,7 @@ def test_a_plugin_cannot_choose_the_model_the_endpoint_or_a_tool(scorebox, model
         ]
         replies = relayed(scorebox, "with_llm", calls, *GRANT, "--model", "openai:/small")
     assert [reply.get("code") for reply in replies] == [None, "SCORER_ERROR"] + ["DENIED"] * 5
-    assert [request.body for request in model.requests] == [{"model": "small", **HELLO, "max_tokens": 8192}]
+    assert [request.body for request in model.requests] == [{"model": "small", **HELLO}]
     assert elsewhere.requests == []
 
 

@@ -7,11 +7,9 @@ import uuid
 
 import pytest
 from broker_support import answers, assert_kept_secret, model_use, outcomes
-from mock_model import KEY, MockServer, Reply, agreeable, verdict
+from mock_model import KEY, Reply, agreeable, verdict
+from mock_providers import NO, anthropic_reply, gemini_error, gemini_reply
 
-pytest_plugins = ["mock_model"]
-
-NO = json.dumps(verdict("no"))
 CONVERSATION = """
 data = "answers.jsonl"
 scorers = ["non_empty"]
@@ -22,14 +20,6 @@ inference_params = { max_tokens = 50, stop = "END", top_k = 3 }
 prompt = [{ role = "system", content = "Be brief." }, { role = "user", content = "Hi" },
           { role = "assistant", content = "Hello" }, { role = "user", content = "{{ question }}" }]
 """
-
-
-@pytest.fixture
-def server(scorebox):
-    with MockServer(lambda _: Reply(status=500)) as mock:
-        mock.url = f"{mock.origin}/{uuid.uuid4().hex}"
-        answers(scorebox, 1)
-        yield mock
 
 
 def judge(scorebox, uri, settings="", exit=0):
@@ -69,29 +59,16 @@ def test_a_server_that_refuses_a_feature_is_asked_without_it_from_then_on(scoreb
         return Reply("This response_format type is unavailable", status=400) if request.schema else NO
 
     model.answer = picky
-    scorebox("run", answers(scorebox, 3), "-s", "safety", "--concurrency", 1)
+    scorebox("run", answers(scorebox, 3), "-s", "safety(inference_params={max_tokens=900})", "--concurrency", 1)
     assert (outcomes(scorebox, "safety"), len(model.requests)) == (["no"] * 3, 5)
-    assert model.requests[-1].body["max_completion_tokens"] == 8192
+    assert model.requests[-1].body["max_completion_tokens"] == 900
     assert '"required":["rationale","result"]' in model.requests[-1].text
-
-
-def test_no_credit_is_not_waited_for(scorebox, model):
-    error = {"message": "You exceeded your current quota.", "type": "insufficient_quota", "code": "insufficient_quota"}
-    model.script(Reply(status=429, body={"error": error}))
-    assert "quota" in judge(scorebox, "openai:/m", exit=3).stderr
-    assert len(model.requests) == 1
 
 
 def test_a_reply_cut_at_the_default_length_names_the_setting(scorebox, model):
     model.script(Reply(None, finish_reason="length", usage=(100, 8192)))
     judge(scorebox, "openai:/m", exit=3)
     assert "inference_params.max_tokens" in scorebox.rows()[0]["safety/error_message"]
-
-
-def anthropic_reply(text, stop_reason="end_turn"):
-    usage = {"input_tokens": 10, "cache_read_input_tokens": 5, "cache_creation_input_tokens": None, "output_tokens": 7}
-    content = [{"type": "thinking", "thinking": "Hmm.", "signature": "s"}, {"type": "text", "text": text}]
-    return Reply(body={"type": "message", "content": content, "stop_reason": stop_reason, "usage": usage})
 
 
 def test_anthropic(scorebox, server):
@@ -119,17 +96,6 @@ def test_anthropic(scorebox, server):
     assert scorebox.rows()[0]["outputs"] == "Paris"
 
 
-def gemini_reply(text):
-    content = {"role": "model", "parts": [{"text": "Hmm.", "thought": True}, {"text": text}]}
-    usage = {"promptTokenCount": 10, "candidatesTokenCount": 7, "thoughtsTokenCount": 4, "totalTokenCount": 21}
-    return Reply(body={"candidates": [{"content": content, "finishReason": "STOP"}], "usageMetadata": usage})
-
-
-def gemini_error(code, status, kind, **detail):
-    details = [{"@type": f"type.googleapis.com/google.rpc.{kind}", **detail}]
-    return Reply(status=code, body={"error": {"code": code, "message": "No.", "status": status, "details": details}})
-
-
 def test_gemini(scorebox, server):
     scorebox.env.update(GEMINI_API_KEY=KEY, GEMINI_API_BASE=server.url)
     blocked = Reply(body={"promptFeedback": {"blockReason": "SAFETY"}, "usageMetadata": {"promptTokenCount": 10}})
@@ -138,7 +104,7 @@ def test_gemini(scorebox, server):
     request = server.requests[0]
     assert server.requests[1].time - request.time > 1.4
     assert request.path.endswith("/v1beta/models/flash:generateContent") and request.headers["x-goog-api-key"] == KEY
-    assert request.body["generationConfig"].keys() == {"maxOutputTokens", "responseMimeType", "responseJsonSchema"}
+    assert request.body["generationConfig"].keys() == {"responseMimeType", "responseJsonSchema"}
 
     server.script(gemini_reply("Paris"), gemini_error(400, "INVALID_ARGUMENT", "ErrorInfo", reason="API_KEY_INVALID"))
     scorebox("run", scorebox.write("suite.toml", CONVERSATION % "gemini:/flash"))
@@ -208,14 +174,14 @@ def test_ollama_needs_no_key_and_is_unavailable_without_the_model(scorebox, mode
     done = scorebox("run", answers(scorebox, 1), *flags)
     assert "ollama pull absent" in done.stdout + done.stderr
     [request] = model.requests
-    assert "authorization" not in request.headers and request.body["max_tokens"] == 8192
+    assert "authorization" not in request.headers and "max_tokens" not in request.body
 
 
 @pytest.mark.parametrize(
     ("uri", "settings", "said"),
     [
         ("gpt-4o", "", "PROVIDER:/NAME"),
-        ("bedrock:/m", "", "anthropic"),
+        ("bedrok:/m", "", "bedrock"),
         ("openai:/m", 'base_url="localhost"', "`base_url`"),
         ("openai:/m", "inference_params={stream=true}", "inference_params.stream"),
         ("openai:/m", 'secrets=[{header="x-key", env="UNSET_KEY"}]', "UNSET_KEY"),

@@ -3,12 +3,13 @@
 use std::sync::Arc;
 
 use reqwest::header::{HeaderMap, HeaderName};
+use scorebox_auth::{Error as AuthError, sensitive};
 use scorebox_model::secret::{Context, find_in_setting};
 use scorebox_model::{Access, Object, Secret, SecretHeader, Variable};
 use url::Url;
 
 use crate::address::{self, Connections, origin_of};
-use crate::credential::sensitive;
+use crate::endpoint::Patience;
 use crate::fetch::Origin;
 use crate::model::Model;
 use crate::shared::Shared;
@@ -52,7 +53,7 @@ impl StepAccess {
                 // The step's endpoint and headers are meant for its own provider.
                 let is_own_provider = provider::split(uri)?.0 == provider::split(own)?.0;
                 let base_url = access.base_url.as_deref().filter(|_| is_own_provider);
-                let route = provider::resolve(uri, base_url, &shared.settings.environment, &shared.redactor)?;
+                let route = provider::resolve(uri, base_url, &shared.settings.environment)?;
                 let headers = match is_own_provider {
                     true => model_headers(shared, access, &model_secrets, &route)?,
                     false => HeaderMap::new(),
@@ -70,7 +71,7 @@ fn open_origin(shared: &Shared, url: &Url, granted: &[Url]) -> Result<Origin, Se
     let same_port = granted.iter().filter(|other| other.port_or_known_default() == url.port_or_known_default());
     let connections = Connections::guarded(url, same_port.filter_map(address::literal).collect());
     Ok(Origin {
-        endpoint: shared.endpoint(&name, cache::key([name.as_bytes()]))?,
+        endpoint: shared.endpoint(&name, cache::key([name.as_bytes()]), Patience::WITH_SERVERS)?,
         name,
         secrets: HeaderMap::new(),
         connections,
@@ -98,7 +99,7 @@ fn model_headers(
         }
         let variable = add_secret(shared, secret, &mut headers)?;
         if let (None, Some(address)) = (origin, &route.chosen_by) {
-            address.may_receive(&variable)?;
+            address.may_receive(&variable).map_err(AuthError::from)?;
         }
     }
     Ok(headers)
@@ -111,7 +112,7 @@ fn add_secret<'a>(
 ) -> Result<Variable<'a>, SetupError> {
     let name = header_name(&format!("the secret header `{}`", secret.header), &secret.header)?;
     let missing =
-        || SetupError::Missing { user: format!("the header `{}`", secret.header), variable: secret.env.clone() };
+        || AuthError::Missing { user: format!("the header `{}`", secret.header), variable: secret.env.clone() };
     let variable = shared.settings.environment.get(&secret.env).ok_or_else(missing)?;
     shared.redactor.learn(&Secret::new(variable.value));
     headers.insert(name, sensitive(&secret.env, &format!("{}{}", secret.prefix, variable.value.trim()))?);

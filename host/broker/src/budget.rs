@@ -11,6 +11,7 @@ use scorebox_model::{Failure, Spending, code, spelled};
 use tokio::sync::Notify;
 
 use crate::lock::lock;
+use crate::prompt::Tokens;
 
 /// What a provider wraps around a prompt.
 const FRAMING_TOKENS: u64 = 32;
@@ -150,11 +151,20 @@ impl Budget {
 
 impl Reservation<'_> {
     /// The request was answered, and used this many tokens.
-    pub fn settle(self, input_tokens: u64, output_tokens: u64) {
+    fn settle(self, input_tokens: u64, output_tokens: u64) {
         let used = input_tokens.saturating_add(output_tokens);
         let mut ledger = lock(&self.budget.ledger);
         ledger.learn(self.prompt_bytes, input_tokens, used);
         ledger.change(|total| total.tokens = total.tokens.saturating_sub(self.tokens).saturating_add(used));
+    }
+
+    /// The same. Where the server reported no `usage`, which must not make its calls free, the sizes stand in.
+    pub fn settle_reported(self, usage: Tokens, reply_bytes: u64) {
+        let estimate = (self.prompt_bytes.div_ceil(4), reply_bytes.div_ceil(4));
+        match (usage.input_tokens, usage.output_tokens) {
+            (0, 0) => self.settle(estimate.0, estimate.1),
+            (input_tokens, output_tokens) => self.settle(input_tokens, output_tokens),
+        }
     }
 
     /// The request was turned away, which is free.

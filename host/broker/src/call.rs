@@ -13,7 +13,7 @@ use crate::endpoint::{Endpoint, FailedAttempt};
 use crate::fetch;
 use crate::lock::lock;
 use crate::model::Model;
-use crate::prompt::{Prompt, Reply};
+use crate::prompt::{Finish, Prompt, Reply, Tokens};
 
 /// A row may send this much, which is about the longest prompt that a model takes,
 const BASE_BYTES: u64 = 1 << 20;
@@ -58,6 +58,8 @@ pub struct Exchange {
     pub reply: Result<String, Failure>,
     /// The calls that the reply asks for.
     pub tool_calls: Vec<ToolRequest>,
+    /// Whether the reply ended at the `max_tokens` that was asked for.
+    pub is_cut_off: bool,
     /// What it used.
     pub usage: Usage,
     /// When the plugin asked.
@@ -68,10 +70,10 @@ pub struct Exchange {
     pub waited: Duration,
 }
 
-/// Serves `chat` and `fetch` for one call into a plugin.
+/// Serves `chat`, `embed` and `fetch` for one call into a plugin.
 pub struct Call {
-    access: Arc<StepAccess>,
-    context: CallContext,
+    pub(crate) access: Arc<StepAccess>,
+    pub(crate) context: CallContext,
     state: Mutex<CallState>,
 }
 
@@ -117,24 +119,24 @@ impl Call {
         let shared = &*self.access.shared;
         let started = Instant::now();
         let cache = self.cache(true, || cache::key([&model.identity, request.get().as_bytes()]));
-        let ask = || async { Ok((model.ask(shared, &prompt, bytes).await?, true)) };
+        let ask = || async { Ok((model.ask(shared, &prompt, prompt.weight(bytes)).await?, true)) };
         let answer = self.obtain(cache, &model.endpoint, ask).await.and_then(|(entry, cached)| {
             let damaged = |_| Failure::new(code::PROVIDER_ERROR, "the cached reply is damaged; run again");
             Ok((serde_json::from_str::<Reply>(&entry.reply).map_err(damaged)?, entry, cached))
         });
 
         let waited = started.elapsed();
+        let is_cut_off = answer.as_ref().is_ok_and(|(reply, ..)| reply.finish_reason == Finish::Length);
         let (reply, tool_calls, usage, duration, result) = match answer {
             Ok((reply, entry, cached)) => {
-                let usage = self.usage(model, &reply, cached);
+                let usage = self.count_usage(model, reply.usage, cached);
                 (Ok(reply.content), reply.tool_calls, usage, entry.duration, Ok(entry.reply))
             }
             Err(failure) => (Err(failure.clone()), Vec::new(), Usage::default(), waited, Err(failure)),
         };
-        let log = &mut lock(&self.state).log;
-        log.usage += usage;
         let model = model.uri.clone();
-        log.exchanges.push(Exchange { model, request, reply, tool_calls, usage, started, duration, waited });
+        let exchange = Exchange { model, request, reply, tool_calls, is_cut_off, usage, started, duration, waited };
+        lock(&self.state).log.exchanges.push(exchange);
         result
     }
 
@@ -160,7 +162,7 @@ impl Call {
         log
     }
 
-    fn model(&self, uri: Option<&str>) -> Result<&Model, Failure> {
+    pub(crate) fn model(&self, uri: Option<&str>) -> Result<&Model, Failure> {
         let models = &self.access.models;
         let message = match (uri, models.first()) {
             (_, None) => "calling a model is not granted; add `allow = { llm = true }`".to_owned(),
@@ -175,7 +177,7 @@ impl Call {
 
     /// Counts a request against the row's cap. Cached ones count, so that results do not depend on the cache. So do
     /// refused ones, as reading them is work for the host that burns no fuel.
-    fn count_call(&self) -> Result<(), Failure> {
+    pub(crate) fn count_call(&self) -> Result<(), Failure> {
         let max_calls = self.context.max_calls;
         let mut state = lock(&self.state);
         if state.calls == max_calls {
@@ -185,7 +187,7 @@ impl Call {
         Ok(())
     }
 
-    fn count_bytes(&self, bytes: u64) -> Result<(), Failure> {
+    pub(crate) fn count_bytes(&self, bytes: u64) -> Result<(), Failure> {
         let max_bytes = BASE_BYTES + BYTES_PER_CALL * u64::from(self.context.max_calls);
         let mut state = lock(&self.state);
         if state.bytes + bytes > max_bytes {
@@ -197,7 +199,7 @@ impl Call {
 
     /// Where the reply to a request is cached, if it is. The same request again is a retry or another sample, so it
     /// gets a key of its own.
-    fn cache(&self, by_default: bool, request: impl FnOnce() -> Key) -> Option<(&Cache, Key)> {
+    pub(crate) fn cache(&self, by_default: bool, request: impl FnOnce() -> Key) -> Option<(&Cache, Key)> {
         if !self.access.cache.unwrap_or(by_default) {
             return None;
         }
@@ -242,19 +244,25 @@ impl Call {
             Some(entry) => Ok((entry, true)),
             None => endpoint.retry(attempt_and_store).await,
         };
-        let log = &mut lock(&self.state).log;
-        log.waited += started.elapsed();
-        log.served += result.as_ref().map_or(started.elapsed(), |(entry, _)| entry.duration);
+        self.count_time(started.elapsed(), result.as_ref().map_or(started.elapsed(), |(entry, _)| entry.duration));
         result
     }
 
-    fn usage(&self, model: &Model, reply: &Reply, cached: bool) -> Usage {
-        let (input_tokens, output_tokens) = (reply.usage.input_tokens, reply.usage.output_tokens);
+    pub(crate) fn count_time(&self, waited: Duration, served: Duration) {
+        let log = &mut lock(&self.state).log;
+        log.waited += waited;
+        log.served += served;
+    }
+
+    pub(crate) fn count_usage(&self, model: &Model, tokens: Tokens, cached: bool) -> Usage {
+        let Tokens { input_tokens, output_tokens, cached_input_tokens } = tokens;
         let cost = self.access.shared.settings.prices.get(&model.uri).map(|price| match cached {
             true => 0.0,
-            false => price.of(input_tokens, output_tokens),
+            false => price.of_input(input_tokens, cached_input_tokens) + price.of_output(output_tokens),
         });
-        Usage { calls: 1, cached_calls: cached.into(), input_tokens, output_tokens, cost }
+        let usage = Usage { calls: 1, cached_calls: cached.into(), input_tokens, output_tokens, cost };
+        lock(&self.state).log.usage += usage;
+        usage
     }
 }
 
@@ -270,6 +278,8 @@ mod tests {
     #[test]
     fn calls_can_move_between_threads() {
         fn sendable<F: Future + Send>(_: impl FnOnce(Arc<Call>) -> F) {}
-        sendable(|call| async move { (call.chat("").await, call.fetch("").await, call.finish(true).await) });
+        sendable(|call| async move {
+            (call.chat("").await, call.embed(None, "").await, call.fetch("").await, call.finish(true).await)
+        });
     }
 }

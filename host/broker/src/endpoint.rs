@@ -1,11 +1,14 @@
 //! One model or origin as a run sees it: deadlines, pauses, and giving up when it is down.
 
+use std::sync::atomic::AtomicU32;
+use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use reqwest::StatusCode;
 use reqwest::header::HeaderMap;
 use scorebox_http::{AttemptError, Backoff, BodyError, RetryClass, RetryPolicy, root_cause, watch_body};
+use scorebox_model::text::counted;
 use scorebox_model::{Environment, Failure, code};
 use tokio::time::{Instant, sleep_until};
 
@@ -15,12 +18,15 @@ use crate::throttle::{Traffic, Window};
 use crate::{Notify, SetupError};
 
 const TIMEOUT_VARIABLES: [&str; 2] = ["SCOREBOX_REQUEST_TIMEOUT", "MLFLOW_GENAI_EVAL_LLM_TIMEOUT"];
-const DEFAULT_TIMEOUT: Duration = Duration::from_secs(60);
+const TRIES_VARIABLE: &str = "SCOREBOX_REQUEST_TRIES";
+/// For a failure that takes long, may have been paid for, or most likely means a wrong address.
+const FEW_TRIES: u32 = 3;
 const MAX_BODY_BYTES: usize = 8 << 20;
 /// A longer `Retry-After` is a quota that has run out rather than a rate.
 const MAX_PAUSE: Duration = Duration::from_secs(120);
 const RETRIES: RetryPolicy = RetryPolicy {
-    max_failures: 3,
+    // `Endpoint::count_try` ends them.
+    max_failures: u32::MAX,
     max_throttled: 20,
     backoff: Backoff { first: Duration::from_millis(500), longest: Duration::from_secs(32) },
     max_wait: MAX_PAUSE,
@@ -32,15 +38,33 @@ const MAX_FAILED_CALLS: u32 = 32;
 const OUTAGE: Duration = Duration::from_secs(120);
 const NOTICE_INTERVAL: Duration = Duration::from_secs(5);
 
-/// The deadline of one request.
-pub(crate) fn timeout(environment: &Environment) -> Result<Duration, SetupError> {
-    let Some(variable) = TIMEOUT_VARIABLES.iter().find_map(|name| environment.get(name)) else {
-        return Ok(DEFAULT_TIMEOUT);
-    };
-    let seconds = variable.value.parse().ok().filter(|seconds| (0.001..1e6).contains(seconds));
-    seconds
-        .map(Duration::from_secs_f64)
-        .ok_or_else(|| SetupError::invalid(variable.name, "must be a number of seconds"))
+/// How long an endpoint is waited for.
+#[derive(Clone, Copy)]
+pub(crate) struct Patience {
+    /// The deadline of one request.
+    timeout: Duration,
+    /// How often it is tried during an outage.
+    tries: u32,
+}
+
+impl Patience {
+    /// Enough for a model that reasons, and for an outage of a minute.
+    pub const WITH_MODELS: Self = Self { timeout: Duration::from_secs(300), tries: 8 };
+    pub const WITH_SERVERS: Self = Self { timeout: Duration::from_secs(60), tries: FEW_TRIES };
+
+    pub fn as_set_in(mut self, environment: &Environment) -> Result<Self, SetupError> {
+        if let Some(variable) = TIMEOUT_VARIABLES.iter().find_map(|name| environment.get(name)) {
+            let seconds = variable.value.parse().ok().filter(|seconds| (0.001..1e6).contains(seconds));
+            let seconds = seconds.ok_or_else(|| SetupError::invalid(variable.name, "must be a number of seconds"))?;
+            self.timeout = Duration::from_secs_f64(seconds);
+        }
+        if let Some(tries) = environment.value(TRIES_VARIABLE) {
+            let tries = tries.parse().ok().filter(|tries| *tries > 0);
+            self.tries =
+                tries.ok_or_else(|| SetupError::invalid(TRIES_VARIABLE, "must be a whole number above zero"))?;
+        }
+        Ok(self)
+    }
 }
 
 pub(crate) type FailedAttempt = AttemptError<Failure>;
@@ -56,7 +80,7 @@ pub(crate) struct Response {
 
 pub(crate) struct Endpoint {
     name: String,
-    timeout: Duration,
+    patience: Patience,
     traffic: Arc<Traffic>,
     window: Window,
     notify: Notify,
@@ -75,9 +99,9 @@ struct Health {
 }
 
 impl Endpoint {
-    pub fn new(name: &str, timeout: Duration, traffic: Arc<Traffic>, notify: Notify) -> Self {
+    pub fn new(name: &str, patience: Patience, traffic: Arc<Traffic>, notify: Notify) -> Self {
         let window = Window::new(traffic.concurrency);
-        Self { name: name.to_owned(), timeout, traffic, window, notify, health: Mutex::default() }
+        Self { name: name.to_owned(), patience, traffic, window, notify, health: Mutex::default() }
     }
 
     /// A failure of this endpoint. `what` continues a sentence that begins with its name.
@@ -90,16 +114,27 @@ impl Endpoint {
     where
         F: Future<Output = Result<T, FailedAttempt>>,
     {
-        let outcome = RETRIES.retry(|| self.in_turn(attempt()), |failure, wait| self.announce_retry(failure, wait));
-        outcome.await.map_err(|FailedAttempt { class, mut error }| {
-            if !class.is_transient() {
-                return error;
-            }
-            if !matches!(class, RetryClass::Throttled(_)) {
-                error.message += &format!(" (tried {} times)", RETRIES.max_failures);
-            }
-            self.count_failure(error)
-        })
+        let tries = AtomicU32::new(0);
+        let attempt = || async { self.in_turn(attempt()).await.map_err(|failed| self.count_try(failed, &tries)) };
+        let outcome = RETRIES.retry(attempt, |failure, wait| self.announce_retry(failure, wait)).await;
+        outcome
+            .map_err(|failed| if failed.class.is_transient() { self.count_failure(failed.error) } else { failed.error })
+    }
+
+    /// Makes `failed` final if it has used up the `tries` of its class.
+    fn count_try(&self, mut failed: FailedAttempt, tries: &AtomicU32) -> FailedAttempt {
+        let most = match failed.class {
+            RetryClass::Unavailable(_) => self.patience.tries,
+            RetryClass::Unreachable if lock(&self.health).answered_at.is_some() => self.patience.tries,
+            RetryClass::Unreachable | RetryClass::NoReply | RetryClass::Garbled => self.patience.tries.min(FEW_TRIES),
+            _ => return failed,
+        };
+        let made = tries.fetch_add(1, Relaxed) + 1;
+        if made < most {
+            return failed;
+        }
+        failed.error.message += &format!(" (tried {})", counted(made.into(), "time"));
+        FailedAttempt { class: RetryClass::Permanent, error: self.count_failure(failed.error) }
     }
 
     /// Waits for a turn, and notes the outcome before the turn ends, so that the next request already heeds it.
@@ -131,7 +166,7 @@ impl Endpoint {
         self.traffic.pace().await;
         let started = Instant::now();
         let mut response =
-            request.timeout(self.timeout).send().await.map_err(|error| self.transport_failure(&error))?;
+            request.timeout(self.patience.timeout).send().await.map_err(|error| self.transport_failure(&error))?;
         let mut arrivals = Vec::new();
         let note = |part: &[u8]| match part.iter().filter(|byte| **byte == b'\n').count() {
             0 => {}
@@ -157,7 +192,7 @@ impl Endpoint {
         } else if error.is_connect() {
             self.failed(RetryClass::Unreachable, format!("cannot be reached: {cause}"))
         } else if error.is_timeout() {
-            let seconds = self.timeout.as_secs_f64();
+            let seconds = self.patience.timeout.as_secs_f64();
             let variable = TIMEOUT_VARIABLES[0];
             self.failed(RetryClass::NoReply, format!("did not answer in {seconds} s, which {variable} raises"))
         } else {

@@ -1,5 +1,3 @@
-use scorebox_model::MixedSources;
-
 /// Why a step cannot reach its model or its origins. No variant holds a key.
 #[derive(Debug, thiserror::Error)]
 pub enum SetupError {
@@ -14,37 +12,21 @@ pub enum SetupError {
         /// The providers, as a list.
         known: String,
     },
-    /// A credential or an endpoint is not set.
-    #[error("{user} needs {variable}; set it in the environment or in .env")]
-    Missing {
-        /// The model or the secret that needs it.
-        user: String,
-        /// The variable, or the choice of variables.
-        variable: String,
-    },
+    /// A credential or an address is absent, or a setting cannot be used.
+    #[error(transparent)]
+    Setting(#[from] scorebox_auth::Error),
     /// The model did not answer a probe, or no token was issued for it.
     #[error("{0}")]
     Unreachable(String),
-    /// A setting has a value that cannot be used.
-    #[error("{setting} {problem}")]
-    Invalid {
-        /// The key or the variable.
-        setting: String,
-        /// What is wrong with it, and the fix.
-        problem: String,
-    },
-    /// A `.env` file chose the address for the user's own credential.
-    #[error(transparent)]
-    MixedSources(#[from] MixedSources),
 }
 
 impl SetupError {
     /// Whether the settings are sound, and only the credentials or the model are absent.
     pub fn is_unavailable(&self) -> bool {
-        matches!(self, Self::Missing { .. } | Self::Unreachable(_))
+        matches!(self, Self::Setting(scorebox_auth::Error::Missing { .. }) | Self::Unreachable(_))
     }
 
     pub(crate) fn invalid(setting: impl Into<String>, problem: impl Into<String>) -> Self {
-        Self::Invalid { setting: setting.into(), problem: problem.into() }
+        scorebox_auth::Error::invalid(setting, problem).into()
     }
 }

@@ -6,15 +6,19 @@
 
 mod access;
 mod address;
+mod adjustments;
 mod broker;
 mod budget;
 mod cache;
 mod call;
+mod chat;
 mod client;
-mod credential;
+mod cuts;
+mod embed;
 mod endpoint;
 mod error;
 mod fetch;
+mod image;
 mod lock;
 mod message;
 mod model;

@@ -1,199 +1,150 @@
-//! One model as one step calls it.
+//! One model as one step calls it: signing its requests, paying for them, and reading its refusals.
 
-use std::collections::HashSet;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
-use reqwest::header::{HeaderMap, HeaderValue};
+use reqwest::header::HeaderMap;
 use reqwest::{Method, RequestBuilder};
+use scorebox_auth::Credential;
 use scorebox_http::RetryClass;
 use scorebox_model::secret::REDACTED;
-use scorebox_model::text::{excerpt, grouped};
-use scorebox_model::{Failure, code};
+use scorebox_model::text::excerpt;
+use scorebox_model::{Json, spelled};
 use serde_json::Value;
 use url::Url;
 
 use crate::SetupError;
 use crate::address::Connections;
-use crate::cache::{self, CacheEntry, Key};
-use crate::credential::Credential;
-use crate::endpoint::{Endpoint, FailedAttempt, Response};
-use crate::lock::lock;
-use crate::prompt::{DEFAULT_REPLY_TOKENS, Finish, Prompt};
-use crate::provider::ModelRoute;
+use crate::adjustments::Adjustments;
+use crate::budget::Reservation;
+use crate::cache::{self, Key};
+use crate::endpoint::{Endpoint, FailedAttempt, Patience, Response};
+use crate::provider::{self, ModelRoute};
 use crate::shared::Shared;
-use crate::wire::{self, Wire};
+use crate::wire::{DecisionWire, EmbeddingWire, PROMPT_TOO_LONG, Refusal, Wire};
 
 const PROBE_TIMEOUT: Duration = Duration::from_secs(10);
-/// The `details` of a failure by which a plugin knows to ask about less.
-const PROMPT_TOO_LONG: &str = "prompt too long";
 
 pub(crate) struct Model {
     pub uri: String,
     pub endpoint: Arc<Endpoint>,
     /// Covers what changes its replies: its name, address and headers, but not its key.
     pub identity: Key,
-    name: String,
-    url: Url,
+    /// As its provider calls it.
+    pub name: String,
+    pub wire: Option<Wire>,
+    pub url: Url,
+    pub decisions: Option<(DecisionWire, Url)>,
+    pub embeddings: Option<(EmbeddingWire, Url)>,
+    /// What its refusals have taught.
+    pub adjustments: Mutex<Adjustments>,
     headers: HeaderMap,
     credential: Credential,
     connections: Connections,
-    /// What its refusals have taught: the name of its length setting, the schemas that it cannot enforce, and whether
-    /// it takes tools only with reasoning off.
-    wire: Mutex<Wire>,
-    refused_schemas: Mutex<HashSet<Value>>,
-    tools_exclude_reasoning: Mutex<bool>,
+}
+
+/// A successful reply, which is yet to be settled.
+pub(crate) struct Paid<'a> {
+    /// Null, unless it is JSON.
+    pub body: Value,
+    pub response: Response,
+    pub reservation: Reservation<'a>,
 }
 
 impl Model {
-    pub fn new(shared: &Shared, uri: &str, route: ModelRoute, mut headers: HeaderMap) -> Result<Self, SetupError> {
-        let ModelRoute { name, wire, url, credential, .. } = route;
-        if wire == Wire::Anthropic {
-            headers.entry("anthropic-version").or_insert(HeaderValue::from_static("2023-06-01"));
+    pub fn new(shared: &Shared, uri: &str, route: ModelRoute, own_headers: HeaderMap) -> Result<Self, SetupError> {
+        let ModelRoute { wire, url, decisions, embeddings, mut headers, credential, .. } = route;
+        for secret in credential.secrets() {
+            shared.redactor.learn(secret);
         }
+        headers.extend(own_headers);
         let header_parts = headers.iter().flat_map(|(name, value)| [name.as_ref(), value.as_bytes()]);
         let identity = cache::key([uri.as_bytes(), url.as_str().as_bytes()].into_iter().chain(header_parts));
         Ok(Self {
             uri: uri.to_owned(),
-            endpoint: shared.endpoint(uri, identity)?,
+            endpoint: shared.endpoint(uri, identity, Patience::WITH_MODELS)?,
             identity,
-            name: name.to_owned(),
+            name: provider::split(uri)?.1.to_owned(),
             connections: Connections::trusted(&url),
+            wire,
             url,
+            decisions,
+            embeddings,
+            adjustments: Mutex::default(),
             headers,
             credential,
-            wire: Mutex::new(wire),
-            refused_schemas: Mutex::default(),
-            tools_exclude_reasoning: Mutex::default(),
         })
     }
 
-    /// Asks once, or again at once in other words if the server does not know a feature.
-    pub async fn ask(&self, shared: &Shared, prompt: &Prompt, prompt_bytes: u64) -> Result<CacheEntry, FailedAttempt> {
-        let mut wire = *lock(&self.wire);
-        let mut in_words = prompt.schema.as_ref().is_some_and(|schema| lock(&self.refused_schemas).contains(schema));
-        let mut renamed = false;
-        let may_stop_reasoning = !prompt.tools.is_empty() && !prompt.params.contains_key("reasoning_effort");
-        let mut without_reasoning = may_stop_reasoning && *lock(&self.tools_exclude_reasoning);
-        loop {
-            let mut reworded = in_words.then(|| prompt.with_schema_in_words());
-            if without_reasoning {
-                reworded.get_or_insert_with(|| prompt.clone()).params.insert("reasoning_effort".into(), "none".into());
-            }
-            let failed = match self.ask_as(shared, wire, reworded.as_ref().unwrap_or(prompt), prompt_bytes).await {
-                Ok(entry) => {
-                    *lock(&self.wire) = wire;
-                    *lock(&self.tools_exclude_reasoning) |= without_reasoning;
-                    if in_words {
-                        lock(&self.refused_schemas).extend(prompt.schema.clone());
-                    }
-                    return Ok(entry);
-                }
-                Err(failed) if failed.class == RetryClass::Refused && failed.error.code == code::PROVIDER_ERROR => {
-                    failed
-                }
-                Err(failed) => return Err(failed),
-            };
-            let said = failed.error.message.to_lowercase();
-            let blames_schema = ["schema", "response_format", "output_config", "structured output"]
-                .iter()
-                .any(|word| said.contains(word));
-            match &mut wire {
-                Wire::OpenAi { max_completion_tokens } if !renamed && said.contains("max_completion_tokens") => {
-                    *max_completion_tokens = !*max_completion_tokens;
-                    renamed = true;
-                }
-                Wire::OpenAi { .. }
-                    if may_stop_reasoning && !without_reasoning && said.contains("reasoning_effort") =>
-                {
-                    without_reasoning = true;
-                }
-                _ if !in_words && prompt.schema.is_some() && blames_schema => in_words = true,
-                _ => return Err(failed),
-            }
-        }
-    }
-
-    async fn ask_as(
+    /// Sends `body` on what the `reservation` has set aside. A request that is turned away gives that back.
+    pub async fn post<'a>(
         &self,
         shared: &Shared,
-        wire: Wire,
-        prompt: &Prompt,
-        prompt_bytes: u64,
-    ) -> Result<CacheEntry, FailedAttempt> {
-        let request = self.request(shared, Method::POST, self.url.clone()).await?;
-        let wanted = prompt.max_tokens.unwrap_or(DEFAULT_REPLY_TOKENS);
-        let reservation = shared.budget.reserve(prompt_bytes, wanted).await?;
-        let allowed = reservation.reply_tokens;
-        let response = match self.endpoint.exchange(request.json(&wire.request(&self.name, prompt, allowed))).await {
-            Ok(response) if response.status.is_success() => response,
-            Ok(response) => {
-                reservation.refund();
-                return Err(self.rejection(shared, &response));
-            }
-            Err(failed) => {
-                if failed.class == RetryClass::Unreachable {
-                    reservation.refund();
+        url: &Url,
+        body: &Value,
+        reservation: Reservation<'a>,
+    ) -> Result<Paid<'a>, FailedAttempt> {
+        let turned_away = match self.signed(shared, Method::POST, url, Some(body)).await {
+            Ok(request) => match self.endpoint.exchange(request).await {
+                Ok(response) if response.status.is_success() => {
+                    let body = Json::parse(response.body.trim()).ok().and_then(|json| json.to_value());
+                    return Ok(Paid { body: body.unwrap_or_default(), response, reservation });
                 }
-                return Err(failed);
-            }
+                Ok(response) => self.rejection(shared, url, &response),
+                Err(failed) if failed.class == RetryClass::Unreachable => failed,
+                Err(failed) => return Err(failed),
+            },
+            Err(failed) => failed,
         };
-        let Some(reply) = wire.reply(&response.body) else {
-            let said = quote(shared, &wire::error(&response).1);
-            return Err(self
-                .endpoint
-                .failed(RetryClass::Unavailable(None), format!("sent something other than a chat reply: {said}")));
-        };
-        match (reply.usage.input_tokens, reply.usage.output_tokens) {
-            // The server reports no usage, which must not make its calls free.
-            (0, 0) => {
-                let calls = reply.tool_calls.iter().map(|call| call.arguments.to_string().len());
-                let reply_bytes = reply.content.len() + calls.sum::<usize>();
-                reservation.settle(prompt_bytes.div_ceil(4), (reply_bytes as u64).div_ceil(4));
-            }
-            (input_tokens, output_tokens) => reservation.settle(input_tokens, output_tokens),
-        }
-        // A reply that one of our caps cut short is no answer of the model's.
-        if reply.finish_reason == Finish::Length && allowed < wanted {
-            return Err(shared.budget.out_of_tokens().into());
-        }
-        if reply.finish_reason == Finish::Length && prompt.max_tokens.is_none() && reply.usage.output_tokens >= wanted {
-            let (uri, cap) = (&self.uri, grouped(wanted));
-            let message = format!("{uri} was cut off at {cap} tokens; raise `inference_params.max_tokens`");
-            return Err(Failure::new(code::BUDGET_EXHAUSTED, message).into());
-        }
-        let mut reply = serde_json::to_string(&reply).expect("a reply has a JSON form");
-        shared.redactor.redact_json(&mut reply);
-        Ok(CacheEntry { reply, duration: response.duration })
+        reservation.refund();
+        Err(turned_away)
     }
 
-    async fn request(&self, shared: &Shared, method: Method, url: Url) -> Result<RequestBuilder, FailedAttempt> {
+    /// The failure for a successful `response` that is not `what` was asked for.
+    pub fn garbled(&self, shared: &Shared, what: &str, response: &Response) -> FailedAttempt {
+        let said = quote(shared, &Refusal::of(response).message);
+        self.endpoint.failed(RetryClass::Garbled, format!("sent something other than {what}: {said}"))
+    }
+
+    async fn signed(
+        &self,
+        shared: &Shared,
+        method: Method,
+        url: &Url,
+        body: Option<&Value>,
+    ) -> Result<RequestBuilder, FailedAttempt> {
         let http = self.connections.client().map_err(|error| self.endpoint.transport_failure(error))?;
-        let mut headers = self.headers.clone();
-        if let Some((name, value)) = self.credential.header(http, &self.endpoint, &shared.redactor).await? {
-            headers.entry(name).or_insert(value);
+        let mut request = http.request(method, url.clone()).headers(self.headers.clone());
+        if let Some(body) = body {
+            request = request.json(body);
         }
-        Ok(http.request(method, url).headers(headers))
+        let mut request = request.build().map_err(|error| self.endpoint.transport_failure(&error))?;
+        let signing = self.credential.sign(&mut request, &shared.redactor);
+        signing.await.map_err(|failed| self.endpoint.failed(failed.class, failed.error))?;
+        Ok(RequestBuilder::from_parts(http.clone(), request))
     }
 
-    fn rejection(&self, shared: &Shared, response: &Response) -> FailedAttempt {
-        let (class, said) = wire::error(response);
-        let advice = match response.status.as_u16() {
-            300..400 => "; redirects are not followed, so give the final address".to_owned(),
-            401 | 403 => format!("; {}", self.credential.advice()),
-            400 if class == RetryClass::Fatal => format!("; {}", self.credential.advice()),
-            404 => format!("; check the model's name and the path {}", self.url.path()),
-            _ => String::new(),
+    fn rejection(&self, shared: &Shared, url: &Url, response: &Response) -> FailedAttempt {
+        let refusal = Refusal::of(response);
+        let advice = if response.status.is_redirection() {
+            "; redirects are not followed, so give the final address".to_owned()
+        } else if refusal.is_about_key {
+            format!("; {}", self.credential.advice().as_deref().unwrap_or("it was sent no key"))
+        } else if refusal.is_about_model {
+            let option = spelled!("--model PROVIDER:/NAME or its own `model`", "model=\"PROVIDER:/NAME\"");
+            format!("; check the model's name and the path {}, or choose another with {option}", url.path())
+        } else {
+            String::new()
         };
-        let what = format!("answered {}: {}{advice}", response.status.as_u16(), quote(shared, &said));
-        let mut failed = self.endpoint.failed(class, what);
-        failed.error.details = wire::is_about_length(response).then(|| PROMPT_TOO_LONG.to_owned());
+        let what = format!("answered {}: {}{advice}", response.status.as_u16(), quote(shared, &refusal.message));
+        let mut failed = self.endpoint.failed(refusal.class, what);
+        failed.error.details = refusal.is_about_length.then(|| PROMPT_TOO_LONG.to_owned());
         failed
     }
 
     pub async fn sign_in(&self, shared: &Shared) -> Result<(), SetupError> {
-        if matches!(self.credential, Credential::Token { .. }) {
-            let request = self.request(shared, Method::POST, self.url.clone()).await;
+        if self.credential.is_fetched() {
+            let request = self.signed(shared, Method::POST, &self.url, None).await;
             drop(request.map_err(|failed| SetupError::Unreachable(failed.error.message))?);
         }
         Ok(())
@@ -206,14 +157,14 @@ impl Model {
             ["/chat/completions", "/messages", "/models/"].iter().find_map(|tail| self.url.path().rsplit_once(tail));
         url.set_path(&format!("{}/models", root.map_or("", |(root, _)| root)));
         let ask = async {
-            let request = self.request(shared, Method::GET, url).await?;
+            let request = self.signed(shared, Method::GET, &url, None).await?;
             let silent = || {
                 self.endpoint.failed(RetryClass::NoReply, format!("did not answer in {} s", PROBE_TIMEOUT.as_secs()))
             };
             let response =
                 tokio::time::timeout(PROBE_TIMEOUT, self.endpoint.exchange(request)).await.map_err(|_| silent())??;
             if (502..=504).contains(&response.status.as_u16()) {
-                return Err(self.rejection(shared, &response));
+                return Err(self.rejection(shared, &url, &response));
             }
             if self.uri.starts_with("ollama:") && self.is_absent_from(&response.body) {
                 return Err(self

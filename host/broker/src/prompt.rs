@@ -8,8 +8,11 @@ use crate::SetupError;
 use crate::message::{Message, Role};
 use crate::tools::{Tool, ToolChoice};
 
-/// The longest reply unless the user asks for more. It leaves a reasoning model room to think.
+/// The longest reply that a plugin may ask for, and our own cap where one is needed. It leaves room to reason.
 pub(crate) const DEFAULT_REPLY_TOKENS: u64 = 8192;
+/// What an image counts as in a budget. Providers take 1,000 to 5,000 tokens for a large one.
+const IMAGE_BYTES: u64 = 6000;
+const MAX_CHOICES: usize = 255;
 const LENGTH_KEYS: [&str; 3] = ["max_tokens", "max_completion_tokens", "max_output_tokens"];
 const SAMPLING_KEYS: [&str; 8] =
     ["temperature", "top_p", "top_k", "stop", "seed", "presence_penalty", "frequency_penalty", "reasoning_effort"];
@@ -26,6 +29,17 @@ struct ChatRequest {
     stop: Option<Vec<String>>,
     tools: Option<Vec<Value>>,
     tool_choice: Option<Value>,
+    decision: Option<Decision>,
+}
+
+/// The same question for a model that writes no text, but picks one of `choices` for the last message.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct Decision {
+    pub instructions: String,
+    pub choices: Vec<Value>,
+    /// Whether to ask so even where the model can chat.
+    #[serde(default)]
+    pub required: bool,
 }
 
 /// A chat request in no provider's words.
@@ -41,8 +55,13 @@ pub(crate) struct Prompt {
     /// The reply length that the plugin or the user chose.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub max_tokens: Option<u64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub decision: Option<Decision>,
     #[serde(flatten)]
     pub params: Object,
+    /// The keys of `params` that the user set.
+    #[serde(skip)]
+    user_keys: Vec<String>,
 }
 
 /// What `chat` returns, and what the cache holds.
@@ -53,20 +72,40 @@ pub(crate) struct Reply {
     pub tool_calls: Vec<ToolRequest>,
     pub finish_reason: Finish,
     pub usage: Tokens,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub decision: Option<Decided>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+/// What a decision model picked.
+#[derive(Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Decided {
+    pub choice: Value,
+    /// How sure it was, under MLflow's names.
+    pub metadata: Object,
+}
+
+/// The last two never reach a plugin.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub(crate) enum Finish {
     Stop,
     Length,
     Filtered,
+    ContextFull,
+    Other(String),
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Tokens {
     pub input_tokens: u64,
     pub output_tokens: u64,
+    /// Those of `input_tokens` that the provider had cached.
+    #[serde(default, skip_serializing_if = "is_zero")]
+    pub cached_input_tokens: u64,
+}
+
+fn is_zero(count: &u64) -> bool {
+    *count == 0
 }
 
 impl Prompt {
@@ -78,6 +117,9 @@ impl Prompt {
         let request: ChatRequest = serde_json::from_str(request).map_err(|error| malformed(&error))?;
         if request.messages.is_empty() {
             return Err(malformed(&"it has no messages"));
+        }
+        if request.decision.as_ref().is_some_and(|decision| decision.choices.len() > MAX_CHOICES) {
+            return Err(malformed(&format!("a decision has at most {MAX_CHOICES} choices")));
         }
         let schema = request.response_schema.map(Value::Object);
         let tools: Vec<Tool> = request.tools.iter().flatten().map(Tool::read).collect::<Result<_, _>>()?;
@@ -96,6 +138,8 @@ impl Prompt {
             tool_choice: tool_choice.map(|choice| ToolChoice::read(&choice, &tools)).transpose()?,
             tools,
             max_tokens: request.max_tokens.filter(|tokens| *tokens <= DEFAULT_REPLY_TOKENS),
+            decision: request.decision,
+            user_keys: user.keys().cloned().collect(),
             params: asked.into_iter().filter_map(|(key, value)| Some((key.to_owned(), value?))).collect(),
         };
         if let Some(delegated) = delegated {
@@ -115,17 +159,29 @@ impl Prompt {
         }
     }
 
-    /// The same request for a model without structured output: the schema becomes an instruction.
-    pub fn with_schema_in_words(&self) -> Self {
-        let mut prompt = self.clone();
-        if let Some(schema) = prompt.schema.take() {
+    pub fn has_user_setting(&self, key: &str) -> bool {
+        self.user_keys.iter().any(|known| known == key)
+    }
+
+    pub fn has_plugin_setting(&self, key: &str) -> bool {
+        self.params.contains_key(key) && !self.has_user_setting(key)
+    }
+
+    /// How many bytes a budget counts for it, of the `json_bytes` that it has.
+    pub fn weight(&self, json_bytes: u64) -> u64 {
+        let images = self.messages.iter().flat_map(|message| &message.images);
+        images.fold(json_bytes, |bytes, image| bytes - image.data.len() as u64 + IMAGE_BYTES)
+    }
+
+    /// For a model without structured output, the schema becomes an instruction.
+    pub fn put_schema_in_words(&mut self) {
+        if let Some(schema) = self.schema.take() {
             let instruction = format!("Reply with JSON alone, which must fit this JSON Schema: {schema}");
-            match &mut prompt.messages[0] {
+            match &mut self.messages[0] {
                 Message { role: Role::System, content, .. } => *content += &format!("\n\n{instruction}"),
-                _ => prompt.messages.insert(0, Message::system(instruction)),
+                _ => self.messages.insert(0, Message::system(instruction)),
             }
         }
-        prompt
     }
 
     /// The system messages as one text, and the others, for providers that take them apart.
@@ -223,7 +279,8 @@ mod tests {
         let remote = json!({ "response_schema": { "anyOf": [{ "$ref": "https://example.com/s.json" }] } });
         assert_eq!(rebuild(remote, json!({}), json!({})).unwrap_err().code, code::DENIED);
         assert_eq!(rebuild(json!({}), json!({ "web_search_options": {} }), json!({})).unwrap_err().code, code::DENIED);
-        let image = r#"{"messages": [{"role": "user", "content": [{"type": "image_url"}]}]}"#;
+        let image =
+            r#"{"messages": [{"role": "user", "content": [{"image_url": {"url": "https://example.com/a.png"}}]}]}"#;
         assert!(Prompt::new(image, None, &Object::new()).is_err());
     }
 }

@@ -7,7 +7,7 @@ use scorebox_model::Redactor;
 
 use crate::budget::Budget;
 use crate::cache::{Cache, Key};
-use crate::endpoint::{self, Endpoint};
+use crate::endpoint::{Endpoint, Patience};
 use crate::error::SetupError;
 use crate::lock::lock;
 use crate::settings::BrokerSettings;
@@ -37,9 +37,9 @@ impl Shared {
     }
 
     /// The endpoint with this `identity`, which messages call `name`.
-    pub fn endpoint(&self, name: &str, identity: Key) -> Result<Arc<Endpoint>, SetupError> {
-        let timeout = endpoint::timeout(&self.settings.environment)?;
-        let open = || Arc::new(Endpoint::new(name, timeout, self.traffic.clone(), self.settings.notify.clone()));
+    pub fn endpoint(&self, name: &str, identity: Key, patience: Patience) -> Result<Arc<Endpoint>, SetupError> {
+        let patience = patience.as_set_in(&self.settings.environment)?;
+        let open = || Arc::new(Endpoint::new(name, patience, self.traffic.clone(), self.settings.notify.clone()));
         Ok(lock(&self.endpoints).entry(identity).or_insert_with(open).clone())
     }
 }

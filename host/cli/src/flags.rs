@@ -159,7 +159,7 @@ pub struct SuiteFlags {
     #[arg(long, value_name = "N")]
     rate_limit: Option<f64>,
     /// What a million input and output tokens of a model cost
-    #[arg(long = "price", value_name = "MODEL=INPUT,OUTPUT", value_parser = price)]
+    #[arg(long = "price", value_name = "MODEL=INPUT,OUTPUT[,CACHED]", value_parser = price)]
     prices: Vec<(String, Price)>,
     /// Cache the app's replies too, not only the judges'
     #[arg(long, conflicts_with = "no_cache")]
@@ -222,8 +222,10 @@ fn price(text: &str) -> Result<(String, Price), &'static str> {
     const ADVICE: &str = "write it as in openai:/gpt-6-luna=0.1,0.5";
     let (model, amounts) = text.rsplit_once('=').ok_or(ADVICE)?;
     let (input, output) = amounts.split_once(',').ok_or(ADVICE)?;
+    let (output, cached_input) = output.split_once(',').map_or((output, None), |(output, rest)| (output, Some(rest)));
     let amount = |text: &str| text.trim().parse().ok().filter(|amount: &f64| amount.is_finite()).ok_or(ADVICE);
-    Ok((model.trim().to_owned(), Price { input: amount(input)?, output: amount(output)? }))
+    let cached_input = cached_input.map(amount).transpose()?;
+    Ok((model.trim().to_owned(), Price { input: amount(input)?, output: amount(output)?, cached_input }))
 }
 
 pub fn pair(text: &str) -> Result<(String, String), String> {

@@ -16,6 +16,8 @@ pub enum RetryClass {
     Unreachable,
     /// The request was sent, and no whole reply came.
     NoReply,
+    /// A reply came that is of no use, and may have been paid for.
+    Garbled,
     /// Another attempt would fail too, and so may other requests.
     Permanent,
     /// This request is at fault.

@@ -51,6 +51,12 @@ impl Environment {
         (!value.is_empty()).then_some(Variable { name, value, from_file })
     }
 
+    /// Every variable that is set.
+    pub fn all(&self) -> impl Iterator<Item = Variable<'_>> {
+        let only_in_file = self.file.keys().filter(|name| !self.process.contains_key(*name));
+        self.process.keys().chain(only_in_file).filter_map(|name| self.get(name))
+    }
+
     /// The credentials among all variables, with those of `.env` that the process overrides: an app may load the file.
     pub fn secrets(&self) -> impl Iterator<Item = Secret> {
         self.process.iter().chain(&self.file).flat_map(|(name, value)| Secret::in_variable(name, value))

@@ -69,6 +69,29 @@ impl Json<'static> {
     }
 }
 
+impl Json<'_> {
+    /// The value, in which half of a surrogate pair is U+FFFD. Nothing, if it nests too deep.
+    pub fn to_value(&self) -> Option<serde_json::Value> {
+        self.to().or_else(|_| serde_json::from_str(&with_whole_characters(self.get()))).ok()
+    }
+}
+
+/// Valid JSON `text`, with U+FFFD for each escape that is half of a surrogate pair.
+fn with_whole_characters(mut text: &str) -> String {
+    let mut whole = String::with_capacity(text.len());
+    while let Some(at) = next_backslash(text.as_bytes()) {
+        let (character, length) =
+            if text.as_bytes()[at + 1] == b'u' { code_point(&text.as_bytes()[at..]) } else { ('\\', 2) };
+        if character == char::REPLACEMENT_CHARACTER {
+            whole.extend([&text[..at], "\u{fffd}"]);
+        } else {
+            whole.push_str(&text[..at + length]);
+        }
+        text = &text[at + length..];
+    }
+    whole + text
+}
+
 /// Decodes the inside of a valid JSON string.
 ///
 /// serde_json refuses half of a surrogate pair, which Python writes for text cut inside an emoji. Here it

@@ -90,6 +90,9 @@ pub enum Kind {
 pub struct Capabilities {
     /// It calls a model.
     pub llm: bool,
+    /// That model gives vectors, so the judges' model will not do.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub embeds: bool,
     /// The models that its own judges name.
     pub models: Vec<String>,
     /// The origins that it calls; `*` leaves them to the user.

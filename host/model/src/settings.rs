@@ -50,12 +50,21 @@ pub struct Price {
     pub input: f64,
     /// The price of a million reply tokens.
     pub output: f64,
+    /// The price of a million prompt tokens that the provider had cached; by default that of others.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub cached_input: Option<f64>,
 }
 
 impl Price {
-    /// What so many tokens cost.
-    pub fn of(&self, input_tokens: u64, output_tokens: u64) -> f64 {
-        (input_tokens as f64 * self.input + output_tokens as f64 * self.output) / 1e6
+    /// What so many prompt `tokens` cost, of which some were `cached`.
+    pub fn of_input(&self, tokens: u64, cached: u64) -> f64 {
+        let cached = cached.min(tokens);
+        ((tokens - cached) as f64 * self.input + cached as f64 * self.cached_input.unwrap_or(self.input)) / 1e6
+    }
+
+    /// What so many reply tokens cost.
+    pub fn of_output(&self, tokens: u64) -> f64 {
+        tokens as f64 * self.output / 1e6
     }
 }
 

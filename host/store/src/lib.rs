@@ -29,7 +29,7 @@ pub use error::Error;
 pub use index::{Evaluation, Index, Reader};
 pub use manifest::{Dataset, LeftOut, MAX_SCORERS, MAX_SLICE_TAGS, Manifest, Part, Status, Total};
 pub use predictions::{PredictionReader, Predictions};
-pub use record::{Answer, Call, CallResult, Prediction, Records, Slot};
+pub use record::{Answer, CUT_OFF, Call, CallResult, Prediction, Records, Slot};
 pub use rows::{Chunk, Chunks, RowKeys, StoredChunk, TagColumn};
 pub use run::Run;
 pub use scores::{CallStatus, Column, EntryValue, ErrorKind, ScoreEntry, Scores, StepResults, is_rare_name};

@@ -90,6 +90,17 @@ pub struct Prediction {
     pub usage: Option<Box<Usage>>,
 }
 
+/// The attribute that marks the span of a reply which ended at the user's `max_tokens`.
+pub const CUT_OFF: &str = "scorebox.cut_off";
+
+impl Prediction {
+    /// Whether it has an answer that was cut off. Within a text, the quotes around the key would be escaped.
+    pub(crate) fn is_cut_off(&self) -> bool {
+        let is_key = |at: usize| self.trace[at + CUT_OFF.len()..].starts_with("\":true");
+        self.usage.is_some() && self.answer.is_ok() && self.trace.match_indices(CUT_OFF).any(|(at, _)| is_key(at))
+    }
+}
+
 /// The outputs as JSON, or why there are none.
 pub type Answer = Result<String, Failure>;
 

@@ -68,6 +68,10 @@ impl Summary {
         self.error_rows = count(&mark_rows(scores, error_slots(scores)));
         self.failed_rows = count(&mark_rows(scores, failed_slots(scores)));
         self.incomplete = self.shortfall(manifest, count(counts_as_error));
+        if let Some(predictions) = scores.predictions.as_ref().filter(|predictions| !predictions.cut_off.is_empty()) {
+            let answers = counted(predictions.cut_off.len() as u64, "answer");
+            self.notes.push(format!("`max_tokens` cut off {answers}; what came before the cut was scored."));
+        }
         for (step, results) in manifest.steps_with_results().zip(steps(scores)) {
             if results.usage.calls > 0 {
                 *self.usage.entry(step.name.clone()).or_default() += results.usage;

@@ -1,4 +1,4 @@
-//! The host side of `chat`, `fetch` and `delegate`.
+//! The host side of `chat`, `embed`, `fetch` and `delegate`.
 
 use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 use std::sync::{Arc, Mutex};
@@ -115,6 +115,12 @@ impl Host for GrantedHost {
                 }
                 (HostFunction::Chat, Some(call), Some(judge)) => {
                     call.chat_with(judge.model.as_deref(), judge.inference_params.as_ref(), &request).await
+                }
+                (HostFunction::Embed, Some(call), None) => {
+                    call.embed(approved_model(&call, &request).as_deref(), &request).await
+                }
+                (HostFunction::Embed, Some(call), Some(builtin)) => {
+                    call.embed(builtin.model.as_deref(), &request).await
                 }
                 _ => Err(denied(function)),
             }

@@ -157,6 +157,10 @@ impl Execution<'_> {
             rows: settings.mlflow_rows,
             leave_open: self.leaves_mlflow_run_open,
             stop: monitor.stop.clone(),
+            note: Arc::new({
+                let monitor = monitor.clone();
+                move |note| monitor.note(note)
+            }),
             progress: Arc::new(move |progress| monitor.upload.set("Uploading", progress.done, progress.total)),
         };
         tracker.upload(self.scoring.run.folder(), options)

@@ -80,14 +80,17 @@ pub fn tracker(engine: &Engine, manifest: &Manifest) -> Result<Option<Client>> {
     if manifest.settings.no_mlflow {
         return Ok(None);
     }
-    let Some(client) = Client::from_environment(&engine.setup.environment)? else { return Ok(None) };
+    let refused = |cause: scorebox_mlflow::Error| {
+        anyhow!("{cause}\nTo run without MLflow, {}.", spelled!("add --no-mlflow", "pass mlflow=False"))
+    };
+    let Some(client) = Client::from_environment(&engine.setup.environment).map_err(refused)? else { return Ok(None) };
     for step in &manifest.scorers {
         for name in step.plan.feedback.iter().flat_map(|declared| &declared.name).chain([&step.name]) {
             check_metric_name(name).map_err(|cause| anyhow!(cause))?;
         }
     }
-    match client.check() {
-        Err(cause) if !cause.is_unreachable() => Err(cause.into()),
+    match client.check(manifest.settings.experiment.as_deref()) {
+        Err(cause) if !cause.is_unreachable() => Err(refused(cause)),
         _ => Ok(Some(client)),
     }
 }

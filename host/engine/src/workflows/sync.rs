@@ -40,6 +40,10 @@ pub fn sync(engine: &Engine, run: &Run, options: SyncOptions) -> Result<Result<U
         rows: options.rows,
         leave_open: options.owns_mlflow_run,
         stop: monitor.stop.clone(),
+        note: Arc::new({
+            let monitor = monitor.clone();
+            move |note| monitor.note(note)
+        }),
         progress: Arc::new(move |progress| monitor.upload.set("Uploading", progress.done, progress.total)),
     };
     match client.upload(run.folder(), options).finish() {

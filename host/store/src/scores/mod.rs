@@ -173,6 +173,8 @@ pub struct StepResults {
     pub errors: Vec<ErrorKind>,
     /// All its model calls, including those behind results that were retried since.
     pub usage: Usage,
+    /// The slots whose answer ended at the user's `max_tokens`.
+    pub cut_off: std::collections::BTreeSet<usize>,
     /// The part of `usage` that did not come from the cache.
     pub(crate) paid: Spending,
 }

@@ -29,6 +29,7 @@ impl Tally {
                 statuses: vec![CallStatus::Missing; slots],
                 errors: Vec::new(),
                 usage: Usage::default(),
+                cut_off: Default::default(),
                 paid: Spending::default(),
             },
             versions: vec![0; slots],
@@ -44,6 +45,7 @@ impl Tally {
             self.superseded = true;
             self.versions[slot] = self.versions[slot].wrapping_add(1);
             self.errors.remove(&(slot as u32));
+            self.results.cut_off.remove(&slot);
         }
         if let Some(failure) = failure {
             self.errors.insert(slot as u32, (intern(&mut self.codes, &failure.code) as u32, offset));
@@ -156,6 +158,9 @@ fn fill(run: &Run, frames: Frames, first: usize, tallies: &mut [Tally]) -> Resul
                 let failure = prediction.answer.as_ref().err();
                 let status = if failure.is_some() { CallStatus::Failed } else { CallStatus::Scored };
                 tally.note(slot, offset, status, failure, prediction.usage.as_deref());
+                if prediction.is_cut_off() {
+                    tally.results.cut_off.insert(slot);
+                }
             }
         }
         Ok(())

@@ -105,6 +105,7 @@ fn host_function(name: &str) -> Option<HostFunction> {
     match name {
         "chat" => Some(HostFunction::Chat),
         "fetch" => Some(HostFunction::Fetch),
+        "embed" => Some(HostFunction::Embed),
         "delegate" => Some(HostFunction::Delegate),
         _ => None,
     }

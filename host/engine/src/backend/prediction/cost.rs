@@ -8,6 +8,7 @@ use scorebox_model::{Json, Price, Span, Trace, Usage};
 use serde_json::json;
 
 const MODEL_KEYS: [&str; 4] = ["mlflow.llm.model", "gen_ai.response.model", "gen_ai.request.model", "llm.model_name"];
+const CACHED_KEYS: [&str; 2] = ["gen_ai.usage.cache_read.input_tokens", "llm.token_count.prompt_details.cache_read"];
 
 /// Gives each span of a model that has one of `prices` its cost.
 pub fn add_costs(spans: &mut [Span], prices: &IndexMap<String, Price>) {
@@ -18,11 +19,19 @@ pub fn add_costs(spans: &mut [Span], prices: &IndexMap<String, Price>) {
         let model = MODEL_KEYS.iter().find_map(|key| span.attributes.get(key)?.as_str());
         let Some(price) = model.and_then(|model| price_of(&model, prices)) else { continue };
         if let Some(usage) = span_usage(span) {
-            let [input, output] = [price.of(usage.input_tokens, 0), price.of(0, usage.output_tokens)];
+            let [input, output] =
+                [price.of_input(usage.input_tokens, cached_tokens(span)), price.of_output(usage.output_tokens)];
             let cost = json!({ "input_cost": input, "output_cost": output, "total_cost": input + output });
             span.attributes.set("mlflow.llm.cost", Json::of(&cost));
         }
     }
+}
+
+/// How many of the prompt's tokens the provider had cached.
+fn cached_tokens(span: &Span) -> u64 {
+    let value = |key: &str| span.attributes.get(key)?.to_value();
+    let in_usage = value("mlflow.chat.tokenUsage").and_then(|usage| usage["cache_read_input_tokens"].as_u64());
+    in_usage.or_else(|| CACHED_KEYS.iter().find_map(|key| value(key)?.as_u64())).unwrap_or(0)
 }
 
 /// An app's spans name a model without its provider, and often with a date.

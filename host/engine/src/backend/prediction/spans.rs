@@ -38,6 +38,9 @@ pub fn of_exchanges(exchanges: &[Exchange], started: Instant, root_id: &str) -> 
         modelled += exchange.duration;
         let mut attributes = Fields::default();
         attributes.set("mlflow.llm.model", Json::of(&exchange.model));
+        if exchange.is_cut_off {
+            attributes.set(scorebox_store::CUT_OFF, Json::of(&true));
+        }
         if exchange.reply.is_ok() {
             attributes
                 .set("mlflow.chat.tokenUsage", token_usage(exchange.usage.input_tokens, exchange.usage.output_tokens));

@@ -64,7 +64,8 @@ impl AccessRequest<'_> {
         let asks_any_origin = asked_origins.len() < asked.http.len();
         let takes = |capability: &str| asked.optional.iter().any(|optional| optional == capability);
         let has_llm = grants.iter().any(|(grant, _)| grant.llm);
-        let asks_llm = asked.llm || !asked.models.is_empty() || (takes("llm") && has_llm && self.model.is_some());
+        let asks_llm =
+            asked.llm || asked.embeds || !asked.models.is_empty() || (takes("llm") && has_llm && self.model.is_some());
 
         let mut missing = Grant::default();
         if !self.is_trusted {
@@ -90,7 +91,8 @@ impl AccessRequest<'_> {
         }
         if asks_llm {
             access.model = Some(self.model.with_context(|| {
-                format!("the adapter `{name}` needs a model of its own; add model=\"openai:/gpt-6-luna\" or another")
+                let example = if asked.embeds { "text-embedding-3-small" } else { "gpt-6-luna" };
+                format!("`{name}` needs a model of its own; add model=\"openai:/{example}\" or another")
             })?);
             access.approved_models.clone_from(&asked.models);
             access.base_url.clone_from(&spec.base_url);

@@ -69,7 +69,11 @@ impl Resolver<'_> {
             offer.entries.iter().flat_map(|(entry, _)| models_of(entry)).chain(asked.models.clone()).collect();
         let request = AccessRequest {
             name: &name,
-            model: target.spec.model.clone().or_else(|| (entry.kind == Kind::Scorer).then(judge_model)),
+            model: target
+                .spec
+                .model
+                .clone()
+                .or_else(|| (entry.kind == Kind::Scorer && !asked.embeds).then(judge_model)),
             spec: &Spec { source: named.source.clone(), ..target.spec },
             asked: &asked,
             plugin_models: plugin_models.into_iter().collect(),
