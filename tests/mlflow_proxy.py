@@ -39,7 +39,8 @@ class Handler(BaseHTTPRequestHandler):
             if verdict == LOSE_REPLY:
                 return
         else:
-            status, content = verdict[0], json.dumps(verdict[1]).encode()
+            status, content = verdict
+            content = content if isinstance(content, bytes) else json.dumps(content).encode()
         self.send_response(status)
         self.send_header("content-length", len(content))
         if status == 429:

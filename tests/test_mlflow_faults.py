@@ -197,7 +197,7 @@ def test_credentials_are_sent_and_never_shown(scorebox, tracking, proxy, in_addr
 
     proxy.rule = lambda request: (401, {"message": f"bad {request.headers['authorization']}"})
     refused = scorebox(*RUN, exit=2)
-    assert "MLFLOW_TRACKING_TOKEN" in refused.stderr
+    assert f"check {f'MLFLOW_TRACKING_{next(iter(variables))}' if variables else 'the user name'}" in refused.stderr
     assert len(scorebox.json("runs")) == 1
     for secret in [SECRET, expected.split()[1]]:
         assert_no_secret(scorebox, accepted, refused, secret=secret)

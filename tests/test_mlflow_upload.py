@@ -76,7 +76,11 @@ def cases(count):
 def content(assessment):
     """All that an assessment says, with the type of its value."""
     error = assessment.feedback and assessment.feedback.error
-    notes = {key: value for key, value in (assessment.metadata or {}).items() if not key.startswith("mlflow.")}
+    notes = {
+        key: value
+        for key, value in (assessment.metadata or {}).items()
+        if not key.startswith(("mlflow.", "scorebox.origin"))
+    }
     source = (assessment.source.source_type, assessment.source.source_id)
     return repr(
         (type(assessment).__name__, assessment.name, assessment.value, assessment.rationale, sorted(notes.items()))

@@ -12,10 +12,16 @@ pub(crate) const SOURCE_RUN: &str = "mlflow.assessment.sourceRunId";
 pub(crate) const SCORER_DIGEST: &str = "mlflow.assessment.scorerDigest";
 /// The metadata key for a verdict that does not follow from the value, as with `pass_if`.
 pub(crate) const PASSED: &str = "scorebox.passed";
+/// The metadata key that marks an assessment as scorebox's: the run folder's id, and the id that we gave it.
+pub(crate) const ORIGIN: &str = "scorebox.origin";
+/// The metadata key for the assessments that this one replaced, of which their runs still need the values.
+const EARLIER: &str = "scorebox.earlier";
+/// MySQL holds 64 KiB of metadata, in which these are escaped once more.
+const MAX_EARLIER_BYTES: usize = 24 << 10;
 
 /// Protocol buffers refuse a value that nests much deeper.
 const DEEPEST_VALUE: usize = 20;
-const LONGEST_NAME: usize = 250;
+pub(crate) const LONGEST_NAME: usize = 250;
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(default)]
@@ -80,6 +86,43 @@ impl Assessment {
         self.valid != Some(false)
     }
 
+    /// The id that we gave it, which Databricks may have replaced.
+    pub fn own_id(&self) -> &str {
+        self.origin().map_or(&self.assessment_id, |(_, id)| id)
+    }
+
+    /// Whether it is feedback of the same name as `ours`, from another run of scorebox, that nobody has overridden.
+    pub fn is_replaced_by(&self, ours: &Self) -> bool {
+        let is_from_another_run = self.origin().zip(ours.origin()).is_some_and(|(theirs, ours)| theirs.0 != ours.0);
+        let are_feedback = self.feedback.is_some() && ours.feedback.is_some();
+        is_from_another_run && are_feedback && self.is_valid() && self.assessment_name == ours.assessment_name
+    }
+
+    /// Takes `replaced` and what that had replaced into its metadata, unless there is no room.
+    pub fn keep(&mut self, replaced: &Self) -> bool {
+        let mut bare = replaced.clone();
+        bare.metadata.shift_remove(EARLIER);
+        let all = Json::of(&[self.earlier(), replaced.earlier(), vec![bare]].concat());
+        let has_room = all.get().len() <= MAX_EARLIER_BYTES;
+        if has_room {
+            self.metadata.insert(EARLIER.to_owned(), all.get().to_owned());
+        }
+        has_room
+    }
+
+    /// Those that it has kept.
+    pub fn earlier(&self) -> Vec<Self> {
+        self.metadata.get(EARLIER).and_then(|text| serde_json::from_str(text).ok()).unwrap_or_default()
+    }
+
+    pub fn is_among(&self, all: &[Self]) -> bool {
+        all.iter().any(|other| other.own_id() == self.own_id())
+    }
+
+    fn origin(&self) -> Option<(&str, &str)> {
+        self.metadata.get(ORIGIN)?.rsplit_once(' ')
+    }
+
     pub fn source_run(&self) -> Option<&str> {
         self.metadata.get(SOURCE_RUN).map(String::as_str)
     }
@@ -87,7 +130,8 @@ impl Assessment {
     /// This as a scorer's result, if it is feedback.
     pub fn to_feedback(&self) -> Option<Feedback> {
         let outcome = self.feedback.as_ref()?.outcome();
-        let notes = self.metadata.iter().filter(|(key, _)| !key.starts_with("mlflow.") && *key != PASSED);
+        let is_note = |key: &str| !key.starts_with("mlflow.") && ![PASSED, ORIGIN, EARLIER].contains(&key);
+        let notes = self.metadata.iter().filter(|(key, _)| is_note(key));
         let notes: Object = notes.map(|(key, value)| (key.clone(), json!(value))).collect();
         let extra = Extra {
             metadata: (!notes.is_empty()).then_some(notes),

@@ -6,7 +6,6 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
 use reqwest::Method;
-use reqwest::header::CONTENT_TYPE;
 use scorebox_http::{AttemptError, Backoff, RetryClass, RetryPolicy, block_on_unless, retry_after, root_cause};
 use scorebox_model::Environment;
 use scorebox_model::text::excerpt;
@@ -18,6 +17,7 @@ use crate::error::{Error, Result};
 use crate::settings::{ServerSettings, TRACKING_URI};
 
 const LONGEST_BACKOFF: Duration = Duration::from_secs(120);
+const SIGN_IN: &str = "set MLFLOW_TRACKING_TOKEN, or MLFLOW_TRACKING_USERNAME and MLFLOW_TRACKING_PASSWORD";
 const PREFLIGHT_TIMEOUT: Duration = Duration::from_secs(10);
 
 /// A tracking server. Every method blocks, and may be called from any thread. Clones share their connections.
@@ -41,7 +41,9 @@ pub(crate) struct ApiRequest {
     path: String,
     query: Vec<(&'static str, String)>,
     body: Option<Vec<u8>>,
-    experiment: Option<String>,
+    headers: Vec<(String, String)>,
+    /// A signed address in cloud storage, which is then called in place of the server and gets no credential.
+    storage: Option<String>,
 }
 
 impl ApiRequest {
@@ -51,7 +53,7 @@ impl ApiRequest {
             Some((version, rest)) if !version.is_empty() => format!("/api/{version}/mlflow/{rest}"),
             _ => path.to_owned(),
         };
-        Self { method, path, query: Vec::new(), body: None, experiment: None }
+        Self { method, path, query: Vec::new(), body: None, headers: Vec::new(), storage: None }
     }
 
     pub fn get(path: &str) -> Self {
@@ -60,7 +62,17 @@ impl ApiRequest {
 
     pub fn post(path: &str, body: &impl Serialize) -> Self {
         let body = serde_json::to_vec(body).expect("a request has a JSON form");
-        Self { body: Some(body), ..Self::new(Method::POST, path) }
+        Self { body: Some(body), ..Self::new(Method::POST, path) }.with_header("content-type", "application/json")
+    }
+
+    /// A request to the signed `url`, which messages leave out.
+    pub fn to_storage(method: Method, url: String, body: Option<Vec<u8>>) -> Self {
+        Self { body, storage: Some(url), ..Self::new(method, "(a trace's file in cloud storage)") }
+    }
+
+    pub fn with_header(mut self, name: &str, value: &str) -> Self {
+        self.headers.push((name.to_owned(), value.to_owned()));
+        self
     }
 
     pub fn with(mut self, name: &'static str, value: impl ToString) -> Self {
@@ -70,7 +82,7 @@ impl ApiRequest {
 
     /// Names the experiment in a header, as OTLP has no field for it.
     pub fn in_experiment(self, id: &str) -> Self {
-        Self { experiment: Some(id.to_owned()), ..self }
+        self.with_header("x-mlflow-experiment-id", id)
     }
 
     fn label(&self) -> String {
@@ -130,6 +142,11 @@ impl Client {
         self.call(request).map(|_: IgnoredAny| ())
     }
 
+    /// The same, for a reply that is no JSON.
+    pub(crate) fn bytes(&self, request: &ApiRequest) -> Result<Vec<u8>> {
+        self.persevere(|_| self.attempt(request))
+    }
+
     /// Sends a request that must take effect only once. Before each retry, `find` looks for what an earlier try
     /// may have made before its reply was lost.
     pub(crate) fn create<T: DeserializeOwned>(
@@ -137,18 +154,22 @@ impl Client {
         request: &ApiRequest,
         find: impl Fn() -> Result<Option<T>>,
     ) -> Result<T> {
-        let mut attempts = 0;
-        let attempt = || {
-            attempts += 1;
-            let is_retry = attempts > 1;
-            let find = &find;
-            async move {
-                if is_retry && let Some(found) = find()? {
-                    return Ok(found);
-                }
-                self.attempt(request).await
+        let find = &find;
+        self.persevere(|is_retry| async move {
+            if is_retry && let Some(found) = find()? {
+                return Ok(found);
             }
-        };
+            Ok(self.parse(request, &self.attempt(request).await?)?)
+        })
+    }
+
+    /// Runs `attempt` while its failure is transient, and tells it whether it has run before.
+    fn persevere<T, F>(&self, attempt: impl Fn(bool) -> F) -> Result<T>
+    where
+        F: Future<Output = Result<T, AttemptError<Error>>>,
+    {
+        let mut is_retry = false;
+        let attempt = || attempt(std::mem::replace(&mut is_retry, true));
         let outcome = block_on_unless(&self.stop, self.retry_policy().retry(attempt, |_, _| {}))?;
         outcome.ok_or(Error::Stopped)?.map_err(|failed| {
             if failed.class.is_transient() {
@@ -169,28 +190,48 @@ impl Client {
         }
     }
 
-    async fn attempt<T: DeserializeOwned>(&self, request: &ApiRequest) -> Result<T, AttemptError<Error>> {
-        let reply = self.exchange(request).await.map_err(|error| self.transport_failure(&error))?;
-        self.shared.has_answered.store(true, Relaxed);
-        if matches!(reply.status, 408 | 429 | 500 | 502 | 503 | 504) {
-            let error = self.unavailable(format!("{} gave {}", request.label(), self.reason(&reply).1));
-            return Err(AttemptError { class: RetryClass::Unavailable(reply.retry_after), error });
+    async fn attempt(&self, request: &ApiRequest) -> Result<Vec<u8>, AttemptError<Error>> {
+        let settings = self.settings();
+        let mut built = self.build(request).map_err(|error| self.transport_failure(&error))?;
+        if request.storage.is_none() {
+            let signed = settings.credential.sign(&mut built, &settings.sent_secrets).await;
+            signed.map_err(|AttemptError { class, error }| AttemptError {
+                class,
+                error: if class.is_transient() {
+                    self.unavailable(error)
+                } else {
+                    Error::Usage(format!("MLflow {error}"))
+                },
+            })?;
         }
-        Ok(self.read(request, &reply)?)
+        let reply = self.exchange(built).await.map_err(|error| self.transport_failure(&error))?;
+        self.shared.has_answered.store(true, Relaxed);
+        match reply.status {
+            200..300 => Ok(reply.body),
+            408 | 429 | 500 | 502 | 503 | 504 => {
+                let error = self.unavailable(format!("{} gave {}", request.label(), self.reason(&reply).1));
+                Err(AttemptError { class: RetryClass::Unavailable(reply.retry_after), error })
+            }
+            _ => Err(self.refusal(request, &reply).into()),
+        }
     }
 
-    async fn exchange(&self, request: &ApiRequest) -> reqwest::Result<Reply> {
+    fn build(&self, request: &ApiRequest) -> reqwest::Result<reqwest::Request> {
         let settings = self.settings();
         let timeout = if self.is_preflight { settings.timeout.min(PREFLIGHT_TIMEOUT) } else { settings.timeout };
-        let url = format!("{}{}", settings.server, request.path);
+        let url = request.storage.clone().unwrap_or_else(|| format!("{}{}", settings.server, request.path));
         let mut builder = settings.http.request(request.method.clone(), url).query(&request.query).timeout(timeout);
+        for (name, value) in &request.headers {
+            builder = builder.header(name, value);
+        }
         if let Some(body) = &request.body {
-            builder = builder.header(CONTENT_TYPE, "application/json").body(body.clone());
+            builder = builder.header("content-length", body.len()).body(body.clone());
         }
-        if let Some(id) = &request.experiment {
-            builder = builder.header("x-mlflow-experiment-id", id);
-        }
-        let response = builder.send().await?;
+        builder.build()
+    }
+
+    async fn exchange(&self, request: reqwest::Request) -> reqwest::Result<Reply> {
+        let response = self.settings().http.execute(request).await?;
         let status = response.status().as_u16();
         Ok(Reply { status, retry_after: retry_after(response.headers()), body: response.bytes().await?.into() })
     }
@@ -219,22 +260,23 @@ impl Client {
         Error::Unavailable { server: self.settings().server.clone(), cause }
     }
 
-    fn read<T: DeserializeOwned>(&self, request: &ApiRequest, reply: &Reply) -> Result<T> {
-        if reply.status / 100 == 2 {
-            let body: &[u8] = if reply.body.is_empty() { b"{}" } else { &reply.body };
-            return serde_json::from_slice(body).map_err(|error| {
-                let cause = format!("{}; is {TRACKING_URI} an MLflow 3 server?", self.quote(&error.to_string()));
-                Error::Reply { request: request.label(), cause }
-            });
-        }
+    fn parse<T: DeserializeOwned>(&self, request: &ApiRequest, body: &[u8]) -> Result<T> {
+        serde_json::from_slice(if body.is_empty() { b"{}" } else { body }).map_err(|error| {
+            let cause = format!("{}; is {TRACKING_URI} an MLflow 3 server?", self.quote(&error.to_string()));
+            Error::Reply { request: request.label(), cause }
+        })
+    }
+
+    fn refusal(&self, request: &ApiRequest, reply: &Reply) -> Error {
         let (code, reason) = self.reason(reply);
         let hint = match reply.status {
-            401 | 403 => "; check MLFLOW_TRACKING_TOKEN, or MLFLOW_TRACKING_USERNAME and MLFLOW_TRACKING_PASSWORD",
-            300..=399 => "; scorebox follows no redirect, so set MLFLOW_TRACKING_URI to the final address",
-            404 | 405 if code.is_empty() => "; is MLFLOW_TRACKING_URI an MLflow 3 server?",
-            _ => "",
+            _ if request.storage.is_some() => String::new(),
+            401 | 403 => format!("; {}", self.settings().credential.advice().as_deref().unwrap_or(SIGN_IN)),
+            300..=399 => format!("; scorebox follows no redirect, so set {TRACKING_URI} to the final address"),
+            404 | 405 if code.is_empty() => format!("; is {TRACKING_URI} an MLflow 3 server?"),
+            _ => String::new(),
         };
-        Err(Error::Refused { request: request.label(), status: reply.status, code, message: reason + hint })
+        Error::Refused { request: request.label(), status: reply.status, code, message: reason + &hint }
     }
 
     /// The error code and the message of a failed reply.

@@ -120,6 +120,7 @@ struct DatasetReply {
 impl Client {
     /// All datasets, or those of the experiment `experiment`.
     pub fn datasets(&self, experiment: Option<&str>) -> Result<Vec<Dataset>> {
+        self.require_datasets()?;
         let experiment_id = experiment.map(|name| self.experiment(Some(name))).transpose()?;
         let mut search = json!({ "experiment_ids": experiment_id.as_slice(), "max_results": 1000 });
         let pages = paged(|token| {
@@ -131,6 +132,7 @@ impl Client {
 
     /// The dataset with the name or id `name`. Of several, that of the experiment counts.
     pub fn dataset(&self, name: &str, experiment: Option<&str>) -> Result<Dataset> {
+        self.require_datasets()?;
         // The server's filters have no way to quote every name.
         let all = self.datasets(None)?;
         let is_named = |dataset: &&Dataset| dataset.name == name || dataset.dataset_id == name;
@@ -159,6 +161,7 @@ impl Client {
 
     /// Makes an empty dataset, whose name must be new.
     pub fn create_dataset(&self, name: &str, experiment: Option<&str>) -> Result<Dataset> {
+        self.require_datasets()?;
         let find = || {
             let named = self.datasets(None)?.into_iter().find(|dataset| dataset.name == name);
             Ok(named.map(|dataset| DatasetReply { dataset }))

@@ -9,6 +9,9 @@ pub enum Error {
     /// `.env` tried to direct a credential of the process.
     #[error(transparent)]
     MixedSources(#[from] MixedSources),
+    /// No usable credential was found.
+    #[error(transparent)]
+    Credential(#[from] scorebox_auth::Error),
     /// The server is down, overloaded or broken, so a later try may work.
     #[error("MLflow at {server} is not available: {cause}")]
     Unavailable {
@@ -73,8 +76,9 @@ impl Error {
             || self.is_about_content()
     }
 
+    /// Databricks has a second code for what is missing.
     pub(crate) fn has_code(&self, wanted: &str) -> bool {
-        matches!(self, Self::Refused { code, .. } if code == wanted)
+        matches!(self, Self::Refused { code, .. } if code == wanted || (wanted == MISSING && code == "NOT_FOUND"))
     }
 
     /// Whether the content of one request was refused, so that other requests may still pass.

@@ -26,7 +26,10 @@ impl Client {
     /// Copies the MLflow run `run_id`, ours or `evaluate()`'s, into a run folder that is not listed.
     pub fn import_run(&self, run_id: &str, store: &Store) -> Result<Run> {
         let run = self.run(run_id)?;
-        let traces = self.traces_of(&run)?;
+        let mut traces = self.traces_of(&run)?;
+        for Found { info, .. } in &mut traces {
+            restore_replaced(&mut info.assessments);
+        }
         check_is_whole(&run, &traces)?;
         let (predict, steps) = params::steps(&run.params);
         let scorers = Scorers::new(steps, &run, &traces);
@@ -69,6 +72,15 @@ impl Client {
             }));
         }
         Ok(labels)
+    }
+}
+
+/// Adds the assessments that later runs have replaced.
+fn restore_replaced(assessments: &mut Vec<Assessment>) {
+    for earlier in Vec::from_iter(assessments.iter().flat_map(Assessment::earlier)) {
+        if !earlier.is_among(assessments) {
+            assessments.push(earlier);
+        }
     }
 }
 

@@ -5,7 +5,9 @@
 //! `docs/mlflow.md` is the manual.
 
 mod assessment;
+mod attachments;
 mod client;
+mod databricks;
 mod datasets;
 mod download;
 mod error;
@@ -19,6 +21,7 @@ mod settings;
 mod text;
 mod traces;
 mod upload;
+mod version;
 
 pub use client::Client;
 pub use datasets::{Dataset, Merged, Records};

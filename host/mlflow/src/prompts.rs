@@ -124,6 +124,7 @@ impl Client {
 
     /// The same, if there is such a version.
     pub fn find_prompt(&self, uri: &str) -> Result<Option<Prompt>> {
+        self.require_prompts()?;
         let parts = uri.strip_prefix("prompts:/").and_then(|rest| Some(rest.split_at(rest.find(['/', '@'])?)));
         let Some((name, selector)) = parts.filter(|(name, selector)| !name.is_empty() && selector.len() > 1) else {
             let uri = printable(uri);
@@ -140,6 +141,7 @@ impl Client {
 
     /// All prompts, by name.
     pub fn prompts(&self) -> Result<Vec<PromptSummary>> {
+        self.require_prompts()?;
         let models = paged(|token| {
             let search = ApiRequest::get("2.0/registered-models/search")
                 .with("filter", format!("tags.`{IS_PROMPT}` = 'true'"))
@@ -158,6 +160,7 @@ impl Client {
     /// Adds a version to the prompt `name`, which is created if need be. `template` is a string, or a list of
     /// `{role, content}`.
     pub fn register_prompt(&self, name: &str, template: &Value, message: Option<&str>) -> Result<Prompt> {
+        self.require_prompts()?;
         let (kind, text) = checked(name, template)?;
         let is_prompt = Pair::new(IS_PROMPT, "true");
         let experiments = format!(",{},", self.ensure_experiment(None)?);
@@ -183,6 +186,7 @@ impl Client {
 
     /// Points `alias` of the prompt `name` at `version`.
     pub fn set_alias(&self, name: &str, alias: &str, version: &str) -> Result<()> {
+        self.require_prompts()?;
         // This also keeps us off the aliases of models.
         let version = self.prompt(&format!("prompts:/{name}/{version}"))?.version;
         let body = json!({ "name": name, "alias": alias, "version": version });

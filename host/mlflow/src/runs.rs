@@ -8,6 +8,7 @@ use serde_json::{Value, json};
 
 use crate::Client;
 use crate::client::{ApiRequest, paged, segment};
+use crate::databricks::TABLE_TAG;
 use crate::error::{EXISTS, Error, MISSING, Result, unless};
 
 const DEFAULT_EXPERIMENT_ID: &str = "0";
@@ -122,15 +123,19 @@ struct Experiment {
     name: String,
     #[serde(default)]
     lifecycle_stage: String,
+    #[serde(default)]
+    tags: Vec<Pair>,
 }
 
 impl Client {
-    /// Checks quickly that the server answers, takes our credentials, and has what the variables name.
-    pub fn check(&self) -> Result<()> {
+    /// Checks quickly that the server answers, is new enough, takes our credentials, and has the `experiment` or what
+    /// the variables name.
+    pub fn check(&self, experiment: Option<&str>) -> Result<()> {
         let client = self.for_preflight();
+        client.check_version()?;
         match &self.settings().run_id {
             Some(id) => client.run(id).map(drop),
-            None => client.find_experiment(None).map(drop),
+            None => client.find_experiment(experiment).map(drop),
         }
     }
 
@@ -172,6 +177,14 @@ impl Client {
     /// The page that shows the rows of `run`.
     pub(crate) fn url_of(&self, run: &RemoteRun) -> String {
         let settings = self.settings();
+        if settings.is_databricks {
+            return format!(
+                "{}/ml/experiments/{}/runs/{}",
+                settings.server,
+                segment(&run.experiment_id),
+                segment(&run.run_id)
+            );
+        }
         let workspace = settings.workspace.as_ref().map(|name| format!("&workspace={}", segment(name)));
         format!(
             "{}/#/experiments/{}/evaluation-runs?selectedRunUuid={}{}",
@@ -205,6 +218,10 @@ impl Client {
         let settings = self.settings();
         let id = settings.experiment_id.as_deref().filter(|_| name.is_none());
         let name = name.or(settings.experiment_name.as_deref());
+        if settings.is_databricks && id.is_none() && !name.is_some_and(|name| name.starts_with('/')) {
+            let fix = "set MLFLOW_EXPERIMENT_ID, or MLFLOW_EXPERIMENT_NAME to a path such as /Shared/evals";
+            return Err(Error::Usage(format!("on Databricks an experiment is a path in the workspace; {fix}")));
+        }
         let request = match (id, name) {
             (None, Some(name)) => ApiRequest::get("2.0/experiments/get-by-name").with("experiment_name", name),
             _ => ApiRequest::get("2.0/experiments/get").with("experiment_id", id.unwrap_or(DEFAULT_EXPERIMENT_ID)),
@@ -223,6 +240,9 @@ impl Client {
             return Err(Error::Usage(format!(
                 "the MLflow experiment `{found}` is deleted; restore it or name another"
             )));
+        }
+        if experiment.tags.iter().any(|tag| tag.key == TABLE_TAG) {
+            self.refuse_on_databricks(&format!("the traces of `{found}`"), "name an experiment that stores its own")?;
         }
         if id.is_some() && name.is_some_and(|name| name != experiment.name) {
             return Err(Error::Usage(format!(

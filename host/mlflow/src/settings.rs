@@ -3,13 +3,12 @@
 use std::str::FromStr;
 use std::time::Duration;
 
-use base64::prelude::{BASE64_STANDARD, Engine};
-use percent_encoding::percent_decode_str;
-use reqwest::header::{AUTHORIZATION, HeaderMap, HeaderValue};
+use reqwest::header::HeaderMap;
 use reqwest::{Certificate, Identity};
+use scorebox_auth::{Credential, Lookup, sensitive};
 use scorebox_http::{client_builder, root_cause};
 use scorebox_model::text::printable;
-use scorebox_model::{Environment, Redactor, Secret, Variable};
+use scorebox_model::{Environment, Redactor, Variable};
 use url::Url;
 
 use crate::error::{Error, Result};
@@ -27,6 +26,8 @@ pub(crate) struct ServerSettings {
     /// The tracking URI without credentials, a query or a final slash.
     pub server: String,
     pub http: reqwest::Client,
+    pub credential: Credential,
+    pub is_databricks: bool,
     /// What must be struck from any reply that we quote.
     pub sent_secrets: Redactor,
     pub retries: u32,
@@ -41,22 +42,37 @@ pub(crate) struct ServerSettings {
 
 impl ServerSettings {
     pub fn read(environment: &Environment, address: Variable<'_>) -> Result<Self> {
-        let url = http_url(address.value)?;
         refuse_auth_plugins(environment)?;
-        refuse_mixed_sources(environment, address, &url)?;
-
-        let (authorization, secrets) = authorization(environment, &url)?.unzip();
+        let mut lookup = Lookup { user: "MLflow on Databricks".to_owned(), environment, chosen_by: None };
+        let is_databricks = address.value.to_lowercase().starts_with("databricks");
+        let (url, credential) = if is_databricks {
+            let (url, credential) = lookup.databricks(databricks_profile(address.value)?, None)?;
+            // Its credential may be the user's own wherever the address came from.
+            refuse_mixed_trust(
+                environment,
+                &url,
+                Some(Variable { name: "your Databricks sign-in", from_file: false, ..address }),
+            )?;
+            (url, credential)
+        } else {
+            let mut url = http_url(address.value)?;
+            lookup.chosen_by = Some(address);
+            let credential = lookup.mlflow(&mut url)?;
+            refuse_mixed_trust(environment, &url, own_credential(environment, address, &credential))?;
+            if let Some(certificate) = environment.get(CLIENT_CERT) {
+                address.may_receive(&certificate)?;
+            }
+            (url, credential)
+        };
         let sent_secrets = Redactor::default();
-        for secret in secrets.iter().flatten() {
+        for secret in credential.secrets() {
             sent_secrets.learn_even_placeholder(secret);
+            Redactor::global().learn(secret);
         }
         let workspace = environment.value("MLFLOW_WORKSPACE");
         let mut headers = HeaderMap::new();
-        if let Some(authorization) = authorization {
-            headers.insert(AUTHORIZATION, header(TOKEN, &authorization)?);
-        }
         if let Some(workspace) = workspace {
-            headers.insert("x-mlflow-workspace", header("MLFLOW_WORKSPACE", workspace)?);
+            headers.insert("x-mlflow-workspace", sensitive("MLFLOW_WORKSPACE", workspace)?);
         }
         let builder = client_builder(Duration::from_secs(10))
             .default_headers(headers)
@@ -69,6 +85,8 @@ impl ServerSettings {
             server: format!("{}{}", url.origin().ascii_serialization(), url.path().trim_end_matches('/')),
             http: http
                 .map_err(|error| Error::Usage(format!("cannot set up TLS for MLflow: {}", root_cause(&error))))?,
+            credential,
+            is_databricks,
             sent_secrets,
             retries: number(environment, "MLFLOW_HTTP_REQUEST_MAX_RETRIES", 6)?,
             first_backoff: seconds(environment, "MLFLOW_HTTP_REQUEST_BACKOFF_FACTOR", 0.5)?,
@@ -82,16 +100,25 @@ impl ServerSettings {
     }
 }
 
+/// The profile in `databricks://PROFILE`.
+fn databricks_profile(uri: &str) -> Result<Option<&str>> {
+    match uri.split_once("://") {
+        None if uri.eq_ignore_ascii_case("databricks") => Ok(None),
+        // `SCOPE:PREFIX` names secrets that only code within a workspace can read.
+        Some((scheme, profile)) if scheme.eq_ignore_ascii_case("databricks") && !profile.contains(':') => {
+            Ok(Some(profile.trim_end_matches('/')).filter(|profile| !profile.is_empty()))
+        }
+        _ => {
+            Err(Error::Usage(format!("for Databricks, {TRACKING_URI} must be `databricks` or `databricks://PROFILE`")))
+        }
+    }
+}
+
 fn http_url(uri: &str) -> Result<Url> {
     let lowercase = uri.to_lowercase();
     if lowercase.starts_with("http://") || lowercase.starts_with("https://") {
         return Url::parse(uri)
             .map_err(|error| Error::Usage(format!("{TRACKING_URI} is not a valid address: {error}")));
-    }
-    if lowercase.starts_with("databricks") {
-        return Err(Error::Usage(format!(
-            "{TRACKING_URI} names a Databricks profile, but scorebox needs the http(s) address of an MLflow server"
-        )));
     }
     // The address of a database may hold its password.
     let store = if uri.contains(['@', '?', ';', '\'']) { "YOUR_DATABASE_URI".into() } else { printable(uri) };
@@ -109,36 +136,26 @@ fn refuse_auth_plugins(environment: &Environment) -> Result<()> {
 }
 
 /// Whoever decides which certificates to trust decides who gets the credential, just as the address does.
-fn refuse_mixed_sources(environment: &Environment, address: Variable<'_>, url: &Url) -> Result<()> {
-    let in_address = (!url.username().is_empty() || url.password().is_some()).then_some(address);
-    let credentials = [USERNAME, PASSWORD, TOKEN, CLIENT_CERT].map(|name| environment.get(name));
+fn refuse_mixed_trust(environment: &Environment, url: &Url, credential: Option<Variable<'_>>) -> Result<()> {
     let trust = [switch(environment, INSECURE_TLS), environment.get(SERVER_CERT)];
-    for director in trust.into_iter().flatten().filter(|_| url.scheme() == "https").chain([address]) {
-        for credential in credentials.iter().flatten().chain(&in_address) {
+    for director in trust.into_iter().flatten().filter(|_| url.scheme() == "https") {
+        for credential in credential.iter().chain(&environment.get(CLIENT_CERT)) {
             director.may_receive(credential)?;
         }
     }
     Ok(())
 }
 
-/// The `Authorization` header, and the secrets in it.
-fn authorization(environment: &Environment, url: &Url) -> Result<Option<(String, Vec<Secret>)>> {
-    let basic = |user: &str, password: &str| {
-        let encoded = BASE64_STANDARD.encode(format!("{user}:{password}"));
-        // A user name without a password is a token.
-        let secret = if password.is_empty() { user } else { password };
-        (format!("Basic {encoded}"), vec![Secret::new(&encoded), Secret::new(secret)])
-    };
-    let decoded = |part| percent_decode_str(part).decode_utf8_lossy();
-    Ok(match (environment.value(USERNAME), environment.value(PASSWORD), environment.value(TOKEN).map(str::trim)) {
-        (Some(user), Some(password), _) => Some(basic(user, password)),
-        (_, _, Some(token)) => Some((format!("Bearer {token}"), vec![Secret::new(token)])),
-        _ if !url.username().is_empty() || url.password().is_some() => {
-            Some(basic(&decoded(url.username()), &decoded(url.password().unwrap_or_default())))
-        }
-        (None, None, None) => None,
-        _ => return Err(Error::Usage(format!("set both {USERNAME} and {PASSWORD}, or neither"))),
-    })
+/// What of `credential` did not come from `.env`. Beside an `address` that did not, that may be the user's file.
+fn own_credential<'a>(
+    environment: &'a Environment,
+    address: Variable<'a>,
+    credential: &Credential,
+) -> Option<Variable<'a>> {
+    let variables = Vec::from_iter([USERNAME, PASSWORD, TOKEN].iter().filter_map(|name| environment.get(name)));
+    let is_whole = variables.len() > 1 || environment.get(TOKEN).is_some();
+    let elsewhere = (!is_whole && !credential.secrets().is_empty()).then_some(address);
+    variables.into_iter().chain(elsewhere).find(|variable| !variable.from_file)
 }
 
 fn with_tls(builder: reqwest::ClientBuilder, environment: &Environment, url: &Url) -> Result<reqwest::ClientBuilder> {
@@ -160,13 +177,6 @@ fn with_tls(builder: reqwest::ClientBuilder, environment: &Environment, url: &Ur
         builder = builder.identity(identity.map_err(|error| unusable(CLIENT_CERT, error))?);
     }
     Ok(builder)
-}
-
-fn header(name: &str, text: &str) -> Result<HeaderValue> {
-    let mut value = HeaderValue::from_str(text)
-        .map_err(|_| Error::Usage(format!("{name} holds a character that cannot be sent in an HTTP header")))?;
-    value.set_sensitive(true);
-    Ok(value)
 }
 
 /// The variable `name`, if it is switched on.

@@ -3,18 +3,21 @@
 use std::collections::{HashMap, HashSet};
 
 use indexmap::IndexMap;
-use scorebox_model::{Fields, Json};
+use scorebox_model::Json;
+use scorebox_model::text::printable;
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 use serde_json::{Value, json};
 
 use crate::Client;
 use crate::assessment::Assessment;
-use crate::client::{ApiRequest, Page, paged};
-use crate::error::{Error, Result};
+use crate::client::{ApiRequest, Page, paged, segment};
+use crate::error::{Error, MISSING, Result, unless};
 
 /// The most traces in one request.
 pub(crate) const BATCH: usize = 100;
+
+pub(crate) const TRACE_ARTIFACT: &str = "/ajax-api/2.0/mlflow/get-trace-artifact";
 
 pub(crate) const SOURCE_RUN: &str = "mlflow.sourceRun";
 pub(crate) const SESSION: &str = "mlflow.trace.session";
@@ -99,9 +102,25 @@ impl Client {
         if ids.is_empty() {
             return Ok(HashMap::new());
         }
+        if self.settings().is_databricks {
+            return ids.iter().filter_map(|id| self.trace_info(id).transpose()).collect();
+        }
         let request = ApiRequest::post("3.0/traces/batchGetInfos", &json!({ "trace_ids": ids }));
         let infos = self.call::<Page<TraceInfo>>(&request)?.items;
         Ok(infos.into_iter().map(|info| (info.trace_id.clone(), info)).collect())
+    }
+
+    fn trace_info(&self, id: &str) -> Result<Option<(String, TraceInfo)>> {
+        #[derive(Deserialize)]
+        struct Reply {
+            trace: Trace,
+        }
+        #[derive(Deserialize)]
+        struct Trace {
+            trace_info: TraceInfo,
+        }
+        let reply = unless(MISSING, self.call::<Reply>(&ApiRequest::get(&format!("3.0/traces/{}", segment(id)))))?;
+        Ok(reply.map(|reply| (id.to_owned(), reply.trace.trace_info)))
     }
 
     /// Each of up to [`BATCH`] traces with its spans, as JSON Lines.
@@ -116,35 +135,41 @@ impl Client {
             trace_id: String,
         }
 
-        let ids = traces.iter().filter(|found| found.info.has_stored_spans()).map(|found| &found.info.trace_id);
+        let ids = traces
+            .iter()
+            .filter(|found| found.info.has_stored_spans() && !self.settings().is_databricks)
+            .map(|found| &found.info.trace_id);
         let request =
             ids.clone().fold(ApiRequest::get("3.0/traces/batchGet"), |request, id| request.with("trace_ids", id));
         let stored: Vec<Stored> = if ids.count() == 0 { Vec::new() } else { self.call::<Page<_>>(&request)?.items };
         let stored: HashMap<_, _> = stored.into_iter().map(|trace| (trace.trace_info.trace_id, trace.spans)).collect();
         let mut lines = Vec::new();
         for Found { info, raw } in traces {
-            match stored.get(&info.trace_id) {
-                Some(Some(spans)) => write_line([("trace_info", raw), ("spans", spans)], &mut lines),
-                _ => write_line([("info", raw), ("data", &self.trace_artifact(info)?)], &mut lines),
-            }
+            let (info_key, spans_key, spans) = match stored.get(&info.trace_id) {
+                Some(Some(spans)) => ("trace_info", "spans", Json::from(&**spans)),
+                _ => ("info", "data", self.trace_artifact(info)?),
+            };
+            let spans = self.with_images(&info.trace_id, spans.get())?;
+            let line = format!("{{\"{info_key}\":{},\"{spans_key}\":{spans}}}\n", Json::from(&**raw).get());
+            lines.extend(line.as_bytes());
         }
         Ok(lines)
     }
 
     /// The spans of a trace that keeps them in artifact storage, or whose export is not complete.
-    fn trace_artifact(&self, info: &TraceInfo) -> Result<Box<RawValue>> {
-        let request = ApiRequest::get("/ajax-api/2.0/mlflow/get-trace-artifact").with("request_id", &info.trace_id);
-        match self.call(&request) {
-            // A trace whose spans never arrived is still a row, on which scorers say what is missing.
-            Err(Error::Refused { status: 404, .. }) => {
-                Ok(RawValue::from_string(r#"{"spans":[]}"#.into()).expect("JSON"))
-            }
-            data => data,
+    fn trace_artifact(&self, info: &TraceInfo) -> Result<Json<'static>> {
+        let data = if self.settings().is_databricks {
+            self.download_from_storage(&info.trace_id, None)
+        } else {
+            self.bytes(&ApiRequest::get(TRACE_ARTIFACT).with("request_id", &info.trace_id))
+        };
+        match data {
+            // MLflow answers so whatever went wrong. The trace is still a row, and an error of each of its scorers.
+            Err(Error::Refused { status: 404, .. }) => Ok(Json::of(&json!({ "spans": [] }))),
+            data => serde_json::from_slice::<Box<RawValue>>(&data?).map(Json::from).map_err(|cause| Error::Reply {
+                request: format!("the download of the trace {}", printable(&info.trace_id)),
+                cause: cause.to_string(),
+            }),
         }
     }
-}
-
-fn write_line(fields: [(&str, &RawValue); 2], lines: &mut Vec<u8>) {
-    let object = Json::of(&Fields(fields.map(|(name, value)| (name.into(), value.into())).into()));
-    lines.extend([object.get(), "\n"].map(str::as_bytes).concat());
 }

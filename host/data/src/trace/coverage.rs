@@ -16,11 +16,19 @@ pub fn is_mlflows(trace: &Trace) -> bool {
     trace.id.starts_with("tr-") || trace.spans.iter().any(|span| span.attributes.get("mlflow.traceRequestId").is_some())
 }
 
+/// The trace, unless its spans were lost. Otherwise "no span failed" would be a guess.
+pub fn with_spans(trace: &Trace) -> Result<&Trace, &'static str> {
+    if trace.spans.is_empty() {
+        return Err(
+            "the row's trace has no spans; if it is from MLflow, check that the server can read its artifact store",
+        );
+    }
+    Ok(trace)
+}
+
 /// The trace, if spans of some type can be looked for in it. Otherwise "no tool was called" would be a guess.
 pub fn searchable(trace: &Trace) -> Result<&Trace, &'static str> {
-    if trace.spans.is_empty() {
-        return Err("the row's trace has no spans");
-    }
+    with_spans(trace)?;
     if is_partial(trace) {
         return Err("the export lacks some of this trace's spans; export all its runs or observations, not only roots");
     }

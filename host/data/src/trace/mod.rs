@@ -21,7 +21,7 @@ mod wire;
 mod wrappers;
 
 pub use conventions::SESSION_KEY;
-pub use coverage::searchable;
+pub use coverage::{searchable, with_spans};
 use errors::{malformed, several};
 use scorebox_model::{Json, Row, Span, Trace};
 use tree::Tree;

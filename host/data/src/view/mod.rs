@@ -22,7 +22,7 @@ pub use text::answer_text;
 
 use crate::error::listed;
 use crate::raw;
-use crate::trace::{extract, searchable, trace_of};
+use crate::trace::{extract, searchable, trace_of, with_spans};
 
 /// A derived field, or why the row has none.
 type Derivation<'a> = Result<Cow<'a, str>, String>;
@@ -152,15 +152,18 @@ impl<'a> View<'a> {
             DerivedField::ToolCalls if row.trace.is_none() => {
                 json(&exchange::recorded_calls(row).ok_or("the row has no `trace`, `messages` or `tool_calls`")??)
             }
-            DerivedField::ToolCalls => json(&extract::tool_calls(self.trace_with_spans()?)),
+            DerivedField::ToolCalls => json(&extract::tool_calls(self.searchable_trace()?)),
             DerivedField::Tools if row.trace.is_none() => {
                 let listed = row.expectations.get("available_tools").filter(|tools| tools.get().starts_with('['));
-                Ok(listed.ok_or("the row has no `trace`, and no list under `expectations.available_tools`")?.get().into())
+                Ok(listed
+                    .ok_or("the row has no `trace`, and no list under `expectations.available_tools`")?
+                    .get()
+                    .into())
             }
-            DerivedField::Tools => json(&extract::tools(self.trace_with_spans()?)),
+            DerivedField::Tools => json(&extract::tools(self.searchable_trace()?)),
             DerivedField::TraceSummary => json(&extract::summary(self.trace()?)),
             DerivedField::History => Err("`history` is only for adapters in a conversation".to_owned()),
-            DerivedField::Rankings => match (self.derive(DerivedField::Retrievals), self.trace_with_spans()) {
+            DerivedField::Rankings => match (self.derive(DerivedField::Retrievals), self.searchable_trace()) {
                 (Err(_), Ok(trace)) => json(&extract::rankings(trace)?),
                 (retrievals, _) => retrievals,
             },
@@ -171,7 +174,7 @@ impl<'a> View<'a> {
     }
 
     fn traced_retrievals(&self) -> Derivation<'a> {
-        json(&extract::retrievals(self.trace_with_spans()?)?)
+        json(&extract::retrievals(self.searchable_trace()?)?)
     }
 
     /// `cause` is why the trace gives none.
@@ -189,10 +192,10 @@ impl<'a> View<'a> {
     }
 
     fn trace(&self) -> Result<&'a Trace, &'a str> {
-        trace_of(self.row)?.ok_or("the row has no `trace`")
+        with_spans(trace_of(self.row)?.ok_or("the row has no `trace`")?)
     }
 
-    fn trace_with_spans(&self) -> Result<&'a Trace, &'a str> {
+    fn searchable_trace(&self) -> Result<&'a Trace, &'a str> {
         searchable(self.trace()?)
     }
 }

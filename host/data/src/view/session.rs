@@ -12,7 +12,7 @@ use super::exchange::recorded_calls;
 use super::text::MESSAGE_KEYS;
 use super::{Derivation, MissingField, Selector, View, collect, json};
 use crate::raw;
-use crate::trace::{SESSION_KEY, extract, trace_of};
+use crate::trace::{SESSION_KEY, extract, trace_of, with_spans};
 use crate::transcript::{Message, Role, call_records, cut_into_turns, read_messages};
 
 /// The conversation that a row is a turn of, and when the turn started, in nanoseconds since 1970.
@@ -167,7 +167,7 @@ fn turns_with_messages<'v>(view: &'v View<'_>, messages: &[Message<'_>]) -> Resu
 
 /// The turn that a row's inputs, outputs and trace make.
 fn own_turn<'v>(view: &'v View<'_>) -> Result<Turn<'v>, String> {
-    let trace = trace_of(view.row)?;
+    let trace = trace_of(view.row)?.map(with_spans).transpose()?;
     let assistant = match view.get(DerivedField::OutputText) {
         Err(MissingField::Because(cause)) if view.row.outputs.is_some() => return Err(cause.to_owned()),
         found => found.ok().map(Value::as_str),

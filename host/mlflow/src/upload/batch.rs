@@ -6,16 +6,14 @@
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::sync::Mutex;
 
-use reqwest::Method;
 use scorebox_store::Slot;
-use serde::de::IgnoredAny;
 use serde_json::{Value, json};
 
 use super::outgoing::{Outgoing, PREDICTION};
+use super::reassess::reassess;
 use super::run::Target;
-use crate::assessment::Assessment;
-use crate::client::{ApiRequest, segment};
-use crate::error::{MISSING, Result, unless};
+use crate::client::ApiRequest;
+use crate::error::Result;
 use crate::traces::{BATCH, SPANS_LOCATION, TraceInfo};
 
 /// Enough to hide the round trip to a remote server. More only queue for the database's write lock.
@@ -80,7 +78,11 @@ impl Batch {
         }
 
         let spanless: Vec<_> = placed.iter().filter(|placed| placed.lacks_spans).map(|placed| placed.row).collect();
-        if tolerated(send_spans(target, &spanless))?.is_err() {
+        if target.client.settings().is_databricks {
+            let store = |row: &&Outgoing| target.client.upload_to_storage(&row.info.trace_id, row.span_file());
+            let outcomes = in_parallel(&spanless, store)?.into_iter();
+            refused.extend(outcomes.filter_map(|(row, outcome)| Some((row.slot, outcome.err()?))));
+        } else if tolerated(send_spans(target, &spanless))?.is_err() {
             for row in spanless {
                 refused.extend(tolerated(send_spans(target, &[row]))?.err().map(|cause| (row.slot, cause)));
             }
@@ -127,7 +129,7 @@ impl BatchRow {
             }
             (None, _) => return Ok(None),
         };
-        if lacks_spans && !row.prompts.is_empty() {
+        if lacks_spans && !row.prompts.is_empty() && !target.client.settings().is_databricks {
             let link = json!({ "trace_id": row.info.trace_id, "prompt_versions": row.prompts });
             target.client.send(&ApiRequest::post("2.0/traces/link-prompts", &link))?;
         }
@@ -136,39 +138,14 @@ impl BatchRow {
 }
 
 impl Outgoing {
-    fn owns(&self, assessment: &Assessment) -> bool {
-        assessment.assessment_id.starts_with(&self.id_prefix)
+    fn span_file(&self) -> Vec<u8> {
+        json!({ "spans": self.spans }).to_string().into()
     }
 }
 
 fn create_trace(target: &Target, row: &Outgoing) -> Result<()> {
     target.reopen()?;
     target.client.send(&ApiRequest::post("3.0/traces", &json!({ "trace": { "trace_info": row.info } })))
-}
-
-/// Deletes the row's outdated assessments from `trace` and adds the missing ones. It touches nothing else.
-fn reassess(target: &Target, row: &Outgoing, trace: &TraceInfo) -> Result<()> {
-    let client = &target.client;
-    let path = format!("3.0/traces/{}/assessments", segment(&trace.trace_id));
-    let path_of = |assessment: &Assessment| format!("{path}/{}", segment(&assessment.assessment_id));
-    let is_among = |one: &Assessment, all: &[Assessment]| all.iter().any(|a| a.assessment_id == one.assessment_id);
-    let is_already_expected = |ours: &Assessment| {
-        let is_same = |other: &Assessment| other.expectation.is_some() && other.assessment_name == ours.assessment_name;
-        ours.expectation.is_some() && trace.assessments.iter().any(|other| is_same(other) && !row.owns(other))
-    };
-
-    for outdated in trace.assessments.iter().filter(|a| row.owns(a) && !is_among(a, &row.info.assessments)) {
-        target.reopen()?;
-        client.send(&ApiRequest::new(Method::DELETE, &path_of(outdated)))?;
-    }
-    for missing in row.info.assessments.iter().filter(|a| !is_among(a, &trace.assessments) && !is_already_expected(a)) {
-        target.reopen()?;
-        let mut body = json!({ "assessment": missing });
-        body["assessment"]["trace_id"] = json!(trace.trace_id);
-        let find = || unless(MISSING, client.call::<IgnoredAny>(&ApiRequest::get(&path_of(missing))));
-        client.create(&ApiRequest::post(&path, &body), find)?;
-    }
-    Ok(())
 }
 
 fn send_spans(target: &Target, rows: &[&Outgoing]) -> Result<()> {
@@ -188,10 +165,10 @@ fn tolerated<T>(result: Result<T>) -> Result<Result<T, String>> {
 }
 
 /// Applies `work` to each entry on [`CONNECTIONS`] threads, in no fixed order.
-fn in_parallel<'a, T: Send>(
-    entries: &'a [BatchRow],
-    work: impl Fn(&'a BatchRow) -> Result<T> + Sync,
-) -> Result<Vec<(&'a BatchRow, Result<T, String>)>> {
+fn in_parallel<'a, E: Sync, T: Send>(
+    entries: &'a [E],
+    work: impl Fn(&'a E) -> Result<T> + Sync,
+) -> Result<Vec<(&'a E, Result<T, String>)>> {
     let queue = Mutex::new(entries.iter());
     let queue = || queue.lock().expect("nothing panics under the lock");
     let worker = || {

@@ -7,7 +7,9 @@ mod batch;
 mod ids;
 mod options;
 mod outgoing;
+mod reassess;
 mod run;
+mod shortened;
 mod spans;
 mod state;
 
@@ -89,6 +91,7 @@ impl Job {
 
     fn attempt(&mut self, state: &mut State) -> Result<Uploaded> {
         let mut run = Run::open(&self.folder)?;
+        self.client.check_version()?;
         let target = Target::open(self.client.clone(), run.manifest(), state)?;
         state.save(&self.folder)?;
         target.describe(run.manifest())?;
@@ -110,6 +113,9 @@ impl Job {
         state.assessed_in_place = std::mem::take(&mut rows.outcome.assessed_in_place);
         state.save(&self.folder)?;
         target.link_prompts(run.manifest(), &rows.outcome.prompts)?;
+        if let Some(note) = target.shortened.note() {
+            (self.options.note)(&note);
+        }
         if let Some((slot, cause)) = rows.outcome.refused.first_key_value() {
             let count = counted(rows.outcome.refused.len() as u64, "row");
             return Err(Error::Rows { count, row: slot.row.into(), cause: cause.clone() });

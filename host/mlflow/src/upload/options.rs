@@ -23,12 +23,21 @@ pub struct UploadOptions {
     pub leave_open: bool,
     /// Called from the upload's thread.
     pub progress: Arc<dyn Fn(Progress) + Send + Sync>,
+    /// Shows the user a sentence, from that thread too.
+    pub note: Arc<dyn Fn(&str) + Send + Sync>,
     /// Ends the upload early when set.
     pub stop: Arc<AtomicBool>,
 }
 
 impl Default for UploadOptions {
     fn default() -> Self {
-        Self { experiment: None, rows: None, leave_open: false, progress: Arc::new(|_| ()), stop: Arc::default() }
+        Self {
+            experiment: None,
+            rows: None,
+            leave_open: false,
+            progress: Arc::new(|_| ()),
+            note: Arc::new(|_| ()),
+            stop: Arc::default(),
+        }
     }
 }

@@ -9,6 +9,7 @@ use scorebox_store::{Call, CallResult, Evaluation, Manifest, Slot};
 use serde_json::{Value, json};
 
 use super::run::{LINKED_PROMPTS, Target, linked_prompts, prompts_of};
+use super::shortened::Shortened;
 use super::spans::{self, span_id};
 use crate::assessment::{self, Assessment, Content};
 use crate::params::scorer_digest;
@@ -65,6 +66,8 @@ pub(super) struct Encoder {
     run_id: String,
     experiment_id: String,
     user: String,
+    is_databricks: bool,
+    shortened: Shortened,
 }
 
 impl Encoder {
@@ -75,6 +78,8 @@ impl Encoder {
             run_id: target.run.run_id.clone(),
             experiment_id: target.run.experiment_id.clone(),
             user: target.client.settings().user.clone(),
+            is_databricks: target.client.settings().is_databricks,
+            shortened: target.shortened.clone(),
         }
     }
 
@@ -90,11 +95,12 @@ impl Encoder {
         let mut info = self.info(id, &trace, slot, evaluation);
         info.assessments = self.assessments(&trace, evaluation, &id_prefix);
         let size = [&row.trace, &row.outputs].into_iter().flatten().chain(row.inputs.iter().map(|(_, value)| value));
+        let encode_span = if self.is_databricks { spans::encode_for_file } else { spans::encode };
         Outgoing {
             slot,
             given_id: given.filter(|_| evaluation.prediction.is_none()).map(mlflow_id),
             id_prefix,
-            spans: trace.spans.iter().map(|span| spans::encode(span, &info.trace_id, trace.start_ms)).collect(),
+            spans: trace.spans.iter().map(|span| encode_span(span, &info.trace_id, trace.start_ms)).collect(),
             info,
             prompts: prompts_of(
                 &self.manifest,
@@ -159,8 +165,8 @@ impl Encoder {
             client_request_id: trace.info.get("client_request_id").and_then(Json::as_str).map(Cow::into_owned),
             request_preview: Some(preview(&inputs, "user")),
             response_preview: outputs.map(|outputs| preview(&outputs, "assistant")),
-            trace_metadata: merged(&trace.metadata, metadata),
-            tags: merged(&trace.tags, tags),
+            trace_metadata: merged(&trace.metadata, metadata, &self.shortened),
+            tags: merged(&trace.tags, tags, &self.shortened),
             assessments: Vec::new(),
         }
     }
@@ -184,6 +190,8 @@ impl Encoder {
             let occurrence = occurrences.entry(content.clone()).and_modify(|count| *count += 1).or_insert(0u32);
             let hash = digest(format!("{occurrence} {content}").as_bytes());
             assessment.assessment_id = format!("{id_prefix}{}", &hash[..16]);
+            let origin = format!("{} {}", self.manifest.id, assessment.assessment_id);
+            assessment.metadata.insert(assessment::ORIGIN.to_owned(), origin);
             assessment.create_time.clone_from(&now);
             assessment.last_update_time.clone_from(&now);
         }
@@ -207,6 +215,9 @@ impl Encoder {
             }
             _ => Vec::new(),
         };
+        for name in call.feedback().iter().map(|feedback| step.feedback_name(&feedback.name)) {
+            self.shortened.fit("feedback name", name, name, assessment::LONGEST_NAME);
+        }
         for Assessment { metadata, .. } in &mut assessments {
             metadata.insert(assessment::SCORER_DIGEST.to_owned(), self.scorer_digests[scorer].clone());
             if step.plan.scope == Scope::Session {
@@ -242,10 +253,12 @@ fn assess(step: &Step, feedback: &Feedback, trace: &Trace) -> Assessment {
 fn merged<'a>(
     given: &IndexMap<String, String>,
     ours: impl IntoIterator<Item = (&'a str, Option<String>)>,
+    shortened: &Shortened,
 ) -> IndexMap<String, String> {
     let mut all = given.clone();
     all.retain(|key, _| !NOT_COPIED.contains(&key.as_str()));
-    all.extend(ours.into_iter().filter_map(|(key, value)| Some((cut(key, 250), cut(&value?, 4096)))));
+    let fit = |key: &str, text: &str, limit| shortened.fit("row tag", key, text, limit);
+    all.extend(ours.into_iter().filter_map(|(key, value)| Some((fit(key, key, 250), fit(key, &value?, 4096)))));
     all
 }
 

@@ -2,6 +2,7 @@
 
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
+use std::time::Duration;
 
 use indexmap::{IndexMap, IndexSet};
 use scorebox_model::{Comparator, Json, MlflowAddress, PromptVersion, RowChoice, Threshold, digest};
@@ -9,6 +10,7 @@ use scorebox_store::{Manifest, Status};
 use serde::Serialize;
 use serde_json::{Value, json};
 
+use super::shortened::Shortened;
 use super::state::State;
 use crate::client::ApiRequest;
 use crate::error::Result;
@@ -22,7 +24,11 @@ pub(crate) const LOCAL_RUN: &str = "scorebox.runId";
 /// The tag that says which rows have arrived: a [`RowChoice`], or `partial`.
 pub(crate) const UPLOADED: &str = "scorebox.uploaded";
 pub(crate) const LINKED_PROMPTS: &str = "mlflow.linkedPrompts";
+const VERSION: &str = "scorebox.version";
+/// How long another upload may take from creating its run to tagging it with [`VERSION`].
+const TIME_TO_BEGIN: Duration = Duration::from_secs(3);
 const PARTIAL: &str = "partial";
+const LONGEST_NAME: usize = 250;
 
 /// The run that an upload writes to.
 pub(super) struct Target {
@@ -31,6 +37,7 @@ pub(super) struct Target {
     pub run: RemoteRun,
     /// Whether nothing of the run folder has been sent to it before.
     pub is_new: bool,
+    pub shortened: Shortened,
     owns_status: bool,
     is_open: AtomicBool,
 }
@@ -59,7 +66,8 @@ impl Target {
         state.run_id = Some(run.run_id.clone());
         state.url = Some(client.url_of(&run));
         let is_new = is_created || !holds(&run, manifest);
-        Ok(Self { client, run, is_new, owns_status: !state.leave_open, is_open: AtomicBool::new(false) })
+        let shortened = Shortened::default();
+        Ok(Self { client, run, is_new, shortened, owns_status: !state.leave_open, is_open: AtomicBool::new(false) })
     }
 
     pub fn uploaded(&self) -> Uploaded {
@@ -68,7 +76,10 @@ impl Target {
 
     /// Logs what is known before any row is scored.
     pub fn describe(&self, manifest: &Manifest) -> Result<()> {
-        let mut tags = tags(manifest, &self.run);
+        if let Some(name) = &manifest.name {
+            self.shortened.fit("run name", name, name, LONGEST_NAME);
+        }
+        let mut tags = tags(manifest, &self.run, &self.shortened);
         tags.retain(|tag| self.run.tags.get(&tag.key) != Some(&tag.value));
         self.log("tags", tags.iter().map(|tag| json!(tag)).collect())?;
 
@@ -197,7 +208,7 @@ fn find_or_create(client: &Client, manifest: &Manifest, experiment: Option<&str>
         "experiment_id": experiment_id,
         "user_id": user,
         "start_time": manifest.started_ms,
-        "run_name": cut(manifest.name.as_ref().unwrap_or(&manifest.id), 250),
+        "run_name": cut(manifest.name.as_ref().unwrap_or(&manifest.id), LONGEST_NAME),
         "tags": [
             Pair::new(LOCAL_RUN, &manifest.id),
             Pair::new("mlflow.user", user),
@@ -205,10 +216,27 @@ fn find_or_create(client: &Client, manifest: &Manifest, experiment: Option<&str>
             Pair::new("mlflow.source.type", "LOCAL"),
         ],
     });
-    Ok((client.create(&ApiRequest::post("2.0/runs/create", &create), find)?.run, true))
+    let created = client.create(&ApiRequest::post("2.0/runs/create", &create), find)?.run;
+    let Some(rival) = rival_of(&created, || client.search_runs(&experiment_id, &filter))? else {
+        return Ok((created, true));
+    };
+    client.send(&ApiRequest::post("2.0/runs/delete", &json!({ "run_id": created.run_id })))?;
+    Ok((rival, false))
 }
 
-fn tags(manifest: &Manifest, run: &RemoteRun) -> Vec<Pair> {
+/// The run to use in place of `ours`, if a copy of the folder has created one at the same moment.
+///
+/// One whose upload has begun wins, as it saw no other. Among those that all saw each other, the lowest id does.
+fn rival_of(ours: &RemoteRun, search: impl Fn() -> Result<Vec<RemoteRun>>) -> Result<Option<RemoteRun>> {
+    if search()?.iter().all(|run| run.run_id == ours.run_id) {
+        return Ok(None);
+    }
+    std::thread::sleep(TIME_TO_BEGIN);
+    let winner = search()?.into_iter().min_by_key(|run| (!run.tags.contains_key(VERSION), run.run_id.clone()));
+    Ok(winner.filter(|winner| winner.run_id != ours.run_id))
+}
+
+fn tags(manifest: &Manifest, run: &RemoteRun, shortened: &Shortened) -> Vec<Pair> {
     let earlier = run.tags.get(LOCAL_RUN).into_iter().flat_map(|ids| ids.split(','));
     let judges = manifest.scorers.iter().filter_map(|step| step.access.model.as_deref());
     let ours = [
@@ -217,14 +245,17 @@ fn tags(manifest: &Manifest, run: &RemoteRun) -> Vec<Pair> {
         ("mlflow.genaiEvaluate.qualityCriteria", quality_criteria(&manifest.gates)),
         (LINKED_PROMPTS, linked_prompts(manifest, run.tags.get(LINKED_PROMPTS))),
         (LOCAL_RUN, listed([manifest.id.as_str()].into_iter().chain(earlier))),
-        ("scorebox.version", Some(manifest.scorebox_version.clone())),
+        (VERSION, Some(manifest.scorebox_version.clone())),
         ("scorebox.model", manifest.predict.as_ref().and_then(|step| step.access.model.clone())),
         ("scorebox.judgeModels", listed(judges)),
         ("scorebox.prompt", manifest.prompt.as_ref().map(|prompt| format!("{}/{}", prompt.name, prompt.version))),
     ];
+    for name in manifest.tags.keys() {
+        shortened.fit("tag", name, name, LONGEST_NAME);
+    }
     let mut tags: IndexMap<_, _> = manifest.tags.iter().map(|(name, value)| (key(name), value.clone())).collect();
     tags.extend(ours.into_iter().filter_map(|(name, value)| Some((name.to_owned(), value?))));
-    tags.into_iter().map(|(name, value)| Pair::new(name, cut(&value, 8000))).collect()
+    tags.into_iter().map(|(name, value)| Pair::new(&name, shortened.fit("tag", &name, &value, 8000))).collect()
 }
 
 /// The distinct `items` with commas between them, if there are any.
