@@ -198,7 +198,7 @@ def test_credentials_never_follow_a_redirect(scorebox):
         return (
             Reply(body=PLUGIN.read_bytes())
             if request.path == "/second"
-            else Reply(status=302, headers={"Location": "/second"}, body={})
+            else Reply(status=307, headers={"Location": "/second"}, body={})
         )
 
     def registry_answer(request):
@@ -213,16 +213,15 @@ def test_credentials_never_follow_a_redirect(scorebox):
     with MockServer(storage_answer) as storage, MockServer(registry_answer) as registry:
         host = registry.origin.removeprefix("http://")
         log_in(scorebox, host)
-        assert (
-            "credentials go to the registry alone" in scorebox("push", PLUGIN, f"oci://{host}/checks:1", exit=2).stderr
-        )
-        assert storage.requests == []
+        scorebox("push", PLUGIN, f"oci://{host}/checks:1")
+        uploads = [request for request in storage.requests if request.path == "/second"]
+        assert [request.method for request in uploads] == ["PUT"] * 2 and uploads[0].raw == PLUGIN.read_bytes()
         refused = scorebox("run", "data.jsonl", "-s", f"http://author:{PASSWORD}@{host}/checks.wasm", exit=2)
         assert "holds a password" in refused.stderr and PASSWORD not in refused.stderr
         assert_nothing_ran(scorebox)
 
         scorebox("pull", f"oci://{host}/checks:1")
-        assert [request.headers.get("authorization") for request in storage.requests] == [None, None]
+        assert [request.headers.get("authorization") for request in storage.requests] == [None] * 6
 
 
 def test_an_https_address_is_verified_and_pinned(scorebox, tmp_path_factory):

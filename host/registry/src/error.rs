@@ -18,16 +18,16 @@ pub enum Error {
     Insecure(String),
     #[error("the address holds a password, which would be recorded with the run; use a registry and `docker login`")]
     CredentialsInAddress,
-    #[error("the registry sent the upload on to {0}, and your credentials go to the registry alone")]
-    CredentialsElsewhere(String),
+    #[error("the registry named no place for the upload")]
+    NoPlaceForUpload,
     #[error("it is redirected more than {0} times")]
     Redirects(usize),
     #[error(transparent)]
     Transport(#[from] reqwest::Error),
     #[error("cannot sign in to {registry}: {cause}; check `docker login {registry}`")]
     SignIn { registry: String, cause: String },
-    #[error("the server answered {status}{}", advice(*status))]
-    Status { status: reqwest::StatusCode },
+    #[error("the server answered {status}{}{said}{}", if said.is_empty() { "" } else { ": " }, advice(*status))]
+    Status { status: reqwest::StatusCode, said: String },
     #[error("it is larger than the limit of {} MiB", .0 >> 20)]
     TooLarge(usize),
     #[error("it is not a WebAssembly artifact: {0}")]

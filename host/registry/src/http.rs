@@ -2,19 +2,46 @@
 
 use std::time::Duration;
 
-use reqwest::header::{ACCEPT, CONTENT_TYPE, LOCATION};
+use bytes::Bytes;
+use reqwest::header::{ACCEPT, CONTENT_LENGTH, CONTENT_TYPE, LOCATION};
 use reqwest::{Method, RequestBuilder, Response};
-use scorebox_http::{BodyError, client_builder, read_body};
-use scorebox_model::Secret;
+use scorebox_http::{
+    AttemptError, Backoff, BodyError, RetryClass, RetryPolicy, client_builder, read_body, retry_after,
+};
+use scorebox_model::text::excerpt;
+use scorebox_model::{Redactor, Secret};
+use serde_json::Value;
 use url::{Host, Origin, Url};
 
 use crate::Error;
 
 const MAX_REDIRECTS: usize = 10;
-pub const CONNECT_TIMEOUT: Duration = Duration::from_secs(15);
-pub const READ_TIMEOUT: Duration = Duration::from_secs(60);
+const CONNECT_TIMEOUT: Duration = Duration::from_secs(15);
+const READ_TIMEOUT: Duration = Duration::from_secs(60);
 /// Enough for the largest plugin on a slow line, and an end to a server that drips.
 const TRANSFER_TIMEOUT: Duration = Duration::from_secs(900);
+const MAX_ERROR_BYTES: usize = 64 << 10;
+const RETRIES: RetryPolicy = RetryPolicy {
+    max_failures: 5,
+    max_throttled: 0,
+    backoff: Backoff { first: Duration::from_secs(1), longest: Duration::from_secs(8) },
+    max_wait: Duration::from_secs(60),
+};
+
+/// One request, wherever it is sent on to.
+pub struct Transfer<'a> {
+    method: Method,
+    url: Url,
+    /// That of the body, or without one, those that are accepted.
+    media_type: &'a str,
+    body: Option<Bytes>,
+}
+
+impl<'a> Transfer<'a> {
+    pub fn get(url: Url, accept: &'a str) -> Self {
+        Self { method: Method::GET, url, media_type: accept, body: None }
+    }
+}
 
 pub enum Credential {
     Password { user: String, password: Secret },
@@ -37,38 +64,75 @@ pub fn is_loopback(url: &Url) -> bool {
 }
 
 impl Http {
-    pub fn new(signed_in: Option<(Origin, Credential)>) -> Result<Self, Error> {
+    pub fn new() -> Result<Self, Error> {
         let client = client_builder(CONNECT_TIMEOUT).read_timeout(READ_TIMEOUT).timeout(TRANSFER_TIMEOUT);
-        Ok(Self { client: client.build()?, signed_in })
+        Ok(Self { client: client.build()?, signed_in: None })
     }
 
-    /// Follows redirects, as registries keep their blobs on other hosts, but without the credential.
-    pub async fn get(&self, mut url: Url, accept: &str, max_bytes: usize) -> Result<Vec<u8>, Error> {
-        for _ in 0..=MAX_REDIRECTS {
-            let response = send(self.request(Method::GET, &url)?.header(ACCEPT, accept)).await?;
-            match location(&response)?.filter(|_| response.status().is_redirection()) {
-                // A server elsewhere must not send us on to this machine's own services.
-                Some(next) if next.scheme() != "https" && url.scheme() == "https" => return Err(insecure(&next)),
-                Some(next) => url = next,
-                None => return read(succeeded(response)?, max_bytes).await,
-            }
-        }
-        Err(Error::Redirects(MAX_REDIRECTS))
+    /// The same client, sending `credential` to the origin of `url` and no other credential.
+    pub fn signed_in(self, url: &Url, credential: Option<Credential>) -> Self {
+        Self { signed_in: credential.map(|credential| (url.origin(), credential)), ..self }
+    }
+
+    pub async fn get(&self, url: Url, accept: &str, max_bytes: usize) -> Result<Vec<u8>, Error> {
+        read(self.succeeded(self.send(Transfer::get(url, accept)).await?).await?, max_bytes).await
     }
 
     /// Sends `body`, and returns the place that the reply names.
     pub async fn upload(
         &self,
         method: Method,
-        url: &Url,
+        url: Url,
         media_type: &str,
         body: Vec<u8>,
     ) -> Result<Option<Url>, Error> {
-        if self.signed_in.as_ref().is_some_and(|(origin, _)| *origin != url.origin()) {
-            return Err(Error::CredentialsElsewhere(url.origin().ascii_serialization()));
+        let transfer = Transfer { method, url, media_type, body: Some(body.into()) };
+        location(&self.succeeded(self.send(transfer).await?).await?)
+    }
+
+    /// Follows redirects, as registries keep their blobs on other hosts, but without the credential.
+    pub async fn send(&self, mut transfer: Transfer<'_>) -> Result<Response, Error> {
+        for _ in 0..=MAX_REDIRECTS {
+            let response = RETRIES.retry(|| self.attempt(&transfer), |_, _| {}).await.map_err(|failed| failed.error)?;
+            match location(&response)?.filter(|_| response.status().is_redirection()) {
+                Some(next) => transfer.url = next,
+                None => return Ok(response),
+            }
         }
-        let request = self.request(method, url)?.header(CONTENT_TYPE, media_type).header("content-length", body.len());
-        location(&succeeded(send(request.body(body)).await?)?)
+        Err(Error::Redirects(MAX_REDIRECTS))
+    }
+
+    async fn attempt(&self, transfer: &Transfer<'_>) -> Result<Response, AttemptError<Error>> {
+        let request = self.request(transfer.method.clone(), &transfer.url)?;
+        let request = match &transfer.body {
+            Some(body) => {
+                request.header(CONTENT_TYPE, transfer.media_type).header(CONTENT_LENGTH, body.len()).body(body.clone())
+            }
+            None => request.header(ACCEPT, transfer.media_type),
+        };
+        // The address of a redirect may be signed, so it stays out of messages.
+        let response = request.send().await.map_err(|error| Error::from(error.without_url()))?;
+        if matches!(response.status().as_u16(), 429 | 502..=504) {
+            let class = RetryClass::Unavailable(retry_after(response.headers()));
+            return Err(AttemptError { class, error: self.refusal(response).await });
+        }
+        Ok(response)
+    }
+
+    async fn succeeded(&self, response: Response) -> Result<Response, Error> {
+        if response.status().is_success() { Ok(response) } else { Err(self.refusal(response).await) }
+    }
+
+    async fn refusal(&self, response: Response) -> Error {
+        let status = response.status();
+        let body = read(response, MAX_ERROR_BYTES).await.unwrap_or_default();
+        let body: Value = serde_json::from_slice(&body).unwrap_or_default();
+        let messages = body["errors"].as_array().into_iter().flatten().filter_map(|error| error["message"].as_str());
+        let sent = Redactor::default();
+        if let Some((_, Credential::Password { password: secret, .. } | Credential::Token(secret))) = &self.signed_in {
+            sent.learn_even_placeholder(secret);
+        }
+        Error::Status { status, said: excerpt(&sent.redact(&Vec::from_iter(messages).join("; ")), 300) }
     }
 
     fn request(&self, method: Method, url: &Url) -> Result<RequestBuilder, Error> {
@@ -91,18 +155,16 @@ fn insecure(url: &Url) -> Error {
     Error::Insecure(format!("{}://{}", url.scheme(), url.host_str().unwrap_or_default()))
 }
 
-/// The address of a redirect may be signed, so it stays out of messages.
-async fn send(request: RequestBuilder) -> Result<Response, Error> {
-    Ok(request.send().await.map_err(reqwest::Error::without_url)?)
-}
-
-fn succeeded(response: Response) -> Result<Response, Error> {
-    if response.status().is_success() { Ok(response) } else { Err(Error::Status { status: response.status() }) }
-}
-
 fn location(response: &Response) -> Result<Option<Url>, Error> {
-    let location = response.headers().get(LOCATION).and_then(|value| value.to_str().ok());
-    Ok(location.map(|location| response.url().join(location)).transpose()?)
+    let Some(location) = response.headers().get(LOCATION).and_then(|value| value.to_str().ok()) else {
+        return Ok(None);
+    };
+    let next = response.url().join(location)?;
+    // A server elsewhere must not send us on to this machine's own services.
+    if next.scheme() != "https" && response.url().scheme() == "https" {
+        return Err(insecure(&next));
+    }
+    Ok(Some(next))
 }
 
 async fn read(mut response: Response, max_bytes: usize) -> Result<Vec<u8>, Error> {

@@ -7,7 +7,9 @@ mod error;
 mod http;
 mod lock;
 mod oci;
+mod reference;
 mod sha256;
+mod sign_in;
 
 use std::collections::BTreeMap;
 use std::io::Write;
@@ -45,13 +47,8 @@ impl Remote {
             return Err(Error::Offline);
         }
         let (bytes, expected) = match address.strip_prefix("oci://") {
-            Some(reference) => {
-                Repository::open(reference, oci_client::RegistryOperation::Pull)
-                    .await?
-                    .pull(pinned, self.max_bytes)
-                    .await?
-            }
-            None => (http::Http::new(None)?.get(address.parse()?, "*/*", self.max_bytes).await?, pinned),
+            Some(reference) => Repository::open(reference, "pull").await?.pull(pinned, self.max_bytes).await?,
+            None => (http::Http::new()?.get(address.parse()?, "*/*", self.max_bytes).await?, pinned),
         };
         let actual = digest(&bytes);
         if let Some(expected) = expected.filter(|expected| *expected != actual) {
@@ -70,7 +67,7 @@ impl Remote {
         annotations: BTreeMap<String, String>,
     ) -> Result<(), Error> {
         let reference = address.strip_prefix("oci://").ok_or(Error::NotOci)?;
-        Repository::open(reference, oci_client::RegistryOperation::Push).await?.push(bytes, annotations).await
+        Repository::open(reference, "pull,push").await?.push(bytes, annotations).await
     }
 }
 
