@@ -14,10 +14,10 @@ jobs:
     # The tests install Debian's packages, such as its Chromium.
     container: rust:1.95-bookworm
     steps:
-      - uses: actions/checkout@v4
-      - uses: actions/setup-go@v5
+      - uses: actions/checkout@v7
+      - uses: actions/setup-go@v7
         with: { go-version: stable, cache: false }
-      - uses: actions/setup-node@v4
+      - uses: actions/setup-node@v7
         with: { node-version: 22 }
       # For the pinned Rust that rebuilds the built-in plugins.
       - uses: mamba-org/setup-micromamba@v2

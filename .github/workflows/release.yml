@@ -19,16 +19,16 @@ jobs:
       fail-fast: false
       matrix:
         include:
-          - { runner: ubuntu-22.04, target: x86_64-unknown-linux-gnu }
-          - { runner: ubuntu-22.04-arm, target: aarch64-unknown-linux-gnu }
+          - { runner: ubuntu-24.04, target: x86_64-unknown-linux-gnu }
+          - { runner: ubuntu-24.04-arm, target: aarch64-unknown-linux-gnu }
           - { runner: macos-latest, target: aarch64-apple-darwin }
           - { runner: windows-latest, target: x86_64-pc-windows-msvc, suffix: .exe }
     runs-on: ${{ matrix.runner }}
     steps:
       - name: Turn on symbolic links, through which the packages share sources
         run: git config --global core.symlinks true
-      - uses: actions/checkout@v4
-      - uses: actions/setup-python@v5
+      - uses: actions/checkout@v7
+      - uses: actions/setup-python@v7
         with: { python-version: "3.12" }
       - run: rustup toolchain install 1.95 --profile minimal && rustup default 1.95
       - name: Build and try the binary
@@ -54,13 +54,13 @@ jobs:
           python -m pip install dist/*.whl
           python -c 'from scorebox import evaluate'
           scorebox run examples/quickstart/suite.toml
-      - uses: actions/upload-artifact@v4
+      - uses: actions/upload-artifact@v7
         with: { name: "${{ matrix.target }}", path: dist }
 
   packages:
     runs-on: ubuntu-latest
     steps:
-      - uses: actions/checkout@v4
+      - uses: actions/checkout@v7
       - run: rustup toolchain install 1.95 --profile minimal && rustup default 1.95
       - name: Pack the crates and the SDKs
         run: |
@@ -73,7 +73,7 @@ jobs:
           # npm leaves out symbolic links, so its licence is a copy.
           cp LICENSE host/assets/sdk/js
           npm pack ./host/assets/sdk/js --pack-destination dist
-      - uses: actions/upload-artifact@v4
+      - uses: actions/upload-artifact@v7
         with: { name: packages, path: dist }
 
   draft:
@@ -83,7 +83,7 @@ jobs:
     permissions:
       contents: write
     steps:
-      - uses: actions/download-artifact@v4
+      - uses: actions/download-artifact@v8
         with: { merge-multiple: true }
       - env:
           GH_TOKEN: ${{ github.token }}
