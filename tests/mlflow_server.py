@@ -28,8 +28,11 @@ def free_port():
 class Server:
     """One worker on a SQLite file in `folder`. It can be killed and started again at the same address."""
 
-    def __init__(self, folder):
+    def __init__(self, folder, python=sys.executable, flags=(), env=None):
         self.folder = folder
+        self.python = python
+        self.flags = flags
+        self.env = {"MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false"} | (env or {})
         self.port = free_port()
         self.url = f"http://127.0.0.1:{self.port}"
 
@@ -37,10 +40,10 @@ class Server:
         log = self.folder / "server.log"
         with log.open("a") as output:
             self.process = subprocess.Popen(
-                [sys.executable, "-m", "mlflow", "server", "--workers", "1", "--port", str(self.port)]
-                + ["--backend-store-uri", f"sqlite:///{self.folder / 'mlflow.db'}"],
+                [self.python, "-m", "mlflow", "server", "--workers", "1", "--port", str(self.port)]
+                + ["--backend-store-uri", f"sqlite:///{self.folder / 'mlflow.db'}", *self.flags],
                 cwd=self.folder,
-                env={**os.environ, "MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false", "MLFLOW_DISABLE_TELEMETRY": "true"},
+                env=os.environ | self.env,
                 stdout=output,
                 stderr=output,
                 start_new_session=True,
@@ -51,7 +54,9 @@ class Server:
                 # The first search also opens the database.
                 urllib.request.urlopen(f"{self.url}/api/2.0/mlflow/experiments/search?max_results=1").close()
                 return self
-            except OSError:
+            except OSError as error:
+                if getattr(error, "code", None) == 401:
+                    return self
                 time.sleep(0.25)
         self.kill()
         raise RuntimeError(f"mlflow server did not start:\n{log.read_text()}")

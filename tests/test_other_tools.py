@@ -68,6 +68,45 @@ def test_openai_evals_send_their_prompt_and_accept_any_ideal(scorebox, model):
     assert model.requests[0].body["messages"] == prompt
 
 
+@pytest.mark.parametrize("outputs, is_any", [("Yes", True), (["Yes", "yes"], False)])
+def test_a_judge_is_told_that_any_ideal_will_do(scorebox, model, outputs, is_any):
+    data = scorebox.write("samples.jsonl", [{"input": "Is it?", "ideal": ["Yes", "Sure"], "completion": outputs}])
+    scorebox("run", data, "-s", "correctness")
+    assert ("any_one_suffices" in model.requests[0].last) == is_any
+
+
+@pytest.mark.parametrize("encode", [list, json.dumps])
+def test_typed_parts_and_the_tools_beside_them_reach_the_judge(scorebox, model, encode):
+    call = json.dumps({"name": "look_up", "arguments": {"order": 7}})
+    turns = [
+        ("user", "text", "Where is 7?"),
+        ("assistant", "tool_call", call),
+        ("tool", "text", "Shipped"),
+        ("assistant", "text", "It left."),
+    ]
+    messages = [{"role": role, "content": [{"type": kind, "value": value}]} for role, kind, value in turns]
+    data = scorebox.write("d.jsonl", [{"messages": messages, "tools": encode([{"name": "cancel_order"}])}])
+    scorebox("run", data, "-s", "tool_call_correctness")
+    assert all(text in model.requests[0].last for text in ["Where is 7?", '"order":7', "Shipped", "cancel_order"])
+
+
+def test_a_text_part_without_text_is_refused(scorebox):
+    data = scorebox.write("d.jsonl", [{"messages": [{"role": "user", "content": [{"type": "text", "body": "Hi"}]}]}])
+    assert "message 1 has a text part with no text" in scorebox("run", data, "-s", "non_empty", exit=2).stderr
+
+
+def test_a_result_of_promptfoo_keeps_the_prompt_that_was_sent(scorebox):
+    result = {"vars": {"text": "Hi"}, "success": True, "score": 1, "response": {"output": "Salut"}}
+    scorebox("run", scorebox.write("d.jsonl", [result | {"prompt": {"raw": "In French: Hi"}}]), "-s", "non_empty")
+    assert scorebox.rows()[0]["inputs"] == {"text": "Hi", "rendered_prompt": "In French: Hi"}
+
+
+def test_a_scenario_of_deepeval_is_a_goal(scorebox):
+    golden = {"scenario": "Get a refund", "user_description": "Curt", "expected_outcome": "Paid", "output": "Done"}
+    scorebox("run", scorebox.write("d.jsonl", [golden]), "-s", "non_empty")
+    assert scorebox.rows()[0]["inputs"] == {"goal": "Get a refund", "persona": "Curt"}
+
+
 def test_promptfoo_assertions_run_as_the_notes_say(scorebox, model):
     tests = ["TOKYO!,icontains: tokyo", "Kyoto,icontains: tokyo", "lima,Lima", "Oslo,not-contains: oslo"]
     data = scorebox.write("tests.csv", "\n".join(["output,__expected", *tests]))

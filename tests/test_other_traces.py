@@ -199,10 +199,9 @@ def test_the_ranking_checks_read_a_rows_own_documents(scorebox):
 @pytest.mark.parametrize("name", ["spans.csv", "spans.parquet"])
 def test_a_table_of_spans_reads_as_its_json_does(scorebox, name):
     def story(path):
-        scorebox("run", path, "-s", "non_empty")
-        rows = scorebox.rows("latest", "--traces")
+        rows = in_time_order(seen(scorebox, path))
         spans = [[(span["name"], span["type"], span["outputs"]) for span in row["trace"]["spans"]] for row in rows]
-        return [(row["inputs"], row["outputs"]) for row in rows], spans
+        return [(row["input_text"], row["answer"]) for row in rows], spans
 
     table = pandas.DataFrame(records("phoenix.table.jsonl.gz")).set_index("context.span_id", drop=False)
     path = scorebox.folder / name

@@ -17,6 +17,7 @@ usage: cargo xtask COMMAND
   check-plugins     rebuild them, and compare the bytes with the checked-in files
   bench [ARG…]      run the benchmarks; --help lists them
   stress [NAME…]    kill, starve and fuzz scorebox
+  services [ARG…]   run the tests against real model servers, MLflows and toolchains
   release-check     install from git and from the packages, and use the result";
 
 fn main() -> Result<ExitCode> {
@@ -35,6 +36,7 @@ fn run_command() -> Result<()> {
         Some(("check-plugins", [])) => plugins::check(),
         Some(("bench", arguments)) => test::bench(arguments),
         Some(("stress", arguments)) => test::stress(arguments),
+        Some(("services", arguments)) => test::services(arguments),
         Some(("release-check", arguments)) => test::python_script("release/check.py", arguments),
         _ => bail!(USAGE),
     }

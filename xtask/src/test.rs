@@ -100,6 +100,12 @@ pub fn python_script(script: &str, arguments: &[String]) -> Result<()> {
     run(command_with_tools("python")?.arg(script).args(arguments))
 }
 
+/// Runs the tests that install large programs and models.
+pub fn services(arguments: &[String]) -> Result<()> {
+    run(&mut command("cargo build --release --locked"))?;
+    run(command_with_tools("pytest -q tests/services --override-ini python_files=check_*.py")?.args(arguments))
+}
+
 /// Builds the peer that has no sandbox, and runs the benchmarks.
 pub fn bench(arguments: &[String]) -> Result<()> {
     // Naming scorebox too keeps the features of most dependencies as they are already compiled.
