@@ -28,6 +28,7 @@ GROUPS = {
     "predictions": "Predictions and conversations",
     "conversations": "Conversations with an app",
     "languages": "Cost of a call by language, on one core",
+    "code": "Running generated code",
     "judges": "Judges",
     "upload": "Logging to MLflow",
     "analysis": "Reading results",

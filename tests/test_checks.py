@@ -111,6 +111,7 @@ def test_every_built_in_declares_its_range(scorebox, model):
     required = {
         "response_length": "max_length=1",
         "regex_match": "pattern='a'",
+        "sql_match": "database='rows.jsonl'",
         "semantic_similarity": "model='openai:/e'",
         "json_schema": "schema={}",
         "guidelines": "guidelines='Be kind.'",
@@ -122,7 +123,9 @@ def test_every_built_in_declares_its_range(scorebox, model):
     names = {entry["name"] for entry in entries} - {"command", "python", "user_frustration"}
     specs = [f"--scorer={name}({required.get(name, '')})" for name in names]
     specs.append("--scorer=tool_call_correctness(name='exact', should_exact_match=true)")
-    expectations = {key: ["a"] for key in ["expected_response", "expected_facts", "guidelines", "expected_tool_calls"]}
+    expectations = {
+        key: ["a"] for key in ["expected_response", "expected_facts", "guidelines", "expected_tool_calls", "test"]
+    }
     row = {
         "trace": trace(),
         "expectations": {**expectations, "expected_retrieved_context": []},

@@ -31,6 +31,7 @@ def judged(scorebox, spec, *flags, row=ROW, exit=None):
     ("spec", "shown", "hidden"),
     [
         ("correctness", ["capital", "It is", "Seine"], ["Be brief"]),
+        ("factuality", ["capital", "It is", "Seine"], ["Be brief"]),
         ("equivalence", ["It is", "Seine"], ["capital"]),
         ("relevance_to_query", ["capital", "It is"], ["Seine"]),
         ("completeness", ["capital", "It is"], ["Seine"]),

@@ -188,6 +188,11 @@ def test_the_sdk_calls_models_and_servers(scorebox, probe, model):
         assert (denied["fetches/error_code"], other.requests) == ("DENIED", [])
 
 
+def test_the_sdk_runs_code(scorebox, probe):
+    scorebox("run", scorebox.write("rows.jsonl", [{"outputs": "def f(n): return 'ho' * n"}]), "-s", f"{probe}#runs")
+    assert "hoho" in scorebox.rows()[0]["runs/rationale"]
+
+
 @pytest.mark.parametrize(("guide", "language"), [("javascript", "ts"), ("c", "c"), ("go", "go")])
 def test_the_code_in_a_guide_works(scorebox, guide, language):
     scorebox("new", "--lang", language, "house")

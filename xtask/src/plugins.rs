@@ -13,7 +13,8 @@ use crate::reproducible;
 use crate::tools::{PINNED_RUST, WASM_TARGET, root, run};
 
 /// Each is a package in a folder of that name under `plugins/`.
-const BUILTINS: &[&str] = &["checks", "checks-regex", "checks-schema", "checks-traces", "judges", "adapters"];
+const BUILTINS: &[&str] =
+    &["checks", "checks-code", "checks-regex", "checks-schema", "checks-traces", "judges", "adapters"];
 const FOLDER: &str = "host/assets/builtins";
 
 /// Contents by file name.

@@ -17,6 +17,9 @@ pub enum Error {
         /// What is wrong, and the fix.
         problem: String,
     },
+    /// There are too few attempts at a task for a k.
+    #[error("{0}")]
+    Attempts(String),
     /// A scorer and labels have nothing to compare.
     #[error("{0}")]
     Calibration(String),

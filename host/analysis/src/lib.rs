@@ -3,6 +3,7 @@
 //! [`summarize`] gives a run's metrics and judges its [`Gate`]s, and [`Rows`] lists its results. [`compare`] pairs the
 //! rows of two runs, [`calibrate`] measures a scorer against people, and [`write_html_report`] puts a run on one page.
 
+mod attempts;
 mod calibrate;
 mod compare;
 mod error;
@@ -16,6 +17,7 @@ mod statistics;
 mod summary;
 mod verdict;
 
+pub use attempts::check_attempts;
 pub use calibrate::{Calibration, Disagreement, calibrate, field_labels};
 pub use compare::{Answer, Change, Comparison, Flip, Quantity, SliceChanges, Trend, compare};
 pub use error::Error;

@@ -18,6 +18,9 @@ const MAX_TEXTS: usize = 2048;
 /// So many texts count as one of a row's calls, whatever the provider and the cache make of them.
 const TEXTS_PER_CALL: usize = 64;
 
+/// Nothing, where replies are not cached.
+type CachePlace<'a> = Option<(&'a Cache, Key)>;
+
 #[derive(Deserialize)]
 struct EmbedRequest {
     texts: Vec<String>,
@@ -74,21 +77,17 @@ impl Call {
         Ok(Json::of(&EmbedReply { embeddings, usage: Tokens { input_tokens, ..Tokens::default() } }).get().to_owned())
     }
 
-    async fn cached_embedding(&self, place: Option<(&Cache, Key)>) -> Option<Embedding> {
+    async fn cached_embedding(&self, place: CachePlace<'_>) -> Option<Embedding> {
         let (cache, key) = place.filter(|_| !self.context.fresh)?;
         serde_json::from_str(&cache.get(key).await?.reply).ok()
     }
 
-    async fn embed_batch(
-        &self,
-        model: &Model,
-        batch: Vec<(&str, Option<(&Cache, Key)>)>,
-    ) -> Result<Vec<Embedding>, Failure> {
+    async fn embed_batch(&self, model: &Model, batch: Vec<(&str, CachePlace<'_>)>) -> Result<Vec<Embedding>, Failure> {
         let texts: Vec<&str> = batch.iter().map(|(text, _)| *text).collect();
         let embeddings = model.endpoint.retry(|| fetch(model, &self.access.shared, &texts)).await?;
         let input_tokens = embeddings.iter().map(|embedding| embedding.tokens).sum();
         self.count_usage(model, Tokens { input_tokens, ..Tokens::default() }, false);
-        let store = |((_, place), embedding): (&(&str, Option<(&'_ Cache, Key)>), &Embedding)| {
+        let store = |((_, place), embedding): (&(&str, CachePlace<'_>), &Embedding)| {
             let entry = CacheEntry { reply: Json::of(embedding).get().to_owned(), duration: Duration::ZERO };
             place.map(|(_, key)| (key, entry))
         };

@@ -122,6 +122,12 @@ pub struct SuiteFlags {
     /// Report metrics for each value of a tag
     #[arg(long = "slice", value_name = "TAG", help_heading = "Results")]
     slices: Vec<String>,
+    /// Rows that share this tag are attempts at one task
+    #[arg(long, value_name = "TAG", help_heading = "Results")]
+    attempts_by: Option<String>,
+    /// Report the chance that any, and that all, of K attempts or repeats pass
+    #[arg(long, value_name = "K,…", value_delimiter = ',', help_heading = "Results")]
+    k: Vec<u32>,
     /// What must hold for exit code 0, such as 'correctness/mean >= 0.9'
     #[arg(long = "gate", value_name = "EXPR", help_heading = "Results")]
     gates: Vec<String>,
@@ -187,6 +193,8 @@ impl SuiteFlags {
             map: self.map.into_iter().collect(),
             answer: self.answer,
             slices: self.slices,
+            attempts_by: self.attempts_by,
+            k: self.k,
             gates: self.gates,
             max_errors: self.max_errors,
             baseline: self.baseline,

@@ -7,7 +7,7 @@ use scorebox_sandbox::{Sandbox, SandboxSettings};
 use scorebox_store::{Run, Store};
 use scorebox_suite::RunRef;
 
-use crate::backend::{Confined, Plugins};
+use crate::backend::{Confined, Plugins, Services};
 use crate::error::Result;
 use crate::monitor::Monitor;
 use crate::setup::{Setup, learn_variables};
@@ -70,6 +70,10 @@ impl Engine {
             offline,
             notify: Box::new(move |message| notify(message)),
         }
+    }
+
+    pub(crate) fn services(&self, offline: bool) -> anyhow::Result<Arc<Services>> {
+        Ok(Arc::new(Services::new(self.plugins()?.clone(), self.toolchain_options(offline))))
     }
 
     pub(crate) fn plugins(&self) -> anyhow::Result<&Arc<Plugins>> {

@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use indexmap::IndexMap;
 use scorebox_model::text::printable;
 use scorebox_model::{
-    Aggregation, Failure, Feedback, Json, MAX_REPEAT, Outcome, PromptVersion, Row, Step, code, spelled,
+    Aggregation, Failure, Feedback, Json, MAX_REPEAT, Outcome, PromptVersion, Row, RunSettings, Step, code, spelled,
 };
 use scorebox_store::{
     Call, Chunk, Dataset, MAX_SCORERS, Manifest, Prediction, Records, Run, Slot, Status, Store, Writer, is_rare_name,
@@ -135,6 +135,11 @@ fn manifest(run: &RemoteRun, predict: Option<Step>, scorers: &Scorers, repeat: u
         predict,
         prompt: prompts.filter(|prompts| prompts.len() == 1).and_then(|mut prompts| prompts.pop()),
         scorers: scorers.steps.clone(),
+        settings: RunSettings {
+            attempts_by: run.params.get("attempts_by").cloned(),
+            k: run.params.get("k").and_then(|text| serde_json::from_str(text).ok()).unwrap_or_default(),
+            ..RunSettings::default()
+        },
         metrics: run.metrics.clone().into_iter().filter(|(_, value)| value.is_finite()).collect(),
         ..Manifest::default()
     }

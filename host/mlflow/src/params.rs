@@ -1,7 +1,7 @@
 //! A run's steps as MLflow params, such as `scorer.NAME.config`, and back.
 
 use indexmap::IndexMap;
-use scorebox_model::{Object, OnError, Step, digest};
+use scorebox_model::{Object, OnError, RunSettings, Step, digest};
 use scorebox_store::Manifest;
 use serde_json::{Value, json};
 
@@ -33,6 +33,9 @@ pub(crate) fn of(manifest: &Manifest) -> Vec<Pair> {
     }
     params.push(Pair::new("seed", manifest.seed.to_string()));
     params.push(Pair::new("repeat", manifest.repeat.to_string()));
+    let RunSettings { attempts_by, k, .. } = &manifest.settings;
+    params.extend(attempts_by.as_ref().map(|tag| Pair::new("attempts_by", cut(tag, LONGEST_VALUE))));
+    params.extend((!k.is_empty()).then(|| Pair::new("k", json!(k).to_string())));
     params
 }
 

@@ -40,7 +40,9 @@ pub use limits::Limits;
 pub use mlflow_address::MlflowAddress;
 pub use need::{DerivedField, Need, RowField, UnknownField};
 pub use played::Played;
-pub use plugin::{BuiltinUse, Capabilities, Description, Direction, Entry, Factory, FeedbackPlan, Kind, Plan, Scope};
+pub use plugin::{
+    BuiltinUse, Capabilities, CodeLanguage, Description, Direction, Entry, Factory, FeedbackPlan, Kind, Plan, Scope,
+};
 pub use row::Row;
 pub use secret::{Redactor, Secret};
 pub use settings::{MAX_REPEAT, MaxErrors, NO_FAILED_ROWS, Price, PromptVersion, RowChoice, RunSettings, Shard};

@@ -99,9 +99,25 @@ pub struct Capabilities {
     pub http: Vec<String>,
     /// It reads folders.
     pub read: bool,
+    /// The SQLite file that it hands to its children; or, ending in `/`, the folder of such files.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub database: Option<String>,
+    /// The language of its children, whose runtime is then made ready before the run.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub runs: Option<CodeLanguage>,
     /// Those of `llm`, `http` and `read` that it can do without, and takes if they are granted.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub optional: Vec<String>,
+}
+
+/// What `run-code` can run.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum CodeLanguage {
+    /// On CPython.
+    Python,
+    /// On QuickJS.
+    JavaScript,
 }
 
 /// A built-in scorer as a plugin names it.

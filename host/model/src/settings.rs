@@ -1,5 +1,6 @@
 //! The choices that concern a whole run.
 
+use std::collections::BTreeSet;
 use std::fmt;
 use std::str::FromStr;
 
@@ -38,6 +39,12 @@ pub struct RunSettings {
     /// The most turns of a simulated conversation.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub max_turns: Option<u32>,
+    /// The tag that rows share which are attempts at one task. Without it, a task is a row with its repeats.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub attempts_by: Option<String>,
+    /// The numbers of attempts to give `pass_at_K` and `pass_all_K` for.
+    #[serde(skip_serializing_if = "BTreeSet::is_empty")]
+    pub k: BTreeSet<u32>,
     /// The manifest's adapter is that of the run whose predictions these are, and is never called.
     pub has_copied_predictions: bool,
 }

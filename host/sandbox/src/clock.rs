@@ -19,6 +19,19 @@ const STEP_NS: u64 = 10_000;
 const FUEL_PER_NS: u64 = 8;
 const UNSET: u64 = u64::MAX;
 
+/// The processor time that this thread has used.
+#[cfg(unix)]
+pub fn thread_time() -> Duration {
+    rustix::time::clock_gettime(rustix::time::ClockId::ThreadCPUTime).try_into().unwrap_or_default()
+}
+
+/// The time since its first call, where the system's count of a thread's time is not at hand.
+#[cfg(not(unix))]
+pub fn thread_time() -> Duration {
+    static START: std::sync::LazyLock<Instant> = std::sync::LazyLock::new(Instant::now);
+    START.elapsed()
+}
+
 /// The clock of one instance. Clones share it.
 #[derive(Clone)]
 pub(crate) struct Clock(Arc<Times>);
@@ -26,6 +39,8 @@ pub(crate) struct Clock(Arc<Times>);
 /// In nanoseconds. One thread at a time uses them; they are atomic only because the store, WASI and the caller share them.
 struct Times {
     origin: Instant,
+    /// The deadline goes by [`thread_time`], so that other work on the machine cannot bring it on.
+    counts_only_work: bool,
     /// The date at `origin`, as the guest sees it.
     date: Duration,
     /// The time since `origin` as a seeded guest sees it.
@@ -38,7 +53,7 @@ struct Times {
 }
 
 impl Clock {
-    pub fn new(entropy: Entropy) -> Self {
+    pub fn new(entropy: Entropy, counts_only_work: bool) -> Self {
         let (date, virtual_now) = match entropy {
             Entropy::Seeded { start_ms, .. } => {
                 (Duration::from_millis(start_ms.try_into().unwrap_or(0)), Some(AtomicU64::new(0)))
@@ -46,7 +61,7 @@ impl Clock {
             Entropy::Real => (SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default(), None),
         };
         let [timeout, deadline, alarm] = [UNSET; 3].map(AtomicU64::new);
-        Self(Arc::new(Times { origin: Instant::now(), date, virtual_now, timeout, deadline, alarm }))
+        Self(Arc::new(Times { origin: Instant::now(), counts_only_work, date, virtual_now, timeout, deadline, alarm }))
     }
 
     #[inline]
@@ -112,10 +127,11 @@ impl Clock {
     }
 
     fn real_now(&self) -> u64 {
-        self.0.origin.elapsed().as_nanos() as u64
+        let elapsed = if self.0.counts_only_work { thread_time() } else { self.0.origin.elapsed() };
+        elapsed.as_nanos() as u64
     }
 
-    fn set_time_left(&self, left: u64) {
+    pub fn set_time_left(&self, left: u64) {
         self.0.deadline.store(self.real_now().saturating_add(left).min(UNSET - 1), Relaxed);
     }
 }

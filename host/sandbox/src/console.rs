@@ -16,22 +16,41 @@ const KEPT_BYTES: usize = 8 << 10;
 const MAX_WRITE_BYTES: usize = 64 << 10;
 
 /// The end of what the current call printed. Clones share it.
-#[derive(Clone, Default)]
+#[derive(Clone)]
 pub(crate) struct Console(Arc<Printed>);
 
 #[derive(Default)]
 struct Printed {
+    kept_bytes: usize,
     /// How many bytes were written. It spares a silent call the lock.
     count: AtomicUsize,
     tail: Mutex<VecDeque<u8>>,
 }
 
+impl Default for Console {
+    fn default() -> Self {
+        Self::keeping(KEPT_BYTES)
+    }
+}
+
 impl Console {
+    pub fn keeping(kept_bytes: usize) -> Self {
+        Self(Arc::new(Printed { kept_bytes, ..Printed::default() }))
+    }
+
+    /// Empties it. Nothing, if more was printed than it keeps.
+    pub fn take_whole(&self) -> Option<String> {
+        let is_whole = self.0.count.load(Relaxed) <= self.0.kept_bytes;
+        let text = is_whole.then(|| String::from_utf8_lossy(self.tail().make_contiguous()).into_owned());
+        self.clear();
+        text
+    }
+
     pub fn append(&self, bytes: &[u8]) {
         self.0.count.fetch_add(bytes.len(), Relaxed);
         let mut tail = self.tail();
-        tail.extend(&bytes[bytes.len().saturating_sub(KEPT_BYTES)..]);
-        let excess = tail.len().saturating_sub(KEPT_BYTES);
+        tail.extend(&bytes[bytes.len().saturating_sub(self.0.kept_bytes)..]);
+        let excess = tail.len().saturating_sub(self.0.kept_bytes);
         tail.drain(..excess);
     }
 
@@ -44,7 +63,7 @@ impl Console {
     }
 
     pub fn text(&self) -> String {
-        let mark = if self.0.count.load(Relaxed) > KEPT_BYTES { "…" } else { "" };
+        let mark = if self.0.count.load(Relaxed) > self.0.kept_bytes { "…" } else { "" };
         format!("{mark}{}", String::from_utf8_lossy(self.tail().make_contiguous()).trim_end())
     }
 
@@ -64,7 +83,8 @@ impl OutputStream for Console {
     }
 
     fn check_write(&mut self) -> StreamResult<usize> {
-        Ok(MAX_WRITE_BYTES)
+        // Unbuffered writers drop what one write does not take, and a child's output must be whole.
+        Ok(MAX_WRITE_BYTES.max(self.0.kept_bytes + 1))
     }
 }
 

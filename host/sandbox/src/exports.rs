@@ -39,6 +39,7 @@ pub(crate) struct Exports {
     pub load: Option<Export<(Bytes,), Reply<()>>>,
     pub answer: Option<Export<(&'static [Text],), (String,)>>,
     pub answer_marshalled: Option<Export<(Bytes,), (String,)>>,
+    pub run: Option<Export<(Text,), (String,)>>,
     pub warm: Option<Export<(), (bool,)>>,
     pub memory: Option<Export<(), (Vec<u8>,)>>,
 }
@@ -67,6 +68,7 @@ impl Exports {
             load: Export::find(pre, "loading", "load")?,
             answer: Export::find(pre, "answering", "answer")?,
             answer_marshalled: Export::find(pre, "unmarshalling", "answer")?,
+            run: Export::find(pre, "running", "run")?,
             warm: Export::find(pre, "warming", "warm")?,
             memory: Export::find(pre, "imaging", "memory")?,
         })

@@ -31,6 +31,8 @@ pub(crate) struct Guest {
     score: Option<Score>,
     /// Kept from row to row for its capacity.
     packed_row: Vec<u8>,
+    /// Whether its last call did.
+    has_run_code: bool,
     pub is_spent: bool,
 }
 
@@ -57,6 +59,7 @@ impl Guest {
             instance,
             limits: options.limits,
             is_direct: direct.is_some(),
+            has_run_code: false,
             is_spent: false,
         })
     }
@@ -141,7 +144,18 @@ impl Guest {
             }
         };
         let state = self.store.data();
-        Ok(Answered { replies, printed: state.console.text(), has_drawn: state.seed.take_has_drawn() })
+        let needs_own_calls = state.seed.take_has_drawn() || self.has_run_code;
+        Ok(Answered { replies, printed: state.console.text(), needs_own_calls })
+    }
+
+    pub async fn run(&mut self, request: &str, fuel: u64, timeout_ms: u64) -> Result<String, Failure> {
+        let run = self.export("running", |exports| &exports.run)?;
+        let budget = CallBudget { fuel, timeout_ms, ..CallBudget::for_row(&self.limits, 0) };
+        Ok(self.call(run, (request,), budget).await?.0)
+    }
+
+    pub fn take_stdout(&self) -> Option<String> {
+        self.store.data().stdout.take_whole()
     }
 
     /// Has an interpreter import its packages. False if it could not, or now holds something that is not in its memory.
@@ -200,6 +214,7 @@ impl Guest {
             self.store.data().clock.clone().supervise(function.call_async(&mut self.store, params)).await
         };
         self.is_spent = results.is_err();
+        self.has_run_code = self.store.data_mut().code_runner.take().is_some();
         results.map_err(|error| failure::stopped(&error, self.store.data()))
     }
 
@@ -268,6 +283,6 @@ pub struct Answered {
     pub replies: String,
     /// The end of what it printed meanwhile.
     pub printed: String,
-    /// Whether it drew random numbers.
-    pub has_drawn: bool,
+    /// Whether it drew random numbers or ran code, for which each row has a seed and a budget of its own.
+    pub needs_own_calls: bool,
 }

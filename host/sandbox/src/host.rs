@@ -29,4 +29,18 @@ pub trait Host: Send + Sync {
 
     /// Answers an [`Instance`](crate::Instance). This is work on the guest's thread, and counts against its timeout.
     fn call_now(&self, function: HostFunction, request: String) -> Result<String, Failure>;
+
+    /// What answers the `run-code` requests of a call that may use this much `fuel`, and is dropped when that ends.
+    fn code_runner(&self, _fuel: u64) -> Option<Box<dyn CodeRunner>> {
+        None
+    }
+}
+
+/// Runs code for one call of a guest, on the guest's thread.
+pub trait CodeRunner: Send {
+    /// `docs/interface.md` gives the request and the reply.
+    fn answer(&mut self, request: &str) -> Result<String, Failure>;
+
+    /// Whether it has time of its own left. While it has, the guest's timeout stands still.
+    fn has_time(&self) -> bool;
 }

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use scorebox_model::{Failure, code};
 use wasmtime::component::Linker;
-use wasmtime::{Error, Result};
+use wasmtime::{Error, Result, StoreContextMut};
 
 use crate::host::{Host, HostFunction};
 use crate::mode::Mode;
@@ -23,6 +23,7 @@ const FUNCTIONS: [(&str, HostFunction); 4] = [
 /// Defines the interface for guests that run on the caller's stack.
 pub(crate) fn link_direct(linker: &mut Linker<State>) -> Result<()> {
     let mut interface = linker.instance(INTERFACE)?;
+    interface.func_wrap("run-code", run_code)?;
     for (name, function) in FUNCTIONS {
         interface.func_wrap(name, move |mut store, (request,)| {
             let host = admit(store.data_mut(), name)?;
@@ -36,6 +37,7 @@ pub(crate) fn link_direct(linker: &mut Linker<State>) -> Result<()> {
 pub(crate) fn link_suspending(linker: &mut Linker<State>) -> Result<()> {
     link_surroundings(linker)?;
     let mut interface = linker.instance(INTERFACE)?;
+    interface.func_wrap("run-code", run_code)?;
     for (name, function) in FUNCTIONS {
         interface.func_wrap_async(name, move |mut store, (request,)| {
             Box::new(async move {
@@ -48,6 +50,30 @@ pub(crate) fn link_suspending(linker: &mut Linker<State>) -> Result<()> {
         })?;
     }
     Ok(())
+}
+
+fn run_code(mut store: StoreContextMut<'_, State>, (request,): (String,)) -> Result<Reply<String>> {
+    let state = store.data_mut();
+    if state.code_runner.is_none() {
+        let host = admit(state, "run-code")?;
+        state.code_runner = host.ok().and_then(|host| host.code_runner(state.budget.fuel));
+    }
+    let Some(runner) = &mut state.code_runner else {
+        return Ok(reply(Err(Failure::new(
+            code::DENIED,
+            "`run-code` is open only to a plugin, while a row is scored or predicted",
+        ))));
+    };
+    let time_left = state.clock.time_left()?;
+    let pauses_clock = runner.has_time();
+    let answer = match state.mode {
+        Mode::Blocking => runner.answer(&request),
+        Mode::Async => tokio::task::block_in_place(|| runner.answer(&request)),
+    };
+    if pauses_clock {
+        state.clock.set_time_left(time_left);
+    }
+    Ok(reply(answer))
 }
 
 fn link_surroundings(linker: &mut Linker<State>) -> Result<()> {

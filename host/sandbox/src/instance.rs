@@ -28,6 +28,16 @@ impl Instance {
         block_on(self.0.answer(requests, row_bytes))
     }
 
+    /// Hands a child a `run-code` request, with what is left of its fuel and time. The reply is unchecked.
+    pub fn run(&mut self, request: &str, fuel: u64, timeout_ms: u64) -> Result<String, Failure> {
+        block_on(self.0.run(request, fuel, timeout_ms))
+    }
+
+    /// What a child has printed since this was last called, unless that passed its limit.
+    pub fn take_stdout(&self) -> Option<String> {
+        self.0.take_stdout()
+    }
+
     /// Computes the corpus metric of the feedback `name` from its summed counts.
     pub fn total(&mut self, name: &str, sums: &[f64]) -> Result<f64, Failure> {
         block_on(self.0.reduce(|exports| &exports.total, name, sums))

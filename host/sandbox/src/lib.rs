@@ -35,12 +35,13 @@ mod wasi_context;
 mod wire;
 
 pub use budget::{out_of_memory, out_of_time, too_much_output};
+pub use clock::thread_time;
 pub use compile::compile_main;
 pub use error::LoadError;
 pub use failure::{reported, with_printed};
 pub use file::{payload_of, split_payload};
 pub use guest::{Answered, Prediction, Requests};
-pub use host::{Host, HostFunction};
+pub use host::{CodeRunner, Host, HostFunction};
 pub use instance::{AsyncInstance, Instance};
 pub use options::{Entropy, Options};
 pub use plugin::Plugin;

@@ -20,6 +20,9 @@ pub struct Options {
     pub surroundings: Option<Arc<dyn Surroundings>>,
     /// Who answers its requests. Without one, all are denied.
     pub host: Option<Arc<dyn Host>>,
+    /// Makes it the child of a `run-code` request, with this input. Its standard output is then a result, and its
+    /// timeout counts only its own work.
+    pub child_stdin: Option<String>,
 }
 
 /// Where a guest's time and randomness come from.

@@ -14,7 +14,7 @@ use crate::limiter::Limiter;
 use crate::mode::Mode;
 use crate::options::Options;
 use crate::random::SharedSeed;
-use crate::{Host, Surroundings, wasi_context};
+use crate::{CodeRunner, Host, Surroundings, wasi_context};
 
 const MAX_GUEST_HANDLES: usize = 1000;
 /// Each may be an open file, and the whole process often has only 1,024 of those.
@@ -26,12 +26,16 @@ pub(crate) struct State {
     /// That of the current call, or of the last.
     pub budget: CallBudget,
     pub host: Option<Arc<dyn Host>>,
+    /// Set once the current call has run code.
+    pub code_runner: Option<Box<dyn CodeRunner>>,
     pub surroundings: Option<Arc<dyn Surroundings>>,
     /// The fuel that was left when the clock last moved with it.
     pub fuel_at_last_tick: u64,
     pub limiter: Limiter,
     pub clock: Clock,
     pub console: Console,
+    /// The same as `console`, except in a child.
+    pub stdout: Console,
     pub seed: SharedSeed,
     pub table: ResourceTable,
     wasi: WasiCtx,
@@ -44,8 +48,12 @@ impl State {
         mode: Mode,
         carried_bytes: u64,
     ) -> Result<Store<Self>, Failure> {
-        let clock = Clock::new(options.entropy);
+        let clock = Clock::new(options.entropy, options.child_stdin.is_some());
         let console = Console::default();
+        let stdout = match options.child_stdin {
+            Some(_) => Console::keeping(options.limits.output_bytes as usize),
+            None => console.clone(),
+        };
         let seed = SharedSeed::default();
         let mut table = ResourceTable::new();
         table.set_max_capacity(MAX_HOST_RESOURCES);
@@ -53,12 +61,14 @@ impl State {
             mode,
             budget: CallBudget::default(),
             host: options.host.clone(),
+            code_runner: None,
             surroundings: options.surroundings.clone(),
             fuel_at_last_tick: 0,
             limiter: Limiter::new(options.limits.memory_bytes, carried_bytes),
-            wasi: wasi_context::context(options, &clock, &console, &seed)?,
+            wasi: wasi_context::context(options, &clock, [&stdout, &console], &seed)?,
             clock,
             console,
+            stdout,
             seed,
             table,
         };

@@ -1,5 +1,6 @@
 use scorebox_model::{Failure, code};
 use wasmtime::Result;
+use wasmtime_wasi::p2::pipe::MemoryInputPipe;
 use wasmtime_wasi::{FsPerms, WasiCtx};
 
 use crate::clock::Clock;
@@ -9,16 +10,19 @@ use crate::{Entropy, Options};
 
 const MAX_RANDOM_BYTES: u64 = 1 << 20;
 
-/// What one instance sees: no arguments, input or network, and only the variables and folders that it was granted.
+/// What one instance sees: no arguments or network, and only the input, variables and folders that it was given.
 pub(crate) fn context(
     options: &Options,
     clock: &Clock,
-    console: &Console,
+    [stdout, stderr]: [&Console; 2],
     random: &SharedSeed,
 ) -> Result<WasiCtx, Failure> {
     let mut wasi = WasiCtx::builder();
     wasi.allow_tcp(false).allow_udp(false).allow_ip_name_lookup(false);
-    wasi.stdout(console.clone()).stderr(console.clone());
+    wasi.stdout(stdout.clone()).stderr(stderr.clone());
+    if let Some(input) = &options.child_stdin {
+        wasi.stdin(MemoryInputPipe::new(input.clone()));
+    }
     wasi.wall_clock(clock.clone()).monotonic_clock(clock.clone());
     if let Some(surroundings) = &options.surroundings {
         wasi.envs(&surroundings.variables());

@@ -42,6 +42,12 @@ pub struct SuiteKeys {
     pub answer: Option<String>,
     /// The tags to report metrics by.
     pub slices: Vec<String>,
+    /// The tag that rows share which are attempts at one task.
+    pub attempts_by: Option<String>,
+    /// Report the chance that any, and that all, of so many attempts pass.
+    #[serde(deserialize_with = "one_or_several")]
+    #[schemars(with = "OneOrSeveral")]
+    pub k: Vec<u32>,
     /// What must hold for exit code 0, such as `correctness/mean >= 0.9`.
     pub gates: Vec<String>,
     /// How many rows may have an error: a number, or a share such as `2%`.
@@ -110,6 +116,8 @@ impl SuiteKeys {
             map: file.map.into_iter().chain(self.map).collect(),
             answer: self.answer.or(file.answer),
             slices: [file.slices, self.slices].concat(),
+            attempts_by: self.attempts_by.or(file.attempts_by),
+            k: if self.k.is_empty() { file.k } else { self.k },
             gates: [file.gates, self.gates].concat(),
             max_errors: self.max_errors.or(file.max_errors),
             baseline: self.baseline.or(file.baseline),
@@ -142,6 +150,20 @@ impl SuiteKeys {
 /// A SPEC needs the folder that its paths start from, so whoever knows that reads it.
 fn read_later<'de, D: Deserializer<'de>, T: Default>(deserializer: D) -> Result<T, D::Error> {
     serde::de::IgnoredAny::deserialize(deserializer).map(|_| T::default())
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(untagged, expecting = "expected a whole number, or a list of them")]
+enum OneOrSeveral {
+    One(u32),
+    Several(Vec<u32>),
+}
+
+fn one_or_several<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Vec<u32>, D::Error> {
+    Ok(match OneOrSeveral::deserialize(deserializer)? {
+        OneOrSeveral::One(number) => vec![number],
+        OneOrSeveral::Several(numbers) => numbers,
+    })
 }
 
 fn max_errors<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<MaxErrors>, D::Error> {

@@ -109,6 +109,8 @@ impl RunRequest {
             "`max_turns` is for a simulated user; add {}",
             spelled!("--user simulated_user", "user=\"simulated_user\"")
         );
+        ensure!(!keys.k.contains(&0), "`k` is a number of attempts, so it must be 1 or more");
+        let k = if keys.k.is_empty() && keys.attempts_by.is_some() { vec![1] } else { keys.k };
         let slices: IndexSet<String> =
             keys.slices.iter().map(|tag| tag.trim_start_matches("tags.").to_owned()).collect();
         let prompt = match &keys.predict {
@@ -154,6 +156,8 @@ impl RunRequest {
                 experiment: keys.experiment,
                 mlflow_rows: keys.mlflow_rows,
                 max_turns: keys.max_turns,
+                attempts_by: keys.attempts_by.map(|tag| tag.trim_start_matches("tags.").to_owned()),
+                k: k.into_iter().collect(),
                 has_copied_predictions: false,
             },
             suite_file,

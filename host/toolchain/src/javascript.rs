@@ -65,10 +65,15 @@ pub(crate) fn build(source: &Path, options: &Options) -> Result<Built, Error> {
         Error::Tool { output, .. } => Error::Tool { tool: format!("bundling {file}"), output },
         other => other,
     })?;
-    let plugin = wasm::with_payload(fs_err::read(tools.join("runtime.wasm"))?, &fs_err::read(&payload)?);
+    let plugin = wasm::with_payload(javascript_runtime(options)?, &fs_err::read(&payload)?);
     let Contents { files, packages } =
         serde_json::from_slice(&fs_err::read(payload.with_extension("json"))?).map_err(std::io::Error::from)?;
     Ok(Built { plugin, bundled: files, packages })
+}
+
+/// The runtime component, which is built on first use.
+pub fn javascript_runtime(options: &Options) -> Result<Vec<u8>, Error> {
+    Ok(fs_err::read(tools(options)?.join("runtime.wasm"))?)
 }
 
 fn read_package(path: &Path) -> Result<Package, Error> {

@@ -18,7 +18,8 @@ mod tool;
 mod wasm;
 
 pub use error::Error;
+pub use javascript::javascript_runtime;
 pub use options::{Built, Options};
 pub use project::{build, is_source};
-pub use python::{NativePython, Packages, Script, project_of};
+pub use python::{NativePython, Packages, Script, project_of, python_runtime};
 pub use template::{Language, create};

@@ -109,8 +109,7 @@ impl Variable {
     fn new(name: &str, in_quotes: bool) -> Self {
         let input = match path::without_root(name) {
             "inputs" => None,
-            name if name.starts_with("inputs.") => Some(FieldPath::new(name)),
-            name => Some(FieldPath::new(&format!("inputs.{name}"))),
+            _ => Some(FieldPath::of_input(name)),
         };
         Self { input, in_quotes }
     }

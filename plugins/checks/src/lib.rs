@@ -1,9 +1,10 @@
 //! The built-in scorers that need no model, written on the public SDK like any other plugin.
 //!
 //! A run compiles only the plugins that it uses. So the scorers that bring much code of their own are apart, in
-//! `checks-regex`, `checks-schema` and `checks-traces`.
+//! `checks-code`, `checks-regex`, `checks-schema` and `checks-traces`.
 
 mod bleu;
+mod choice;
 mod chrf;
 mod facts;
 mod json;
@@ -19,6 +20,7 @@ scorebox_sdk::plugin![
     matching::contains,
     facts::contains_facts,
     numeric::numeric_match,
+    choice::choice_match,
     length::non_empty,
     length::response_length,
     similarity::token_overlap,

@@ -146,7 +146,8 @@ impl Reference {
         Failure::new(format!("`{}` must be {shape}; or set `reference` to another field", self.name))
     }
 
-    fn find<'a>(&self, row: &'a Row) -> Result<Value<'a>> {
+    /// The reference as it came.
+    pub fn find<'a>(&self, row: &'a Row) -> Result<Value<'a>> {
         match self.place.find(row)? {
             Value::Json("null") => Err(Failure::missing(format!("the row has no `{}`", self.name))),
             found => Ok(found),

@@ -40,6 +40,7 @@ macro_rules! judges {
 
 judges! {
     correctness: Plain,
+    factuality: Plain,
     equivalence: Plain,
     relevance_to_query: Plain,
     completeness: Plain,

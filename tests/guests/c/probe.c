@@ -30,6 +30,11 @@ static void asks(const sb_row *row) {
 
 static void fetches(const sb_row *row) { sb_boolean(NULL, true, sb_fetch(filled("{\"url\": \"%s\"}", row))); }
 
+static void runs(const sb_row *row) {
+    sb_run_code(filled("{\"language\": \"python\", \"source\": \"%s\"}", row));
+    sb_boolean(NULL, true, sb_run_code("{\"child\": 0, \"call\": \"f\", \"args\": [2]}"));
+}
+
 const sb_plugin scorebox_plugin = {
     .name = "probe",
     .scorers = {
@@ -40,6 +45,7 @@ const sb_plugin scorebox_plugin = {
             .config_schema = "{\"properties\": {\"limit\": {\"type\": \"integer\"}}}",
             .score = kinds,
         },
+        {.name = "runs", .needs = {"answer"}, .score = runs},
         {.name = "asks", .needs = {"answer"}, .llm = true, .score = asks},
         {.name = "fetches", .needs = {"answer"}, .http = {"*"}, .score = fetches},
     },

@@ -42,6 +42,15 @@ func fetches(row scorebox.Row) (any, error) {
 	return scorebox.Feedback{Value: true, Rationale: response.Body}, err
 }
 
+func runs(row scorebox.Row) (any, error) {
+	code, err := scorebox.RunCode(scorebox.Code{Language: "python", Source: row["answer"].Text})
+	if err != nil {
+		return nil, err
+	}
+	called, err := code.Call("f", 2)
+	return scorebox.Feedback{Value: called.Error == nil, Rationale: called.Value.(string)}, err
+}
+
 func init() {
 	scorebox.Register(scorebox.Plugin{Name: "probe", Scorers: []scorebox.Scorer{
 		{
@@ -51,6 +60,7 @@ func init() {
 			Config:      &config,
 			Score:       kinds,
 		},
+		{Name: "runs", Needs: []string{"answer"}, Score: runs},
 		{Name: "asks", Needs: []string{"answer"}, LLM: true, Score: asks},
 		{Name: "fetches", Needs: []string{"answer"}, HTTP: []string{"*"}, Score: fetches},
 	}})

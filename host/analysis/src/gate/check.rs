@@ -69,7 +69,7 @@ impl Measure<'_> {
         match self {
             Self::Aggregation(Aggregation::Variance) => NOT_NEGATIVE,
             Self::Aggregation(_) | Self::Corpus => values,
-            Self::PassAtK | Self::Share(_) => SHARES,
+            Self::PassAtK | Self::Attempts(..) | Self::Share(_) => SHARES,
             Self::Custom => [f64::NEG_INFINITY, f64::INFINITY],
         }
     }

@@ -18,6 +18,7 @@ use scorebox_store::Manifest;
 pub use syntax::Gate;
 
 use crate::Error;
+use crate::attempts::{self, Passing};
 use crate::markdown::quoted;
 
 /// The metric that counts failed predictions.
@@ -28,6 +29,7 @@ pub(crate) const PREDICT_ERRORS: &str = "predict_error_count";
 pub(crate) enum Measure<'a> {
     Aggregation(Aggregation),
     PassAtK,
+    Attempts(Passing, u32),
     Share(&'a str),
     Corpus,
     /// An aggregation that the plugin computes.
@@ -44,6 +46,7 @@ impl<'a> Measure<'a> {
         }
         match name.strip_prefix(feedback)?.strip_prefix('/')? {
             "pass_at_k" => Some(Self::PassAtK),
+            suffix if let Some((passing, k)) = Passing::parse(suffix) => Some(Self::Attempts(passing, k)),
             "corpus" if step.declared(feedback).is_some_and(|declared| declared.corpus) => Some(Self::Corpus),
             suffix if step.plan.custom_aggregations.iter().any(|custom| custom == suffix) => Some(Self::Custom),
             suffix => {
@@ -53,7 +56,7 @@ impl<'a> Measure<'a> {
     }
 }
 
-/// Refuses, before a run starts, a gate that could never be judged, and adds the slices that gates need.
+/// Refuses, before a run starts, a gate that could never be judged, and adds the slices and the k that gates need.
 ///
 /// An aggregation that a gate needs is computed for that feedback whether or not its scorer lists it.
 pub fn check_gates(manifest: &mut Manifest) -> Result<(), Error> {
@@ -63,9 +66,11 @@ pub fn check_gates(manifest: &mut Manifest) -> Result<(), Error> {
             if let Some(slices) = condition.slices.as_ref().filter(|slices| !manifest.slices.contains(&slices.tag)) {
                 manifest.slices.push(slices.tag.clone());
             }
+            let suffix = condition.name.rsplit_once('/').map(|(_, suffix)| suffix);
+            manifest.settings.k.extend(suffix.and_then(Passing::parse).map(|(_, k)| k));
         }
     }
-    Ok(())
+    attempts::check_repeats(manifest)
 }
 
 /// Whether a gate of `manifest` may be about the scorer `step`.
@@ -127,7 +132,9 @@ fn unknown(name: &str, known: Vec<&str>) -> String {
     let feedback = name.rsplit_once('/').map_or(name, |(feedback, _)| feedback);
     if known.contains(&feedback) {
         let measures = quoted(Aggregation::ALL.map(Aggregation::name));
-        return format!("`{name}` is not a metric; after `{feedback}/` write {measures} or `share/LABEL`");
+        return format!(
+            "`{name}` is not a metric; after `{feedback}/` write {measures}, `pass_at_K`, `pass_all_K` or `share/LABEL`"
+        );
     }
     format!("no scorer gives `{name}` (known: {}){}", quoted(&known), did_you_mean(feedback, known.iter().copied()))
 }

@@ -71,7 +71,9 @@ impl Evidence<'_> {
 fn errors_are_felt(column: &Column, measure: Measure<'_>, rule: Rule) -> bool {
     let Rule::Threshold(threshold) = rule else { return column.worst.is_some() };
     match (measure, &column.worst) {
-        (Measure::PassAtK, _) => threshold.direction() != Some(Direction::Lower) && threshold.bound > 0.0,
+        (Measure::PassAtK | Measure::Attempts(..), _) => {
+            threshold.direction() != Some(Direction::Lower) && threshold.bound > 0.0
+        }
         (Measure::Aggregation(Aggregation::Variance), _) => false,
         (Measure::Aggregation(_), Some(worst)) => match threshold.direction() {
             Some(direction) => direction == worst.direction,

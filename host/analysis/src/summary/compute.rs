@@ -7,6 +7,7 @@ use scorebox_store::{CallStatus, Column, Manifest, Run, Scores, Status};
 
 use super::metrics::{Metrics, Slice};
 use super::{FirstError, Summary, error_slots, failed_slots, steps};
+use crate::attempts::Tasks;
 use crate::compare::{Comparison, Side};
 use crate::gate::{self, Evidence};
 use crate::verdict::Verdict;
@@ -134,7 +135,8 @@ impl Summary {
     fn add_metrics(&mut self, run: &Run, scores: &Scores, gates: &[Gate], baseline: Option<&Run>) -> Result<(), Error> {
         let manifest = run.manifest();
         let tags = slicing::read_tags(run, &manifest.slices, &mut self.notes)?;
-        let metrics = Metrics::new(manifest, scores, gates);
+        let tasks = Tasks::of(run)?;
+        let metrics = Metrics::new(manifest, scores, &tasks, gates);
         Slice { metrics: self.metrics, feedback: self.feedback, .. } = metrics.whole();
         self.slices = tags.iter().map(|tag| (tag.tag.clone(), metrics.by(tag))).collect();
 
@@ -164,6 +166,11 @@ impl Summary {
         if feedback.mean.is_some() && feedback.unaveraged_values > 0 {
             let values = counted(feedback.unaveraged_values, "value");
             self.notes.push(format!("The mean of `{name}` leaves out {values} that cannot be averaged."));
+        }
+        if feedback.short_tasks > 0 {
+            let tasks = counted(feedback.short_tasks, "task");
+            self.notes
+                .push(format!("`{name}` has a verdict on fewer than k attempts at {tasks}, which that k leaves out."));
         }
         if on_error == OnError::Fail && feedback.errors > 0 {
             let errors = counted(feedback.errors, "error");

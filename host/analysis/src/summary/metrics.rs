@@ -1,10 +1,11 @@
 //! From scores to metrics, by the same rules for a whole run and for a slice.
 
 use indexmap::IndexMap;
-use scorebox_model::{Aggregation, mean};
+use scorebox_model::{Aggregation, Direction, mean};
 use scorebox_store::{CallStatus, EntryValue, Manifest, ScoreEntry, Scores, StepResults, TagColumn};
 use serde::Serialize;
 
+use crate::attempts::{Passing, Tasks};
 use crate::gate::{self, Measure};
 use crate::statistics::interval::{self, Cluster};
 use crate::{Gate, Interval, slicing};
@@ -37,6 +38,12 @@ pub struct FeedbackSummary {
     pub errors: u64,
     /// The 95% interval of its mean.
     pub ci95: Option<Interval>,
+    /// Those of its `pass_at_K` and `pass_all_K`, by that part of their keys.
+    #[serde(skip_serializing_if = "IndexMap::is_empty")]
+    pub attempts_ci95: IndexMap<String, Interval>,
+    /// The tasks that the largest k leaves out, as errors or skips left them too few attempts.
+    #[serde(skip)]
+    pub(crate) short_tasks: u64,
     /// Whether it is one of many names that few rows have. Tables leave it out, and so does a slice without it.
     #[serde(rename = "rare", skip_serializing_if = "std::ops::Not::not")]
     pub is_rare: bool,
@@ -83,6 +90,7 @@ impl Calls {
 pub(crate) struct Metrics<'a> {
     manifest: &'a Manifest,
     scores: &'a Scores,
+    tasks: &'a Tasks,
     /// For each column: its scorer's aggregations, and what gates ask for.
     measures: Vec<Vec<Measure<'a>>>,
     /// For each column, whether it is pass or fail. A slice alone could look so by chance.
@@ -92,7 +100,7 @@ pub(crate) struct Metrics<'a> {
 }
 
 impl<'a> Metrics<'a> {
-    pub fn new(manifest: &'a Manifest, scores: &'a Scores, gates: &'a [Gate]) -> Self {
+    pub fn new(manifest: &'a Manifest, scores: &'a Scores, tasks: &'a Tasks, gates: &'a [Gate]) -> Self {
         let measures = scores.columns.iter().map(|column| {
             let step = &manifest.scorers[column.scorer];
             let own = step.aggregations.iter().copied().map(Measure::Aggregation);
@@ -100,7 +108,7 @@ impl<'a> Metrics<'a> {
         });
         let binary = scores.columns.iter().map(|column| is_binary(&column.entries)).collect();
         let has_mean = scores.columns.iter().map(|column| column.entries.iter().any(|entry| entry.number().is_some()));
-        Self { manifest, scores, measures: measures.collect(), binary, has_mean: has_mean.collect() }
+        Self { manifest, scores, tasks, measures: measures.collect(), binary, has_mean: has_mean.collect() }
     }
 
     pub fn whole(&self) -> Slice {
@@ -187,6 +195,17 @@ impl<'a> Metrics<'a> {
         if self.scores.repeat > 1 {
             add("pass_at_k", pass_at_k(entries, self.scores.repeat));
         }
+        if let Some(&largest) = self.manifest.settings.k.last() {
+            let tasks = self.passes_by_task(position, entries);
+            summary.short_tasks = tasks.iter().filter(|task| task.count < largest).count() as u64;
+            for passing in Passing::BOTH {
+                for &k in &self.manifest.settings.k {
+                    let Some((value, interval)) = passing.estimate(&tasks, k) else { continue };
+                    add(&passing.suffix(k), Some(value));
+                    summary.attempts_ci95.extend(interval.map(|interval| (passing.suffix(k), interval)));
+                }
+            }
+        }
 
         let (mut values, mut labels) = (0, IndexMap::<usize, u64>::new());
         for value in entries.iter().map(ScoreEntry::value).filter(|value| *value != EntryValue::Error) {
@@ -206,11 +225,26 @@ impl<'a> Metrics<'a> {
         slice.feedback.insert(column.name.clone(), summary);
     }
 
+    /// A reward that is always 0 or 1 counts as a verdict too.
+    fn passes_by_task(&self, position: usize, entries: &[ScoreEntry]) -> Vec<Cluster> {
+        let column = &self.scores.columns[position];
+        let direction = self.manifest.scorers[column.scorer].stated_direction(&column.name);
+        let is_reward = self.binary[position] && direction != Some(Direction::Lower);
+        self.tasks.passes(entries, |entry| {
+            let rewarded = if is_reward { entry.number().map(|reward| reward == 1.0) } else { None };
+            entry.passed.or(rewarded)
+        })
+    }
+
     /// The interval, cut to the range that the scorer declared.
     fn interval(&self, position: usize, entries: &[ScoreEntry], mean: f64) -> Option<Interval> {
         let column = &self.scores.columns[position];
-        let rows = clusters(entries, self.scores.repeat);
-        let [low, high] = interval::of_mean(mean, rows, self.binary[position])?;
+        let [low, high] = if self.tasks.spans_rows() {
+            let tasks = self.tasks.clusters(entries.iter().filter_map(|entry| Some((entry.slot, entry.number()?))));
+            interval::of_mean(mean, tasks.into_iter(), self.binary[position])?
+        } else {
+            interval::of_mean(mean, clusters(entries, self.scores.repeat), self.binary[position])?
+        };
         let [least, most] = self.manifest.scorers[column.scorer].range(&column.name);
         Some([low.max(least), high.min(most)])
     }

@@ -79,7 +79,11 @@ impl Summary {
     fn metric_lines(&self, name: &str) -> Vec<Vec<String>> {
         let feedback = &self.feedback[name];
         let line = |(suffix, value): (&str, f64)| {
-            let interval = if suffix == "mean" { range(feedback.ci95, number) } else { String::new() };
+            let interval = match feedback.attempts_ci95.get(suffix) {
+                Some(ends) => range(Some(*ends), number),
+                None if suffix == "mean" => range(feedback.ci95, number),
+                None => String::new(),
+            };
             vec![format!("{name}/{}", excerpt(suffix, 60)), number(value), interval]
         };
         let mut lines: Vec<Vec<String>> = self.metrics_of(name).map(line).collect();

@@ -212,6 +212,7 @@ void sb_fail(const char *code, const char *message) {
 HOST("chat") void sb_host_chat(const char *request, size_t size, result *answer);
 HOST("embed") void sb_host_embed(const char *request, size_t size, result *answer);
 HOST("fetch") void sb_host_fetch(const char *request, size_t size, result *answer);
+HOST("run-code") void sb_host_run_code(const char *request, size_t size, result *answer);
 
 static const char *ask(void (*host)(const char *, size_t, result *), const char *request) {
     result answer;
@@ -224,3 +225,4 @@ static const char *ask(void (*host)(const char *, size_t, result *), const char 
 const char *sb_chat(const char *request) { return ask(sb_host_chat, request); }
 const char *sb_embed(const char *request) { return ask(sb_host_embed, request); }
 const char *sb_fetch(const char *request) { return ask(sb_host_fetch, request); }
+const char *sb_run_code(const char *request) { return ask(sb_host_run_code, request); }

@@ -56,6 +56,7 @@ void sb_fail(const char *code, const char *message);
 const char *sb_chat(const char *request);
 const char *sb_embed(const char *request);
 const char *sb_fetch(const char *request);
+const char *sb_run_code(const char *request);
 
 // Memory that is freed when the scorer returns. It is never NULL.
 void *sb_alloc(size_t size);

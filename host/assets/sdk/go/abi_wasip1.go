@@ -211,7 +211,11 @@ func importEmbed(request string, answer unsafe.Pointer)
 //go:wasmimport scorebox:eval/host@1.1.0 fetch
 func importFetch(request string, answer unsafe.Pointer)
 
+//go:wasmimport scorebox:eval/host@1.1.0 run-code
+func importRunCode(request string, answer unsafe.Pointer)
+
 func init() {
+	runCode = func(request string) (string, error) { return call(importRunCode, request) }
 	chat = func(request string) (string, error) { return call(importChat, request) }
 	embed = func(request string) (string, error) { return call(importEmbed, request) }
 	fetch = func(request string) (string, error) { return call(importFetch, request) }

@@ -121,10 +121,10 @@ type Response struct {
 func Fetch(request Request) (Response, error) { return ask[Response](fetch, request) }
 
 // The sandbox replaces these.
-var chat, embed, fetch = unavailable, unavailable, unavailable
+var chat, embed, fetch, runCode = unavailable, unavailable, unavailable, unavailable
 
 func unavailable(string) (string, error) {
-	return "", &Failure{Code: "DENIED", Message: "Chat, Embed and Fetch work only inside scorebox"}
+	return "", &Failure{Code: "DENIED", Message: "the host's functions work only inside scorebox"}
 }
 
 func ask[Reply any](host func(string) (string, error), request any) (reply Reply, err error) {

@@ -1,17 +1,21 @@
-//! The host side of `chat`, `embed`, `fetch` and `delegate`.
+//! The host side of `chat`, `embed`, `fetch`, `delegate` and `run-code`.
 
+use std::path::PathBuf;
 use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 use std::sync::{Arc, Mutex};
 
 use futures::FutureExt;
 use futures::future::BoxFuture;
+use indexmap::IndexMap;
 use scorebox_data::{Condition, OwnedArguments, Selector, SessionView, View, complete_from_trace};
-use scorebox_model::{BuiltinUse, Failure, Feedback, Json, Kind, Limits, Plan, Row, Scope, code};
-use scorebox_sandbox::{Host, HostFunction, Options};
+use scorebox_model::{BuiltinUse, Failure, Feedback, Json, Kind, Limits, Plan, Row, Scope, Step, code};
+use scorebox_sandbox::{CodeRunner, Host, HostFunction, Options};
 use serde::Deserialize;
 use serde_json::json;
 
-use super::plugins::{PluginFile, Plugins};
+use super::children::{Children, SpareTests};
+use super::plugins::PluginFile;
+use super::services::Services;
 use crate::monitor::lock;
 
 /// The calls that a plugin may make for one row unless the user allows more.
@@ -33,8 +37,11 @@ pub fn check_delegated(builtin: &BuiltinUse) -> Result<(), String> {
 
 /// Answers one instance's requests within its step's grants.
 pub struct GrantedHost {
-    plugins: Arc<Plugins>,
+    services: Arc<Services>,
     limits: Limits,
+    /// Those that it may read.
+    folders: IndexMap<String, PathBuf>,
+    spare_tests: Arc<SpareTests>,
     call: Mutex<Option<Arc<scorebox_broker::Call>>>,
     /// Set when the instance is a built-in that another plugin delegated to.
     delegated: Option<BuiltinUse>,
@@ -50,8 +57,30 @@ struct Subject<'a> {
 }
 
 impl GrantedHost {
-    pub fn new(plugins: Arc<Plugins>, limits: Limits, call: Option<Arc<scorebox_broker::Call>>) -> Self {
-        Self { plugins, limits, call: Mutex::new(call), delegated: None, delegations: AtomicU32::new(0) }
+    pub fn new(services: Arc<Services>, step: &Step, call: Option<Arc<scorebox_broker::Call>>) -> Self {
+        Self {
+            services,
+            limits: step.limits,
+            folders: step.access.read.clone(),
+            spare_tests: Arc::default(),
+            call: Mutex::new(call),
+            delegated: None,
+            delegations: AtomicU32::new(0),
+        }
+    }
+
+    /// What a built-in gets that this instance delegates to.
+    fn options_for(&self, builtin: &BuiltinUse) -> Options {
+        let host = Self {
+            services: self.services.clone(),
+            limits: self.limits,
+            folders: self.folders.clone(),
+            spare_tests: Arc::default(),
+            call: Mutex::new(self.broker_call()),
+            delegated: Some(builtin.clone()),
+            delegations: AtomicU32::new(0),
+        };
+        Options { limits: self.limits, host: Some(Arc::new(host)), ..Options::default() }
     }
 
     /// Starts over for another row of the same instance.
@@ -67,7 +96,7 @@ impl GrantedHost {
     fn find_builtin(&self, request: &str) -> Result<(BuiltinUse, Arc<PluginFile>), Failure> {
         let builtin: BuiltinUse = serde_json::from_str(request).map_err(malformed)?;
         check_delegated(&builtin).map_err(|cause| Failure::new(code::DENIED, cause))?;
-        let file = self.plugins.builtin(&builtin.source, &builtin.config).map_err(malformed)?;
+        let file = self.services.plugins.builtin(&builtin.source, &builtin.config).map_err(malformed)?;
         let is_scorer =
             |file: &Arc<PluginFile>| file.entry(&builtin.source).is_some_and(|entry| entry.kind == Kind::Scorer);
         let file = file
@@ -84,12 +113,7 @@ impl GrantedHost {
             return Err(Failure::new(code::BUDGET_EXHAUSTED, message));
         }
         let (builtin, file) = self.find_builtin(request)?;
-        let host = Self {
-            delegated: Some(builtin.clone()),
-            ..Self::new(self.plugins.clone(), self.limits, self.broker_call())
-        };
-        let options = Options { limits: self.limits, host: Some(Arc::new(host)), ..Options::default() };
-        let mut instance = file.plugin.instantiate_async(&options).await?;
+        let mut instance = file.plugin.instantiate_async(&self.options_for(&builtin)).await?;
         let plan = instance.configure(&builtin.source, Json::of(&builtin.config).get()).await?;
         let arguments = select(request, &plan, &Condition::default())?.unwrap_or_default();
         Ok(reply(&builtin, &instance.score(&arguments.borrow()).await?))
@@ -97,7 +121,7 @@ impl GrantedHost {
 
     fn delegate_now(&self, request: &str) -> Result<String, Failure> {
         let (builtin, file) = self.find_builtin(request)?;
-        let mut instance = file.plugin.instantiate(&Options { limits: self.limits, ..Options::default() })?;
+        let mut instance = file.plugin.instantiate(&self.options_for(&builtin))?;
         let plan = instance.configure(&builtin.source, Json::of(&builtin.config).get())?;
         let arguments = select(request, &plan, &Condition::default())?.unwrap_or_default();
         Ok(reply(&builtin, &instance.score(&arguments.borrow())?))
@@ -130,9 +154,19 @@ impl Host for GrantedHost {
 
     fn call_now(&self, function: HostFunction, request: String) -> Result<String, Failure> {
         match function {
-            HostFunction::Delegate => self.delegate_now(&request),
+            HostFunction::Delegate if self.delegated.is_none() => self.delegate_now(&request),
             _ => Err(denied(function)),
         }
+    }
+
+    fn code_runner(&self, fuel: u64) -> Option<Box<dyn CodeRunner>> {
+        Some(Box::new(Children::new(
+            self.services.clone(),
+            self.limits,
+            self.folders.clone(),
+            self.spare_tests.clone(),
+            fuel,
+        )))
     }
 }
 

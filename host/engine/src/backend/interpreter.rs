@@ -53,12 +53,12 @@ pub fn scored_batch(answered: &Answered, rows: usize) -> Option<Vec<Scored>> {
         Err(_) => true,
     };
     let has_lost_prints = !answered.printed.is_empty() && results.iter().any(has_failure);
-    (results.len() == rows && !answered.has_drawn && !has_lost_prints).then_some(results)
+    (results.len() == rows && !answered.needs_own_calls && !has_lost_prints).then_some(results)
 }
 
 /// How many rows to ask for next, after `rows` of them took `used` of what one call `may_use`.
 pub fn next_batch_rows(answered: &Answered, rows: usize, used: u64, may_use: u64, limits: &Limits) -> usize {
-    if answered.has_drawn {
+    if answered.needs_own_calls {
         return 1;
     }
     let fitting = |used: u64, limit: u64| limit / BATCH_SHARE / (used / rows as u64).max(1);

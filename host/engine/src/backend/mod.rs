@@ -1,6 +1,7 @@
 //! What runs a step's code. A [`Runner`] is a step with its [`Backend`]: a plugin in the sandbox, a script in a
 //! confined process, or a [`Program`].
 
+mod children;
 mod command;
 mod confined;
 mod host;
@@ -19,6 +20,7 @@ mod reported;
 mod reuse;
 mod runner;
 mod select;
+mod services;
 mod shaped;
 mod subprocess;
 mod validate;
@@ -38,6 +40,7 @@ pub use prediction::{new_span_id, new_trace_id};
 pub use program::{Absent, Exchanged, Program, ProgramCall, Unsandboxed};
 pub use reuse::ReusedInstance;
 pub use runner::{Attempt, Question, Runner};
+pub use services::Services;
 pub use subprocess::{Subprocess, portable_config, program_config, working_folder};
 pub use validate::check_name;
 pub use wasm::Sandboxed;

@@ -15,14 +15,14 @@ use super::host::{GrantedHost, block_on};
 use super::interface::{Backend, Invocation, PureInstance, Scored};
 use super::outside::Outside;
 use super::partner::Partner;
-use super::plugins::{PluginFile, Plugins};
+use super::plugins::PluginFile;
 use super::prediction::AppReply;
+use super::services::Services;
 use super::{interpreter, marshal, shaped};
 
 pub struct Sandboxed {
     pub file: Arc<PluginFile>,
-    /// Where the built-ins that it delegates to come from.
-    pub plugins: Arc<Plugins>,
+    pub services: Arc<Services>,
     pub outside: Arc<Outside>,
 }
 
@@ -37,7 +37,7 @@ impl Sandboxed {
     }
 
     fn host(&self, call: &Invocation<'_>) -> Arc<GrantedHost> {
-        Arc::new(GrantedHost::new(self.plugins.clone(), call.step.limits, call.broker_call.clone()))
+        Arc::new(GrantedHost::new(self.services.clone(), call.step, call.broker_call.clone()))
     }
 
     fn options(&self, call: &Invocation<'_>, host: Arc<GrantedHost>) -> Options {

@@ -83,7 +83,8 @@ fn charge_to_run(broker: &Broker, writer: &Writer) -> Result<()> {
 
 fn can_be_resumed_after(cause: &anyhow::Error) -> bool {
     let is_too_large = matches!(cause.downcast_ref(), Some(scorebox_store::Error::TooLarge(_)));
-    !is_too_large && !cause.is::<scorebox_data::Error>()
+    let lacks_attempts = matches!(cause.downcast_ref(), Some(scorebox_analysis::Error::Attempts(_)));
+    !is_too_large && !lacks_attempts && !cause.is::<scorebox_data::Error>()
 }
 
 struct Execution<'a> {
@@ -99,13 +100,15 @@ impl Execution<'_> {
     fn run(&self, mut source: Option<&Source>) -> Result<Option<Finished>> {
         let Self { engine, scoring, .. } = self;
         // Bad data should show before anything is paid for or uploaded.
-        let checks_data_first = self.is_paid || self.tracker.is_some();
+        let has_tasks = scoring.run.manifest().settings.attempts_by.is_some();
+        let checks_data_first = self.is_paid || self.tracker.is_some() || has_tasks;
         if let Some(source) = source.take_if(|source| checks_data_first || !source.is_streamed) {
             self.noting_findings(Some(source), || stages::store_rows(scoring, source))?;
         }
         if engine.monitor.is_stopped() {
             return Ok(None);
         }
+        scorebox_analysis::check_attempts(&scoring.run)?;
         let upload = self.tracker.as_ref().map(|tracker| self.start_upload(tracker));
         self.noting_findings(source, || stages::score(scoring, source))?;
         if engine.monitor.is_stopped() {

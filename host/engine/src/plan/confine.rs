@@ -119,9 +119,9 @@ impl Confining<'_> {
     fn start_with(&self, python: &NativePython, uses_real_mlflow: bool) -> Result<Result<Confined, Failure>> {
         let Self { engine, file, outside, access, limits, .. } = *self;
         let interpreter = Interpreter { python: python.clone(), uses_real_mlflow };
-        let plugins = engine.plugins()?.clone();
+        let services = engine.services(self.offline)?;
         let stop = &engine.monitor.stop;
-        let started = Confined::start(file.clone(), interpreter, plugins, outside.clone(), access, limits, stop);
+        let started = Confined::start(file.clone(), interpreter, services, outside.clone(), access, limits, stop);
         anyhow::ensure!(!engine.monitor.is_stopped(), Error::stopped("while a script was loading its code"));
         Ok(started)
     }

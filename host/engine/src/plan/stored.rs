@@ -20,7 +20,7 @@ pub fn stored_runner(engine: &Engine, run: &Run, step: &Step) -> Result<Runner> 
     let backend: Arc<dyn Backend> = match &step.digest {
         Some(digest) => {
             let compiling = || engine.monitor.note(&format!("Compiling {}, which happens once", step.source));
-            let plugins = engine.plugins()?.clone();
+            let plugins = engine.plugins()?;
             let file = plugins.load(trust::plugin_bytes(cache_dir, run, &step, digest)?, &step.limits, compiling)?;
             let outside = outside(engine, step.source.clone(), &source_path(run.manifest(), &step));
             if step.runtime == Runtime::Confined {
@@ -29,7 +29,7 @@ pub fn stored_runner(engine: &Engine, run: &Run, step: &Step) -> Result<Runner> 
                     Confining { engine, file: &file, outside: &outside, access, limits: *limits, offline: false };
                 confining.start().with_context(|| format!("cannot load {}", step.source))?
             } else {
-                Arc::new(Sandboxed { file, plugins, outside })
+                Arc::new(Sandboxed { file, services: engine.services(false)?, outside })
             }
         }
         None => {

@@ -10,6 +10,7 @@ from scorebox._results import Calibration, Comparison, EvaluationResult, Upload
 from scorebox._scorebox import VERSION as __version__
 from scorebox._sdk import host
 from scorebox._sdk.assessment import Feedback
+from scorebox._sdk.code import CodeError, Ran, run_code
 from scorebox._sdk.entry import Entry, adapter, scorer, uses
 from scorebox._sdk.host import HostError, Reply, Response, chat, embed, fetch
 from scorebox._sdk.recording import span
@@ -20,6 +21,7 @@ from scorebox.errors import DataError, IncompleteError, ScoreboxError, StorageEr
 
 __all__ = [
     "Calibration",
+    "CodeError",
     "Comparison",
     "DataError",
     "Entry",
@@ -27,6 +29,7 @@ __all__ = [
     "Feedback",
     "HostError",
     "IncompleteError",
+    "Ran",
     "Reply",
     "Response",
     "ScoreboxError",
@@ -40,8 +43,8 @@ __all__ = [
     "adapter",
     "calibrate",
     "chat",
-    "embed",
     "compare",
+    "embed",
     "evaluate",
     "fetch",
     "host",
@@ -49,6 +52,7 @@ __all__ = [
     "load_run",
     "report",
     "resume",
+    "run_code",
     "scorer",
     "span",
     "spark",

@@ -23,7 +23,7 @@ _SCHEMA = "part int, line string, path string, content binary"
 _BLOCK_BYTES = 8 << 20
 _BATCH_ROWS = 4096
 _NOTES = "partition.json"
-_DRIVER_OPTIONS = {"name": None, "gates": None, "slices": None, "baseline": None, "mlflow": False}
+_DRIVER_OPTIONS = {**dict.fromkeys(["name", "gates", "slices", "attempts_by", "k", "baseline"]), "mlflow": False}
 _CAPS = ("max_calls", "max_tokens", "rate_limit")
 _SQL_TYPES = {("bool",): "boolean", ("int",): "long", ("float",): "double", ("float", "int"): "double"}
 

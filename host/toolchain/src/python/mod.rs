@@ -21,4 +21,5 @@ mod sources;
 pub(crate) use build::build;
 pub use native::{NativePython, Packages};
 pub use project::project_of;
+pub use runtime::component as python_runtime;
 pub use script::Script;

@@ -14,7 +14,7 @@ use crate::{Error, Options, tool};
 pub(super) const COMPONENTIZE_PY: &str = "componentize-py==0.25.1";
 
 /// The runtime component, which is built on first use.
-pub(super) fn component(options: &Options) -> Result<Vec<u8>, Error> {
+pub fn component(options: &Options) -> Result<Vec<u8>, Error> {
     let key = Key::default().with(COMPONENTIZE_PY).with(WIT).with(INTERPRETER_WIT).with_files(modules());
     let folder = cache::folder(options, "python-runtime", key, |folder| {
         let stage = Stage::new(options)?;

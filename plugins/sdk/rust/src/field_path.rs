@@ -36,6 +36,12 @@ impl FieldPath {
         }
     }
 
+    /// The place that a template's `{{ name }}` means: an input, with or without `inputs.` before it.
+    pub fn of_input(name: &str) -> Self {
+        let name = path::without_root(name);
+        Self::new(&format!("inputs.{}", name.strip_prefix("inputs.").unwrap_or(name)))
+    }
+
     /// Whether it is a field's name and no more.
     pub fn is_whole_field(&self) -> bool {
         self.readings.iter().all(|(_, within)| within.is_empty())

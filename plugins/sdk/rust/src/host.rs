@@ -59,10 +59,10 @@ pub fn delegate(request: &Value) -> Result<Vec<Feedback>> {
     Ok(feedback.collect())
 }
 
-type Import = fn(&str) -> Result<String, crate::bindings::data::Failure>;
+pub(crate) type Import = fn(&str) -> Result<String, crate::bindings::data::Failure>;
 
 #[cfg(target_arch = "wasm32")]
-fn call<T: DeserializeOwned>(_name: &str, request: &impl Serialize, import: Import) -> Result<T> {
+pub(crate) fn call<T: DeserializeOwned>(_name: &str, request: &impl Serialize, import: Import) -> Result<T> {
     let reply = import(&serde_json::to_string(request)?).map_err(|failure| Failure {
         code: failure.code,
         message: failure.message,
@@ -72,7 +72,7 @@ fn call<T: DeserializeOwned>(_name: &str, request: &impl Serialize, import: Impo
 }
 
 #[cfg(not(target_arch = "wasm32"))]
-fn call<T: DeserializeOwned>(name: &str, request: &impl Serialize, _import: Import) -> Result<T> {
+pub(crate) fn call<T: DeserializeOwned>(name: &str, request: &impl Serialize, _import: Import) -> Result<T> {
     Ok(serde_json::from_value(fake::call(name, serde_json::to_value(request)?)?)?)
 }
 
@@ -301,6 +301,11 @@ pub mod fake {
     /// Answers [`delegate`](super::delegate) with a list such as `json!([{ "name": "safety", "value": "yes" }])`.
     pub fn delegate(answer: impl FnMut(Value) -> Result<Value> + 'static) {
         install("delegate", answer);
+    }
+
+    /// Answers the requests of [`code`](crate::code), as `docs/interface.md` gives them.
+    pub fn run_code(answer: impl FnMut(Value) -> Result<Value> + 'static) {
+        install("run_code", answer);
     }
 
     fn install<Q: DeserializeOwned, A: Serialize>(

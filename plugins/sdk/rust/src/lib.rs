@@ -25,13 +25,14 @@
 //!
 //! A scorer that prepares something once, or whose [`Plan`] depends on its config, implements [`Scorer`] instead.
 //! It reads a [`Row`] and returns [`Feedback`] or a [`Failure`]. [`Adapter`] is the same for calling an app.
-//! [`host`] reaches models and servers, and [`trace`] has the types of what is derived from traces.
+//! [`host`] reaches models and servers, [`code`] runs a model's code, and [`trace`] has the types of what is derived from traces.
 //! [`FieldPath`], [`path`] and [`template`] read a config's paths and `{{ variables }}` as the built-ins do.
 
 #[cfg(any(target_arch = "wasm32", test))]
 mod allocator;
 #[doc(hidden)]
 pub mod bindings;
+pub mod code;
 #[doc(hidden)]
 pub mod component;
 mod entry;

@@ -137,4 +137,10 @@ pub struct Capabilities {
     pub http: Vec<String>,
     /// It reads folders that the user grants, which takes a build for `wasm32-wasip2`.
     pub read: bool,
+    /// The SQLite file that it hands to [code](crate::code); or, ending in `/`, the folder of such files.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub database: Option<String>,
+    /// The language of the code that it runs, whose runtime is then made ready before the run.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub runs: Option<crate::code::Language>,
 }

@@ -24,10 +24,14 @@ export function show(value: unknown): string {
   }
 }
 
+export function write(open: typeof getStderr, text: string) {
+  const bytes = encode(text);
+  using stream = open();
+  for (let at = 0; at < bytes.length; at += WRITE_BYTES) stream.blockingWriteAndFlush(bytes.slice(at, at + WRITE_BYTES));
+}
+
 function print(...values: unknown[]) {
-  const bytes = encode(values.map(show).join(" ") + "\n");
-  using stderr = getStderr();
-  for (let at = 0; at < bytes.length; at += WRITE_BYTES) stderr.blockingWriteAndFlush(bytes.slice(at, at + WRITE_BYTES));
+  write(getStderr, values.map(show).join(" ") + "\n");
 }
 
 function getRandomValues<T extends ArrayBufferView>(array: T): T {

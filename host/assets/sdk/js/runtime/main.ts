@@ -4,6 +4,8 @@ import { dropUnusedEntropy } from "./globals";
 import * as imported from "scorebox:eval/host@1.1.0";
 
 import * as sdk from "../src";
+import * as childCode from "./child/code";
+import { runTests } from "./child/tests";
 import { schemaOf, withDefaults } from "./config";
 import { type Reader, readerOf, type Request } from "./requests";
 import { setSourceMap } from "./stack";
@@ -25,7 +27,7 @@ let isAdapter: boolean;
 const readers = new Map<string, Reader>();
 const MAX_READERS = 64;
 
-for (const name of ["chat", "embed", "fetch"] as const) {
+for (const name of ["chat", "embed", "fetch", "runCode"] as const) {
   sdk.host[name] = (request) => {
     try {
       return imported[name](request);
@@ -122,6 +124,14 @@ export const answering = {
       replies.push(answerOne(reader, requests, at + 1));
     }
     return replies.join("\n");
+  },
+};
+
+export const running = {
+  run(text: string) {
+    const request = childCode.read(text);
+    if (!("source" in request)) return childCode.finish(childCode.answer(request));
+    return childCode.finish(request.tests == null ? childCode.start(request) : runTests(request));
   },
 };
 

@@ -9,7 +9,8 @@ const BUNDLE_FRAME = /at (.*) \(<input>:(\d+):(\d+)\)/g;
 /** A column of the bundle, then the file, line and column that it came from. */
 type Segment = [number, number, number, number];
 
-let encodedMap: Uint8Array;
+/** A child has none. */
+let encodedMap: Uint8Array | undefined;
 let map: { sources: string[]; lines: Segment[][] } | undefined;
 
 /** Keeps the bundle's source map. It is read at the first error, so that no other instance pays for it. */
@@ -19,6 +20,7 @@ export function setSourceMap(json: Uint8Array) {
 
 /** The error's name, message and frames. */
 export function traceback(error: Error): string {
+  if (!encodedMap) return String(error);
   map ??= parseMap(JSON.parse(decode(encodedMap)));
   let text = String(error);
   for (const [, name, line, column] of String(error.stack).matchAll(BUNDLE_FRAME)) {

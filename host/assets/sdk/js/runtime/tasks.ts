@@ -112,6 +112,14 @@ export function wait<T>(result: T | PromiseLike<T>): T {
   throw settled.value;
 }
 
+/** Runs jobs and timers until there are none, as a program does. */
+export function runAll() {
+  while (jobs.length > 0 || timers.size > 0) {
+    if (jobs.length === 0) runNextTimer();
+    for (const job of jobs.splice(0)) job();
+  }
+}
+
 /** Forgets the work that a failed call had queued. */
 export function dropTasks() {
   jobs = [];

@@ -17,14 +17,15 @@ export class Failure extends Error {
 }
 
 /** JSON in, JSON out. The sandbox fills these in; a unit test may put fakes here. */
-export const host: Record<"chat" | "embed" | "fetch", (request: string) => string> = {
+export const host: Record<"chat" | "embed" | "fetch" | "runCode", (request: string) => string> = {
   chat: unavailable,
   embed: unavailable,
   fetch: unavailable,
+  runCode: unavailable,
 };
 
 function unavailable(): never {
-  throw new Failure("DENIED", "chat, embed and fetch work only inside scorebox");
+  throw new Failure("DENIED", "the host's functions work only inside scorebox");
 }
 
 /** A call of a tool that the model asks for. */

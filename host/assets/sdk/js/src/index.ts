@@ -1,3 +1,4 @@
+export * from "./code";
 export * from "./entries";
 export type * from "./fields";
 export * from "./host";

@@ -2,6 +2,7 @@
 
 from scorebox._sdk import host
 from scorebox._sdk.assessment import Feedback
+from scorebox._sdk.code import CodeError, Ran, run_code
 from scorebox._sdk.entry import Entry, adapter, scorer, uses
 from scorebox._sdk.host import HostError, Reply, Response, chat, embed, fetch
 from scorebox._sdk.recording import span
@@ -9,9 +10,11 @@ from scorebox._sdk.spans import Span
 from scorebox._sdk.trace import Trace
 
 __all__ = [
+    "CodeError",
     "Entry",
     "Feedback",
     "HostError",
+    "Ran",
     "Reply",
     "Response",
     "Span",
@@ -21,6 +24,7 @@ __all__ = [
     "embed",
     "fetch",
     "host",
+    "run_code",
     "scorer",
     "span",
     "uses",

@@ -16,7 +16,7 @@ import mlflow  # noqa: F401
 import scorebox
 from scorebox._sdk.binding import Level
 from scorebox._sdk.replies import to_json
-from scorebox_runtime import archive, failures, files, layout, snapshot
+from scorebox_runtime import archive, child_code, child_tests, failures, files, layout, snapshot
 from scorebox_runtime.program import Bound, Program, answer_all
 from scorebox_runtime.randomness import generator
 
@@ -120,6 +120,17 @@ class Setup:
             return to_json(_bound.plan)
         except BaseException as error:
             raise _refused(error) from None
+
+
+class Running:
+    def run(self, text: str) -> str:
+        request = child_code.read(text)
+        if "source" not in request:
+            return child_code.finish(child_code.answer(request, text))
+        generator.seed()
+        return child_code.finish(
+            child_code.start(request) if request.get("tests") is None else child_tests.run(request)
+        )
 
 
 class Unmarshalling:

@@ -16,7 +16,7 @@ _PREIMPORTED = """
     __future__ _colorize _strptime ast base64 bisect calendar collections.abc copy csv dataclasses datetime decimal
     difflib encodings.ascii encodings.latin_1 encodings.utf_8_sig fnmatch fractions functools glob hashlib heapq
     html.parser importlib.resources ipaddress itertools json linecache logging math numbers operator pathlib pprint
-    random re shlex statistics string textwrap time traceback typing unicodedata urllib.parse uuid warnings
+    random re reprlib shlex statistics string textwrap time traceback typing unicodedata urllib.parse uuid warnings
 """.split()
 _LEFT_OUT = {"__pycache__", "ensurepip", "idlelib", "pydoc_data", "site-packages", "test", "tkinter", "turtledemo"}
 

@@ -18,8 +18,9 @@ use crate::backend::host::GrantedHost;
 use crate::backend::interface::{Backend, Invocation, PureInstance, Scored};
 use crate::backend::outside::Outside;
 use crate::backend::partner::Partner;
-use crate::backend::plugins::{PluginFile, Plugins};
+use crate::backend::plugins::PluginFile;
 use crate::backend::prediction::AppReply;
+use crate::backend::services::Services;
 use crate::backend::{interpreter, lines};
 use crate::monitor::lock;
 
@@ -31,7 +32,7 @@ const BATCH_TIMEOUT: Duration = Duration::from_secs(1);
 pub struct Confined {
     pub file: Arc<PluginFile>,
     pub interpreter: Interpreter,
-    plugins: Arc<Plugins>,
+    services: Arc<Services>,
     outside: Arc<Outside>,
     /// By what a process can read.
     pools: Mutex<Vec<(Access, Arc<Pool>)>>,
@@ -44,7 +45,7 @@ impl Confined {
     pub fn start(
         file: Arc<PluginFile>,
         interpreter: Interpreter,
-        plugins: Arc<Plugins>,
+        services: Arc<Services>,
         outside: Arc<Outside>,
         access: &Access,
         limits: Limits,
@@ -52,7 +53,7 @@ impl Confined {
     ) -> Result<Self, Failure> {
         let turns = Semaphore::new(MAX_CALLS_AT_ONCE);
         let conversations = Arc::new(Semaphore::new(MAX_CALLS_AT_ONCE));
-        let mut confined = Self { file, interpreter, plugins, outside, pools: Mutex::default(), turns, conversations };
+        let mut confined = Self { file, interpreter, services, outside, pools: Mutex::default(), turns, conversations };
         let pool = confined.pool(access, limits)?;
         let mut session = pool.launch().start(stop)?;
         let mut description: Description = parse(&session.ask("describe", "", &pool.launch().setup_terms())?)?;
@@ -92,7 +93,7 @@ impl Confined {
             choice: format!("[{},{}]", Json::of(&step.entry).get(), call.config),
             access: step.access.clone(),
             limits: step.limits,
-            host: GrantedHost::new(self.plugins.clone(), step.limits, call.broker_call.clone()),
+            host: GrantedHost::new(self.services.clone(), step, call.broker_call.clone()),
             is_shared: step.isolation == Isolation::Any,
             own: None,
             batch_rows: 1,

@@ -7,7 +7,8 @@ use scorebox_confine::{Message, Patience, Policy, Process, Stop};
 use scorebox_model::text::excerpt;
 use scorebox_model::{Access, Failure, Json, Limits, code};
 use scorebox_sandbox::{
-    Answered, Host, HostFunction, Surroundings, out_of_memory, out_of_time, reported, too_much_output, with_printed,
+    Answered, CodeRunner, Host, HostFunction, Surroundings, out_of_memory, out_of_time, reported, too_much_output,
+    with_printed,
 };
 
 use crate::backend::host::{GrantedHost, block_on};
@@ -39,11 +40,12 @@ impl Session {
     }
 
     pub fn ask(&mut self, kind: &str, text: &str, terms: &Terms<'_>) -> Result<Answered, Failure> {
-        let outcome = self.converse(kind, text, terms);
+        let mut code_runner = None;
+        let outcome = self.converse(kind, text, terms, &mut code_runner);
         let printed = String::from_utf8_lossy(&self.process.take_printed()).trim_end().to_owned();
         self.has_ended = outcome.is_err();
         match outcome.and_then(|reply| reply) {
-            Ok(replies) => Ok(Answered { replies, printed, has_drawn: false }),
+            Ok(replies) => Ok(Answered { replies, printed, needs_own_calls: code_runner.is_some() }),
             Err(failure) => Err(with_printed(failure, &printed)),
         }
     }
@@ -53,11 +55,18 @@ impl Session {
     }
 
     /// After the outer error, the process cannot go on.
-    fn converse(&mut self, kind: &str, text: &str, terms: &Terms<'_>) -> Result<Result<String, Failure>, Failure> {
+    fn converse(
+        &mut self,
+        kind: &str,
+        text: &str,
+        terms: &Terms<'_>,
+        code_runner: &mut Option<Box<dyn CodeRunner>>,
+    ) -> Result<Result<String, Failure>, Failure> {
         let limits = &terms.limits;
         let mut patience = Patience { time: limits.timeout(), output_bytes: limits.output_bytes, stop: terms.stop };
         let mut calls_left = limits.calls.unwrap_or(0).saturating_add(SPARE_HOST_CALLS);
         let mut denial = None;
+        let request_bytes = text.len();
         let mut received = self.process.exchange(kind, text, &mut patience);
         loop {
             let Message { kind, text } = received.map_err(|stop| failure_of(stop, limits))?;
@@ -75,16 +84,20 @@ impl Session {
                     denial = denial.or(checked.clone().err());
                     checked.map(|()| String::new())
                 }
+                ("run_code", _) => {
+                    if code_runner.is_none() {
+                        *code_runner = terms.host.and_then(|host| host.code_runner(limits.fuel_for(request_bytes)));
+                    }
+                    is_waiting = code_runner.as_ref().is_some_and(|runner| runner.has_time());
+                    code_runner.as_mut().map_or_else(|| Err(closed(&kind)), |runner| runner.answer(&text))
+                }
                 (_, Some(function)) => {
                     calls_left = calls_left.checked_sub(1).ok_or_else(|| too_many_calls(&kind))?;
                     is_waiting = terms.host.is_some_and(|host| host.broker_call().is_some());
                     match terms.host {
                         Some(host) if is_waiting => block_on(host.call(function, text)),
                         Some(host) => host.call_now(function, text),
-                        None => Err(Failure::new(
-                            code::DENIED,
-                            format!("`{kind}` is open only while a row is scored or predicted"),
-                        )),
+                        None => Err(closed(&kind)),
                     }
                 }
                 _ => return Err(no_reply()),
@@ -121,6 +134,10 @@ fn failure_of(stop: Stop, limits: &Limits) -> Failure {
         }
         Stop::Ended(how) => Failure::new(code::TRAP, format!("the plugin {}", excerpt(&how, 300))),
     }
+}
+
+fn closed(function: &str) -> Failure {
+    Failure::new(code::DENIED, format!("`{function}` is open only while a row is scored or predicted"))
 }
 
 fn no_reply() -> Failure {

@@ -1,6 +1,6 @@
 //! What one step asks to reach, set against what it was granted.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail};
 use scorebox_broker::origin_of;
@@ -51,6 +51,15 @@ pub fn readable(grants: &[(&Grant, &Path)], name: &str, takes_folders: bool) -> 
     Ok(access)
 }
 
+/// The name and the real path of the folder that `database` is, or is in.
+fn database_folder(database: &str, base: &Path) -> Result<(String, PathBuf)> {
+    let (folder, file) = database.split_at(database.rfind(std::path::is_separator).map_or(0, |at| at + 1));
+    let path = base.join(database);
+    anyhow::ensure!(file.is_empty() || path.is_file(), "there is no file {}; correct `database`", path.display());
+    let name = if folder.is_empty() { "." } else { folder };
+    Ok((name.to_owned(), fs_err::canonicalize(base.join(name))?))
+}
+
 impl AccessRequest<'_> {
     /// What the step may reach, or a refusal with the exact grant to add.
     pub fn settle(self, run: &RunRequest) -> Result<Access> {
@@ -75,14 +84,18 @@ impl AccessRequest<'_> {
         if asks_any_origin && granted_origins.is_empty() && missing.http.is_empty() {
             missing.http.push("https://HOST".to_owned());
         }
-        if asked.read && grants.iter().all(|(grant, _)| grant.read.is_empty()) {
+        let asks_read = asked.read || (asked.database.is_some() && !self.is_trusted);
+        if asks_read && grants.iter().all(|(grant, _)| grant.read.is_empty()) {
             missing.read.push("FOLDER".to_owned());
         }
         if missing != Grant::default() {
             bail!(self.refusal(run, &missing));
         }
 
-        let mut access = Access { http: asked_origins, ..readable(&grants, name, asked.read || takes("read"))? };
+        let mut access = Access { http: asked_origins, ..readable(&grants, name, asks_read || takes("read"))? };
+        if let Some(database) = asked.database.as_ref().filter(|_| self.is_trusted) {
+            access.read.extend([database_folder(database, &spec.folder).with_context(|| format!("in `{name}`"))?]);
+        }
         // For a built-in, a further origin is how the user says that its host may have a private address.
         if asks_any_origin || takes("http") || (self.is_trusted && !access.http.is_empty()) {
             access.http.extend(granted_origins);

@@ -30,8 +30,8 @@ impl Resolver<'_> {
         let shown = without_credentials(&spec.source);
         let compiling = || self.engine.monitor.note(&format!("Compiling {shown}, which happens once"));
         let limits = self.limits(spec, Limits::default());
-        let plugins = self.engine.plugins()?.clone();
-        let file = plugins.load(bytes, &limits, compiling)?;
+        let services = self.engine.services(self.request.offline)?;
+        let file = services.plugins.load(bytes, &limits, compiling)?;
         let is_python = file.script().is_some();
 
         let name = spec.name.as_ref().or(spec.entry.as_ref()).map_or("", String::as_str);
@@ -42,7 +42,7 @@ impl Resolver<'_> {
             true => Arc::new(Outside { target: target.clone(), ..Outside::default() }),
             false => outside(self.engine, target.clone(), &spec.folder.join(&spec.source)),
         };
-        let sandboxed = Sandboxed { file: file.clone(), plugins, outside: outside.clone() };
+        let sandboxed = Sandboxed { file: file.clone(), services, outside: outside.clone() };
         let described = sandboxed.describe(limits, &access);
 
         let may_confine = is_own_script || grants.iter().any(|(grant, _)| grant.confined);

@@ -65,7 +65,7 @@ impl Resolver<'_> {
     }
 
     pub fn builtin_backend(&self, file: Arc<PluginFile>) -> Result<Arc<dyn Backend>> {
-        Ok(Arc::new(Sandboxed { file, plugins: self.engine.plugins()?.clone(), outside: Arc::default() }))
+        Ok(Arc::new(Sandboxed { file, services: self.engine.services(self.request.offline)?, outside: Arc::default() }))
     }
 
     fn plugin_offer(&self, spec: &Spec) -> Result<Offer> {

@@ -56,6 +56,9 @@ impl Resolver<'_> {
         let mut step = self.plan(name.clone(), &target, plan).with_context(place)?;
 
         let asked = step.plan.capabilities.take().unwrap_or(target.entry.capabilities);
+        if let Some(language) = asked.runs {
+            self.engine.services(self.request.offline)?.runtime(language).with_context(place)?;
+        }
         let judge_model = || {
             // One that names a model for each of its judges does not need the default one's credentials.
             let named_model = self.request.model.as_ref().or(asked.models.first().filter(|_| !asked.llm)).cloned();
