@@ -34,6 +34,8 @@ GROUPS = {
     "analysis": "Reading results",
     "package": "Through the Python package",
 }
+# These groups do not use `--data`.
+OWN_DATA = {"code": Path("humaneval")}
 PAGE = ROOT / "docs" / "benchmarks.md"
 # With one of these set, a benchmark could reach a real server.
 FOREIGN_PREFIXES = ("MLFLOW_", "OPENAI_", "DATABRICKS_", "LOGFIRE_", "OTEL_")
@@ -102,11 +104,11 @@ def main() -> int:
     arguments = parse_arguments()
     set_environment()
     data = arguments.data and arguments.data.resolve()
-    setting = report.setting(data, arguments.scale, arguments.repeats)
     failed = []
     arguments.output.parent.mkdir(parents=True, exist_ok=True)
     arguments.output.write_text("")
     for name in arguments.groups or GROUPS:
+        setting = report.setting(OWN_DATA.get(name, data), arguments.scale, arguments.repeats)
         start = time.perf_counter()
         with (
             tempfile.TemporaryDirectory(prefix="scorebox-bench-") as folder,
