@@ -203,7 +203,8 @@ def test_python_programs_on_standard_input(scorebox):
         "print(sum(map(int, open(0).read().split()[1:])))",
         "import os\nos.write(1, b'%d' % sum(map(int, os.read(0, os.fstat(0).st_size).split()[1:])))\nos._exit(0)",
         "import threading\nthreading.stack_size(1 << 26)\ninput()\n"
-        "if __name__ == '__main__':\n    threading.Thread(target=lambda: print(eval(input().replace(' ', '+')))).start()",
+        "if __name__ == '__main__':\n"
+        "    threading.Thread(target=lambda: print(eval(input().replace(' ', '+')))).start()",
     ]
     cases = [(row(program, SUMS, None), True) for program in programs] + [
         (row(programs[0], {"inputs": ["1\n7"], "outputs": ["7"]}, None), True),

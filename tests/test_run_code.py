@@ -11,7 +11,8 @@ import scorebox
 def probe(outputs):
     code = scorebox.run_code("def pair(x, y=0):\\n    print('hi')\\n    return x, y")
     paired = code.call("pair", {{1}}, y=b"a")
-    program = scorebox.run_code("console.log(require('fs').readFileSync(0) + '!')", language="javascript", stdin=outputs)
+    echo = "console.log(require('fs').readFileSync(0) + '!')"
+    program = scorebox.run_code(echo, language="javascript", stdin=outputs)
     looped = scorebox.run_code("while True: pass", fuel=10_000_000)
     kinds = [code.test(f"assert pair(1) == {{expected}}").error for expected in ["(1, 0)", "1"]] + [looped.error]
     return repr([paired.value, paired.stdout, program.stdout, *(error and error.kind for error in kinds)])
