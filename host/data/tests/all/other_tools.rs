@@ -147,7 +147,8 @@ fn promptfoo_results_are_a_row_each() {
         "testCase": {"assert": [{"type": "equals", "value": "Tokyo"}]}});
     let failed = json!({"vars": {"city": "Peru"}, "success": false, "score": 0, "response": {"error": "timeout"}});
     let file = json!({"evalId": "e", "results": {"version": 3, "results": [result, failed]}, "config": {}});
-    let first = json!({"inputs": {"city": "Japan"}, "outputs": "Tokyo", "expectations": {"expected_response": "Tokyo"},
+    let first = json!({"inputs": {"city": "Japan", "rendered_prompt": "r"}, "outputs": "Tokyo",
+                       "expectations": {"expected_response": "Tokyo"},
                        "tags": {"assert": ["equals"], "provider": "echo", "prompt": "l"}});
     assert_eq!(rows("output.json", format!("{file:#}")), json!([first, {"inputs": {"city": "Peru"}}]));
     let tests = "tests:\n- vars: {city: Japan}\n  assert:\n  - {type: contains, value: Tokyo}\n";
