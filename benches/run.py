@@ -33,6 +33,7 @@ GROUPS = {
     "upload": "Logging to MLflow",
     "analysis": "Reading results",
     "package": "Through the Python package",
+    "serving": "Serving and rewards",
 }
 # These groups do not use `--data`.
 OWN_DATA = {"code": Path("humaneval")}

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-pytest_plugins = ["mlflow_server", "mock_model", "mock_providers", "package_support"]
+pytest_plugins = ["live_support", "mlflow_server", "mock_model", "mock_providers", "package_support"]
 
 ROOT = Path(__file__).resolve().parent.parent
 TOOLS = Path(os.environ.get("SCOREBOX_TOOLS", ROOT / "target" / "tools"))
@@ -18,7 +18,7 @@ FIXTURES = ROOT / "tests" / "fixtures"
 # Settings of whoever runs the tests must not send a test to a real server.
 FOREIGN_PREFIXES = (
     *("MLFLOW_", "OPENAI_", "AZURE_", "ANTHROPIC_", "GEMINI_", "DATABRICKS_", "OLLAMA_", "SCOREBOX_DIR"),
-    *("AWS_", "GOOGLE_", "VERTEX", "TYPESAFE_"),
+    *("AWS_", "GOOGLE_", "VERTEX", "TYPESAFE_", "SCOREBOX_TOKEN"),
 )
 for name in [name for name in os.environ if name.startswith(FOREIGN_PREFIXES)]:
     del os.environ[name]

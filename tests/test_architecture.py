@@ -37,7 +37,7 @@ def test_each_crate_depends_only_on_those_above_it():
 
 def test_each_room_of_the_engine_uses_only_those_above_it():
     rooms = re.findall(r"^\| `host/engine/src/(\w+)` \|", PAGE, re.MULTILINE)
-    assert len(rooms) == 5
+    assert len(rooms) == 6
     for place, room in enumerate(rooms):
         for file in (ROOT / "host/engine/src" / room).rglob("*.rs"):
             paths = " ".join(re.findall(r"crate::(\w+|\{[^;]*)", file.read_text()))

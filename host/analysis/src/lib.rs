@@ -24,7 +24,7 @@ pub use error::Error;
 pub use gate::{Gate, GateResult, Promotion, check_gates, gates_need, judge_promotion};
 pub use markdown::{Document, number};
 pub use report::{markdown_report, write_html_report};
-pub use rows::{Filter, Rows};
+pub use rows::{Filter, ResultWriter, Rows};
 pub use statistics::Interval;
 pub use statistics::paired::Test;
 pub use summary::{FeedbackSummary, FirstError, Slice, Summary, summarize};

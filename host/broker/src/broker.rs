@@ -29,6 +29,18 @@ impl Broker {
         self.0.budget.spent()
     }
 
+    /// Whether it turns calls away by itself: the budget is used up, or a model or a server was given up on.
+    pub fn is_refusing(&self) -> bool {
+        self.0.budget.has_refused() || self.0.endpoints().iter().any(|endpoint| endpoint.is_given_up())
+    }
+
+    /// Gives another chance to the models and servers that were given up on, for work that outlasts an outage.
+    pub fn try_again(&self) {
+        for endpoint in self.0.endpoints() {
+            endpoint.try_again();
+        }
+    }
+
     /// Checks a step's models, credentials, origins and secrets, without any network call.
     pub fn connect(&self, access: &Access) -> Result<Client, SetupError> {
         Ok(Client(Arc::new(StepAccess::new(&self.0, access)?)))

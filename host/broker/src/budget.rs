@@ -5,6 +5,7 @@
 
 use std::collections::BTreeMap;
 use std::sync::Mutex;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use scorebox_model::text::{counted, grouped};
 use scorebox_model::{Failure, Spending, code, spelled};
@@ -26,6 +27,7 @@ pub(crate) struct Budget {
     max_calls: u64,
     max_tokens: u64,
     ledger: Mutex<Ledger>,
+    has_refused: AtomicBool,
     settled: Notify,
 }
 
@@ -79,6 +81,7 @@ impl Budget {
             max_calls: max_calls.unwrap_or(u64::MAX),
             max_tokens: max_tokens.unwrap_or(u64::MAX),
             ledger: Mutex::default(),
+            has_refused: AtomicBool::new(false),
             settled: Notify::new(),
         }
     }
@@ -90,6 +93,12 @@ impl Budget {
         ledger.observer = Some(observer);
         // Only the average is known of the earlier calls.
         ledger.cheapest_call = spent.tokens.checked_div(spent.calls);
+        self.has_refused.store(false, Relaxed);
+    }
+
+    /// Whether a cap has kept a call from being made.
+    pub fn has_refused(&self) -> bool {
+        self.has_refused.load(Relaxed)
     }
 
     pub fn spent(&self) -> Spending {
@@ -118,6 +127,7 @@ impl Budget {
                 return Ok(None);
             }
             if is_out_of_calls {
+                self.has_refused.store(true, Relaxed);
                 let message = format!(
                     "the run has made its {}; raise {option}",
                     counted(self.max_calls, "model call"),
@@ -140,6 +150,7 @@ impl Budget {
 
     /// The error of a call that `--max-tokens` cannot pay for.
     pub fn out_of_tokens(&self) -> Failure {
+        self.has_refused.store(true, Relaxed);
         let cap = grouped(self.max_tokens);
         let message = format!(
             "too few of the run's {cap} tokens are left for this call; raise {option}",
@@ -170,7 +181,7 @@ impl Reservation<'_> {
     /// The request was turned away, which is free.
     pub fn refund(self) {
         lock(&self.budget.ledger).change(|total| {
-            total.calls -= 1;
+            total.calls = total.calls.saturating_sub(1);
             total.tokens = total.tokens.saturating_sub(self.tokens);
         });
     }

@@ -104,6 +104,18 @@ impl Endpoint {
         Self { name: name.to_owned(), patience, traffic, window, notify, health: Mutex::default() }
     }
 
+    pub fn is_given_up(&self) -> bool {
+        lock(&self.health).given_up.is_some()
+    }
+
+    /// Lets calls through again, if it was given up on.
+    pub fn try_again(&self) {
+        let mut health = lock(&self.health);
+        if health.given_up.take().is_some() {
+            health.pauses = 0;
+        }
+    }
+
     /// A failure of this endpoint. `what` continues a sentence that begins with its name.
     pub fn failed(&self, class: RetryClass, what: impl std::fmt::Display) -> FailedAttempt {
         FailedAttempt { class, error: Failure::new(code::PROVIDER_ERROR, format!("{} {what}", self.name)) }

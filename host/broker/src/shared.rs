@@ -36,6 +36,10 @@ impl Shared {
         }
     }
 
+    pub fn endpoints(&self) -> Vec<Arc<Endpoint>> {
+        lock(&self.endpoints).values().cloned().collect()
+    }
+
     /// The endpoint with this `identity`, which messages call `name`.
     pub fn endpoint(&self, name: &str, identity: Key, patience: Patience) -> Result<Arc<Endpoint>, SetupError> {
         let patience = patience.as_set_in(&self.settings.environment)?;

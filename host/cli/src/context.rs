@@ -10,6 +10,8 @@ use crate::terminal;
 
 /// The hidden command that compiles a plugin in a process of its own.
 pub const COMPILE: &str = "__compile";
+/// The hidden command of the worker process of `serve` and `watch`.
+pub const WORK: &str = "__work";
 
 static PROGRAM: OnceLock<Vec<OsString>> = OnceLock::new();
 
@@ -33,7 +35,12 @@ pub fn engine() -> Result<Engine> {
 
 /// The same, watched by `monitor`.
 pub fn engine_with(monitor: Monitor) -> Result<Engine> {
-    let mut compiler = PROGRAM.get().cloned().unwrap_or_default();
-    compiler.push(COMPILE.into());
-    Ok(Engine::new(Setup::from_environment(compiler)?, monitor))
+    Ok(Engine::new(Setup::from_environment(own_command(COMPILE))?, monitor))
+}
+
+/// What starts scorebox again with the command `name`.
+pub fn own_command(name: &str) -> Vec<OsString> {
+    let mut command = PROGRAM.get().cloned().unwrap_or_default();
+    command.push(name.into());
+    command
 }

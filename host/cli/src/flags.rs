@@ -56,22 +56,10 @@ pub struct PaceFlags {
 }
 
 #[derive(clap::Args)]
-pub struct SuiteFlags {
-    /// A suite (.toml), a dataset file, `-`, `run:RUN` or `mlflow:/…`
-    #[arg(value_name = "SUITE|DATA")]
-    input: String,
+pub struct ScorerFlags {
     /// A scorer: SOURCE[#NAME][(KEY=VALUE, …)], where SOURCE is a built-in, a file or an address
     #[arg(short, long = "scorer", value_name = "SPEC")]
     scorers: Vec<String>,
-    /// The adapter that gets the outputs from your app
-    #[arg(long, value_name = "SPEC")]
-    predict: Option<String>,
-    /// What plays your app's user, such as simulated_user; each row is then a conversation towards its goal
-    #[arg(long, value_name = "SPEC")]
-    user: Option<String>,
-    /// The most turns that this user takes [default: 10]
-    #[arg(long, value_name = "N")]
-    max_turns: Option<u32>,
     /// The judges' default model, as provider:/name
     #[arg(long, value_name = "URI")]
     model: Option<String>,
@@ -93,6 +81,66 @@ pub struct SuiteFlags {
     /// Download no plugin or tool
     #[arg(long)]
     offline: bool,
+}
+
+#[derive(clap::Args)]
+pub struct CallFlags {
+    #[command(flatten)]
+    limits: LimitFlags,
+    #[command(flatten)]
+    pace: PaceFlags,
+    /// The most model calls a second
+    #[arg(long, value_name = "N")]
+    rate_limit: Option<f64>,
+    /// What a million input and output tokens of a model cost
+    #[arg(long = "price", value_name = "MODEL=INPUT,OUTPUT[,CACHED]", value_parser = price)]
+    prices: Vec<(String, Price)>,
+    /// Cache the app's replies too, not only the judges'
+    #[arg(long, conflicts_with = "no_cache")]
+    cache: bool,
+    /// Neither read nor write cached model replies
+    #[arg(long)]
+    no_cache: bool,
+}
+
+impl ScorerFlags {
+    /// What these flags and `calls` say, and nothing else.
+    pub fn overrides(self, calls: CallFlags) -> Result<Overrides> {
+        let keys = SuiteKeys {
+            model: self.model,
+            scorers: self.scorers.iter().map(|spec| spec.parse()).collect::<Result<_>>()?,
+            skip_unavailable: switch(self.skip_unavailable, self.no_skip_unavailable),
+            jobs: calls.pace.jobs,
+            concurrency: calls.pace.concurrency,
+            limits: calls.limits.settings(),
+            cache: switch(calls.cache, calls.no_cache),
+            max_calls: calls.pace.max_calls,
+            max_tokens: calls.pace.max_tokens,
+            rate_limit: calls.rate_limit,
+            prices: calls.prices.into_iter().collect(),
+            ..SuiteKeys::default()
+        };
+        let Self { allow, only, locked, offline, .. } = self;
+        Ok(Overrides { keys, allow, only, shard: None, locked, offline })
+    }
+}
+
+#[derive(clap::Args)]
+pub struct SuiteFlags {
+    /// A suite (.toml), a dataset file, `-`, `run:RUN` or `mlflow:/…`
+    #[arg(value_name = "SUITE|DATA")]
+    input: String,
+    #[command(flatten)]
+    scorers: ScorerFlags,
+    /// The adapter that gets the outputs from your app
+    #[arg(long, value_name = "SPEC")]
+    predict: Option<String>,
+    /// What plays your app's user, such as simulated_user; each row is then a conversation towards its goal
+    #[arg(long, value_name = "SPEC")]
+    user: Option<String>,
+    /// The most turns that this user takes [default: 10]
+    #[arg(long, value_name = "N")]
+    max_turns: Option<u32>,
 
     /// The dataset, in place of the suite's
     #[arg(long, value_name = "DATA", help_heading = "Rows")]
@@ -158,21 +206,7 @@ pub struct SuiteFlags {
     no_mlflow: bool,
 
     #[command(flatten)]
-    limits: LimitFlags,
-    #[command(flatten)]
-    pace: PaceFlags,
-    /// The most model calls a second
-    #[arg(long, value_name = "N")]
-    rate_limit: Option<f64>,
-    /// What a million input and output tokens of a model cost
-    #[arg(long = "price", value_name = "MODEL=INPUT,OUTPUT[,CACHED]", value_parser = price)]
-    prices: Vec<(String, Price)>,
-    /// Cache the app's replies too, not only the judges'
-    #[arg(long, conflicts_with = "no_cache")]
-    cache: bool,
-    /// Neither read nor write cached model replies
-    #[arg(long)]
-    no_cache: bool,
+    calls: CallFlags,
 }
 
 impl SuiteFlags {
@@ -182,14 +216,13 @@ impl SuiteFlags {
             true => (Some(SuiteFile::read(Path::new(&self.input))?), self.data),
             false => (None, self.data.or(Some(self.input))),
         };
+        let overrides = self.scorers.overrides(self.calls)?;
         let keys = SuiteKeys {
             data,
             name: self.name,
-            model: self.model,
             predict: self.predict.map(|spec| spec.parse()).transpose()?,
             user: self.user.map(|spec| spec.parse()).transpose()?,
             max_turns: self.max_turns,
-            scorers: self.scorers.iter().map(|spec| spec.parse()).collect::<Result<_>>()?,
             map: self.map.into_iter().collect(),
             answer: self.answer,
             slices: self.slices,
@@ -203,21 +236,12 @@ impl SuiteFlags {
             sample: self.sample,
             seed: self.seed,
             repeat: self.repeat,
-            jobs: self.pace.jobs,
-            concurrency: self.pace.concurrency,
-            limits: self.limits.settings(),
-            cache: switch(self.cache, self.no_cache),
-            max_calls: self.pace.max_calls,
-            max_tokens: self.pace.max_tokens,
-            rate_limit: self.rate_limit,
-            prices: self.prices.into_iter().collect(),
-            skip_unavailable: switch(self.skip_unavailable, self.no_skip_unavailable),
             mlflow: switch(self.mlflow, self.no_mlflow),
             experiment: self.experiment,
             mlflow_rows: self.mlflow_rows,
+            ..overrides.keys
         };
-        let Self { allow, only, shard, locked, offline, .. } = self;
-        RunRequest::new(file, Overrides { keys, allow, only, shard, locked, offline })
+        RunRequest::new(file, Overrides { keys, shard: self.shard, ..overrides })
     }
 }
 

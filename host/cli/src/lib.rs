@@ -6,6 +6,7 @@ mod commands;
 mod context;
 mod exit;
 mod flags;
+mod live_flags;
 mod outcome;
 mod progress;
 mod refusal;
@@ -23,8 +24,10 @@ use crate::exit::Exit;
 /// Runs the command in `arguments` and returns its exit code. `program` is the command that starts scorebox again.
 pub fn main(arguments: impl IntoIterator<Item = OsString>, program: Vec<OsString>) -> u8 {
     let arguments: Vec<OsString> = arguments.into_iter().collect();
-    if arguments.get(1).is_some_and(|command| command == context::COMPILE) {
-        return scorebox_sandbox::compile_main();
+    match arguments.get(1).and_then(|command| command.to_str()) {
+        Some(context::COMPILE) => return scorebox_sandbox::compile_main(),
+        Some(context::WORK) => return scorebox_engine::work_main(),
+        _ => {}
     }
     context::set_program(program);
     let began_ms = chrono::Utc::now().timestamp_millis();

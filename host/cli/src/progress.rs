@@ -16,8 +16,8 @@ const REDRAW: Duration = Duration::from_millis(150);
 /// Without a terminal, as in CI, progress is a line this often.
 const LOG_EVERY: Duration = Duration::from_secs(15);
 
-/// Runs `work`, showing the engine's progress. Ctrl-C asks the engine to stop, and a second one ends the process.
-pub fn watch<T>(engine: &Engine, work: impl FnOnce() -> T) -> T {
+/// Has Ctrl-C or SIGTERM ask the engine to stop, and a second one end the process.
+pub fn stop_on_signal(engine: &Engine) {
     let stop = engine.monitor.stop.clone();
     // This fails if a handler is already there. Ctrl-C then acts like a kill, which a run survives.
     let _ = ctrlc::set_handler(move || {
@@ -26,6 +26,11 @@ pub fn watch<T>(engine: &Engine, work: impl FnOnce() -> T) -> T {
         }
         terminal::note("Stopping; press Ctrl-C again to quit at once.");
     });
+}
+
+/// Runs `work`, showing the engine's progress, until it ends or a signal stops it.
+pub fn watch<T>(engine: &Engine, work: impl FnOnce() -> T) -> T {
+    stop_on_signal(engine);
     let (working, ended) = channel::<()>();
     let monitor = &engine.monitor;
     std::thread::scope(|scope| {

@@ -1,12 +1,18 @@
 //! Systems without Landlock, where no process is ever started.
 
 use std::io;
+use std::path::{Path, PathBuf};
 
 use crate::{Message, Patience, Policy, Stop, Unavailable};
 
 /// Always an error here.
 pub fn check_available() -> Result<(), Unavailable> {
     Err(Unavailable("that needs Linux on x86-64 or Arm".into()))
+}
+
+/// Always an error here.
+pub fn confine_self(_readable: Vec<PathBuf>, _scratch: &Path) -> io::Result<()> {
+    Err(io::ErrorKind::Unsupported.into())
 }
 
 /// There are none here.

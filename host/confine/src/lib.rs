@@ -13,9 +13,9 @@ pub use policy::{Message, Patience, Policy, Stop, Unavailable};
 #[cfg(all(target_os = "linux", any(target_arch = "x86_64", target_arch = "aarch64")))]
 mod linux;
 #[cfg(all(target_os = "linux", any(target_arch = "x86_64", target_arch = "aarch64")))]
-pub use linux::{Process, check_available};
+pub use linux::{Process, check_available, confine_self};
 
 #[cfg(not(all(target_os = "linux", any(target_arch = "x86_64", target_arch = "aarch64"))))]
 mod elsewhere;
 #[cfg(not(all(target_os = "linux", any(target_arch = "x86_64", target_arch = "aarch64"))))]
-pub use elsewhere::{Process, check_available};
+pub use elsewhere::{Process, check_available, confine_self};

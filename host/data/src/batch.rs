@@ -5,9 +5,13 @@ pub struct Batch(pub(crate) Vec<Record>);
 
 impl Batch {
     /// The number of records.
-    #[expect(clippy::len_without_is_empty, reason = "a batch is never empty")]
     pub fn len(&self) -> usize {
         self.0.len()
+    }
+
+    /// Whether it has none. One from a [`Reader`](crate::Reader) always has some.
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
     }
 
     /// The line, or in a table the row, that each record starts on, counted from 1.

@@ -11,7 +11,7 @@ use crate::origin::Origin;
 use crate::record::{Record, take};
 
 /// How much of a dataset is read ahead to learn its columns.
-const HEAD_ROWS: usize = 1_000;
+pub(crate) const HEAD_ROWS: usize = 1_000;
 const HEAD_BYTES: usize = 1 << 20;
 
 /// Which rows of a dataset to read, and how.

@@ -36,6 +36,10 @@ impl Error {
         self.cause.root_cause().to_string()
     }
 
+    pub(crate) fn of_kind(kind: ErrorKind, cause: anyhow::Error) -> Self {
+        Self { kind, cause }
+    }
+
     pub(crate) fn stopped(when: impl fmt::Display) -> Self {
         Self { kind: ErrorKind::Stopped, cause: anyhow::anyhow!("stopped {when}") }
     }

@@ -8,6 +8,7 @@
 //! | `trust` | What a run folder may do, and what it may not hold |
 //! | `plan` | All that can refuse a run. It gives a `RunPlan`, from a request or from a folder |
 //! | `execute` | The stages that fill a folder from a plan |
+//! | `live` | The same steps on rows as they come, with no folder |
 //! | [`workflows`] | What a command does, as functions on an [`Engine`] |
 //!
 //! A [`Monitor`] shows the progress and can stop the work.
@@ -16,6 +17,7 @@ mod backend;
 mod engine;
 mod error;
 mod execute;
+mod live;
 mod monitor;
 mod plan;
 mod setup;
@@ -24,10 +26,11 @@ mod testing;
 mod trust;
 pub mod workflows;
 
-pub use backend::{Exchanged, Program, ProgramCall};
+pub use backend::{Exchanged, Program, ProgramCall, feedback_json};
 pub use engine::Engine;
 pub use error::{Error, ErrorKind, Result};
 pub use execute::Finished;
+pub use live::{Allowance, Boundary, BudgetPeriod, Live, Pending, Results, work_main};
 pub use monitor::{Meter, Monitor, Reading};
 pub use plan::{Caller, Resumption};
 pub use scorebox_http::STACK_BYTES;

@@ -39,7 +39,7 @@ impl Monitor {
     }
 
     /// The result of `work`, unless the run is stopped first.
-    pub(crate) async fn unless_stopped<T>(&self, work: impl Future<Output = T>) -> Option<T> {
+    pub async fn unless_stopped<T>(&self, work: impl Future<Output = T>) -> Option<T> {
         let stopped = async {
             while !self.is_stopped() {
                 tokio::time::sleep(std::time::Duration::from_millis(50)).await;

@@ -3,7 +3,7 @@
 use std::io;
 use std::pin::pin;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
-use std::sync::{Arc, LazyLock};
+use std::sync::{Arc, PoisonError, RwLock};
 use std::task::{Context, Poll, Wake, Waker};
 use std::thread::Thread;
 use std::time::Duration;
@@ -14,14 +14,26 @@ use tokio::runtime::{Builder, Runtime};
 pub const STACK_BYTES: usize = 8 << 20;
 const STOP_POLL: Duration = Duration::from_millis(50);
 
-static RUNTIME: LazyLock<io::Result<Runtime>> =
-    LazyLock::new(|| Builder::new_multi_thread().thread_stack_size(STACK_BYTES).enable_all().build());
+/// With the process that started it, as its threads do not survive a fork.
+static RUNTIME: RwLock<Option<(u32, &'static Runtime)>> = RwLock::new(None);
 
 /// Where calls to models, servers and programs run. It starts on first use, so a run of pure scorers never pays for it.
 ///
-/// It is never shut down: whoever spawns a task must see to its end. Its threads do not survive a fork.
+/// It is never shut down: whoever spawns a task must see to its end.
 pub fn runtime() -> io::Result<&'static Runtime> {
-    RUNTIME.as_ref().map_err(|error| io::Error::new(error.kind(), format!("cannot start the async runtime: {error}")))
+    let process = std::process::id();
+    let own = |started: &Option<(u32, &'static Runtime)>| started.filter(|(owner, _)| *owner == process);
+    if let Some((_, runtime)) = own(&RUNTIME.read().unwrap_or_else(PoisonError::into_inner)) {
+        return Ok(runtime);
+    }
+    let mut started = RUNTIME.write().unwrap_or_else(PoisonError::into_inner);
+    if let Some((_, runtime)) = own(&started) {
+        return Ok(runtime);
+    }
+    let built = Builder::new_multi_thread().thread_stack_size(STACK_BYTES).enable_all().build();
+    let runtime =
+        built.map_err(|error| io::Error::new(error.kind(), format!("cannot start the async runtime: {error}")))?;
+    Ok(started.insert((process, Box::leak(Box::new(runtime)))).1)
 }
 
 /// Runs `work` on this thread, or drops it and gives `None` soon after `stop` is set.

@@ -14,6 +14,8 @@ pub(crate) const SCORER_DIGEST: &str = "mlflow.assessment.scorerDigest";
 pub(crate) const PASSED: &str = "scorebox.passed";
 /// The metadata key that marks an assessment as scorebox's: the run folder's id, and the id that we gave it.
 pub(crate) const ORIGIN: &str = "scorebox.origin";
+/// The metadata key that marks an assessment as one of `watch`.
+pub(crate) const WATCHED: &str = "scorebox.watch";
 /// The metadata key for the assessments that this one replaced, of which their runs still need the values.
 const EARLIER: &str = "scorebox.earlier";
 /// MySQL holds 64 KiB of metadata, in which these are escaped once more.
@@ -130,7 +132,7 @@ impl Assessment {
     /// This as a scorer's result, if it is feedback.
     pub fn to_feedback(&self) -> Option<Feedback> {
         let outcome = self.feedback.as_ref()?.outcome();
-        let is_note = |key: &str| !key.starts_with("mlflow.") && ![PASSED, ORIGIN, EARLIER].contains(&key);
+        let is_note = |key: &str| !key.starts_with("mlflow.") && ![PASSED, ORIGIN, EARLIER, WATCHED].contains(&key);
         let notes = self.metadata.iter().filter(|(key, _)| is_note(key));
         let notes: Object = notes.map(|(key, value)| (key.clone(), json!(value))).collect();
         let extra = Extra {

@@ -27,6 +27,7 @@ pub struct Client {
     stop: Arc<AtomicBool>,
     /// Whether requests get one short try.
     is_preflight: bool,
+    tries_once: bool,
 }
 
 struct Shared {
@@ -108,7 +109,7 @@ impl Client {
         let Some(address) = environment.get(TRACKING_URI) else { return Ok(None) };
         let settings = ServerSettings::read(environment, address)?;
         let shared = Shared { settings, has_answered: AtomicBool::new(false) };
-        Ok(Some(Self { shared: Arc::new(shared), stop: Arc::default(), is_preflight: false }))
+        Ok(Some(Self { shared: Arc::new(shared), stop: Arc::default(), is_preflight: false, tries_once: false }))
     }
 
     /// The same, for work that cannot do without a server.
@@ -125,7 +126,12 @@ impl Client {
 
     /// A client that checks the server before a run, which must not be kept waiting.
     pub(crate) fn for_preflight(&self) -> Self {
-        Self { is_preflight: true, ..self.clone() }
+        Self { is_preflight: true, ..self.without_retries() }
+    }
+
+    /// A client for a caller that tries again by itself.
+    pub(crate) fn without_retries(&self) -> Self {
+        Self { tries_once: true, ..self.clone() }
     }
 
     pub(crate) fn settings(&self) -> &ServerSettings {
@@ -182,7 +188,7 @@ impl Client {
     fn retry_policy(&self) -> RetryPolicy {
         let settings = self.settings();
         RetryPolicy {
-            max_failures: if self.is_preflight { 1 } else { settings.retries.saturating_add(1) },
+            max_failures: if self.tries_once { 1 } else { settings.retries.saturating_add(1) },
             // A 429 is waited out by each request alone, like any other transient failure.
             max_throttled: 0,
             backoff: Backoff { first: settings.first_backoff, longest: LONGEST_BACKOFF },

@@ -10,7 +10,7 @@ use serde_json::json;
 
 use crate::error::Result;
 use crate::rows::each_row;
-use crate::traces::{BATCH, Found, ROW_ID, SESSION, SLOT, SOURCE_RUN, TraceInfo};
+use crate::traces::{BATCH, Found, ROW_ID, SLOT, SOURCE_RUN, TraceInfo, narrowed, of_conversation};
 use crate::upload::LOCAL_RUN;
 use crate::{Client, Dataset, RemoteRun};
 
@@ -93,10 +93,12 @@ impl Client {
         });
         self.write_traces(first, out)?;
 
-        let turns = begun.iter().flat_map(|(field, id)| {
-            let quote = if id.contains('\'') { '"' } else { '\'' };
-            let and = if filter.trim().is_empty() { "" } else { " AND " };
-            self.search_traces(experiment_id, &format!("{filter}{and}{field} = {quote}{id}{quote}"), NEWEST_FIRST, None)
+        let turns = begun.iter().flat_map(|conversation| {
+            let filter = narrowed(filter, &of_conversation(conversation));
+            let found = self.search_traces(experiment_id, &filter, NEWEST_FIRST, None);
+            found.filter(move |turn| {
+                !turn.as_ref().is_ok_and(|turn| turn.info.conversation().as_ref() != Some(conversation))
+            })
         });
         self.write_traces(
             turns.filter(|turn| !turn.as_ref().is_ok_and(|turn| turn_ids.contains(&turn.info.trace_id))),
@@ -145,12 +147,6 @@ impl TraceInfo {
     /// Whether `run` made this trace, rather than scored one that was there.
     pub(crate) fn is_made_by(&self, run: &RemoteRun) -> bool {
         self.trace_metadata.get(SOURCE_RUN) == Some(&run.run_id)
-    }
-
-    /// The field that names its conversation, as a filter spells it, and the conversation's id.
-    fn conversation(&self) -> Option<(String, String)> {
-        let named = self.trace_metadata.get(SESSION).map(|id| (format!("metadata.`{SESSION}`"), id.clone()));
-        named.or_else(|| Some(("tags.session".to_owned(), self.tags.get("session")?.clone())))
     }
 
     /// Its row and repeat in the run that made it, where that run said.

@@ -49,12 +49,19 @@ impl TraceInfo {
         self.trace_location["mlflow_experiment"]["experiment_id"] == experiment_id
     }
 
+    /// The field that names its conversation, as a filter spells it, and the conversation's id.
+    pub fn conversation(&self) -> Option<(String, String)> {
+        let named = self.trace_metadata.get(SESSION).map(|id| (format!("metadata.`{SESSION}`"), id.clone()));
+        named.or_else(|| Some(("tags.session".to_owned(), self.tags.get("session")?.clone())))
+    }
+
     pub fn has_stored_spans(&self) -> bool {
         self.tags.get(SPANS_LOCATION).is_some_and(|place| place == "TRACKING_STORE" || place == "ARCHIVE_REPO")
     }
 }
 
 /// A search result, both parsed and as it came.
+#[derive(Clone)]
 pub(crate) struct Found {
     pub info: TraceInfo,
     raw: Box<RawValue>,
@@ -64,6 +71,22 @@ impl<'de> Deserialize<'de> for Found {
     fn deserialize<D: serde::Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
         let raw = Box::<RawValue>::deserialize(deserializer)?;
         Ok(Self { info: serde_json::from_str(raw.get()).map_err(serde::de::Error::custom)?, raw })
+    }
+}
+
+/// `filter`, narrowed by `condition`.
+pub(crate) fn narrowed(filter: &str, condition: &str) -> String {
+    if filter.trim().is_empty() { condition.to_owned() } else { format!("{filter} AND {condition}") }
+}
+
+/// The condition that finds the turns of a conversation. MLflow's filters have no escapes, so for an id with quotes or
+/// backslashes it finds those of similar ids too.
+pub(crate) fn of_conversation((field, id): &(String, String)) -> String {
+    let is_special = |character: char| ['\'', '"', '`', '\\'].contains(&character) || character.is_control();
+    if id.contains(is_special) {
+        format!("{field} LIKE '{}'", id.replace(is_special, "_"))
+    } else {
+        format!("{field} = '{id}'")
     }
 }
 

@@ -6,6 +6,7 @@ use scorebox_model::text::printable;
 
 pyo3::import_exception!(scorebox.errors, DataError);
 pyo3::import_exception!(scorebox.errors, IncompleteError);
+pyo3::import_exception!(scorebox.errors, RewardError);
 pyo3::import_exception!(scorebox.errors, StorageError);
 pyo3::import_exception!(scorebox.errors, UsageError);
 

@@ -6,6 +6,7 @@
 
 mod callbacks;
 mod errors;
+mod live;
 mod request;
 mod results;
 mod rows;
@@ -51,5 +52,5 @@ fn _scorebox(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_class::<request::Request>()?;
     module.add_class::<results::Judgement>()?;
     module.add_class::<results::Run>()?;
-    module.add_class::<results::Scorer>()
+    module.add_class::<live::Scorers>()
 }

@@ -1,12 +1,12 @@
 //! The arguments of `evaluate` as the engine's request.
 
 use std::collections::HashMap;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use anyhow::{Result, bail, ensure};
 use pyo3::prelude::*;
 use pyo3::types::PyBytes;
-use scorebox_engine::{Caller, workflows};
+use scorebox_engine::{Caller, Live, workflows};
 use scorebox_model::text::did_you_mean;
 use scorebox_model::{NO_FAILED_ROWS, Object};
 use scorebox_suite::{Overrides, RunRequest, Spec, SuiteFile, from_object, keys_of};
@@ -15,7 +15,8 @@ use serde_json::Value;
 
 use crate::callbacks::{CALLER, Functions};
 use crate::errors::exception;
-use crate::results::{Run, Scorer};
+use crate::live::Scorers;
+use crate::results::Run;
 use crate::rows;
 use crate::session::{MlflowUse, Session};
 
@@ -32,6 +33,8 @@ struct Description {
     /// The files that stand for some of the SPECs' sources.
     files: HashMap<String, String>,
     store: Option<PathBuf>,
+    /// What the SPECs' paths start from, if not the current folder.
+    folder: PathBuf,
 }
 
 /// What `evaluate` takes as options.
@@ -73,7 +76,7 @@ impl Description {
     }
 
     fn spec(&self, value: &Value) -> Result<Spec> {
-        let mut spec = Spec::from_value(value.clone(), Path::new(""))?;
+        let mut spec = Spec::from_value(value.clone(), &self.folder)?;
         if spec.source == CALLER {
             spec.entry = serde_json::from_value(spec.config.remove("callback").unwrap_or_default())?;
         }
@@ -126,10 +129,12 @@ impl Request {
         Ok(plugins.into_iter().map(|(source, bytes)| (source, PyBytes::new(py, &bytes))).collect())
     }
 
-    fn scorers(&self, py: Python<'_>) -> PyResult<Vec<Scorer>> {
-        let session = Session::open(py, MlflowUse { logs: false, reads: false }, None)?;
-        let scorers = session.watch(py, |_| workflows::scorers(&session.engine, &self.request))?;
-        Ok(scorers.into_iter().map(Scorer).collect())
+    /// Loads its scorers, for rows that come later.
+    fn scorers(&self, py: Python<'_>) -> PyResult<Scorers> {
+        let session = Session::open_even_after_fork(py, MlflowUse { logs: false, reads: false }, None)?;
+        let caller = self.functions.get().caller(false);
+        let request = RunRequest { gates: Vec::new(), ..self.request.clone() };
+        Ok(Scorers::new(session.watch(py, |engine| Live::for_caller(engine, &request, caller))?))
     }
 }
 

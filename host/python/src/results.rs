@@ -75,27 +75,3 @@ impl Run {
         Ok(PyBytes::new(py, &lines))
     }
 }
-
-/// A sandboxed scorer, to be called row by row.
-#[pyclass(frozen, module = "scorebox._scorebox")]
-pub struct Scorer(pub scorebox_engine::workflows::Scorer);
-
-#[pymethods]
-impl Scorer {
-    /// Its name, plan and aggregations as JSON.
-    fn describe(&self) -> String {
-        let step = self.0.step();
-        let model = &step.access.model;
-        serde_json::json!({ "name": step.name, "plan": step.plan, "aggregations": step.aggregations, "model": model })
-            .to_string()
-    }
-
-    /// A JSON list of feedback.
-    fn score(&self, py: Python<'_>, subject: &Bound<'_, PyAny>) -> PyResult<String> {
-        let mut text = Vec::new();
-        crate::rows::write_json(subject, 0, &mut text)?;
-        let subject = String::from_utf8(text)?;
-        let failed = |failure| serde_json::json!([{ "name": self.0.step().name, "error": failure }]).to_string();
-        Ok(py.detach(|| self.0.score(&subject).unwrap_or_else(failed)))
-    }
-}

@@ -5,10 +5,10 @@ use std::ffi::OsString;
 use std::path::Path;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::mpsc::{RecvTimeoutError, channel};
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Mutex, OnceLock};
 use std::time::{Duration, Instant};
 
-use anyhow::{Context, ensure};
+use anyhow::{Context, anyhow};
 use pyo3::prelude::*;
 use scorebox_engine::{Engine, Finished, Monitor, Reading, Result, STACK_BYTES, Setup};
 use scorebox_model::text::printable;
@@ -16,8 +16,11 @@ use scorebox_store::Status;
 
 use crate::errors::exception;
 
-const POLL_EVERY: Duration = Duration::from_millis(50);
+pub const POLL_EVERY: Duration = Duration::from_millis(50);
 const PROGRESS_EVERY: Duration = Duration::from_secs(10);
+
+/// The process that first worked on a run.
+static FIRST_PROCESS: OnceLock<u32> = OnceLock::new();
 
 /// What a session wants of MLflow. Without either, no server is started on the user's database.
 #[derive(Clone, Copy)]
@@ -38,6 +41,17 @@ pub struct Session {
 impl Session {
     /// A session on the runs in `store_dir`, or else on those of the current project.
     pub fn open(py: Python<'_>, mlflow: MlflowUse, store_dir: Option<&Path>) -> PyResult<Self> {
+        // A run uses rayon's global threads, which cannot be started a second time.
+        if *FIRST_PROCESS.get_or_init(std::process::id) != std::process::id() {
+            return Err(exception(anyhow!(
+                "this process was forked after scorebox had started its threads; use multiprocessing's `spawn` method"
+            )));
+        }
+        Self::open_even_after_fork(py, mlflow, store_dir)
+    }
+
+    /// The same, for work that involves no run.
+    pub fn open_even_after_fork(py: Python<'_>, mlflow: MlflowUse, store_dir: Option<&Path>) -> PyResult<Self> {
         let compiler: Vec<OsString> = py.import("scorebox._process")?.call_method0("compiler")?.extract()?;
         let tracking = py.import("scorebox._tracking")?.call_method1("settings", (mlflow.logs, mlflow.reads))?;
         let variables: HashMap<String, String> = tracking.get_item("environment")?.extract()?;
@@ -140,11 +154,9 @@ fn shared_engine(setup: Setup, monitor: Monitor) -> anyhow::Result<Engine> {
     static FIRST: Mutex<Option<(u32, Engine)>> = Mutex::new(None);
     let mut first = FIRST.lock().ok().context("an earlier call panicked")?;
     let process = std::process::id();
-    first.take_if(|(owner, first)| *owner == process && first.setup.cache_dir != setup.cache_dir);
-    let (owner, first) = first.get_or_insert_with(|| (process, Engine::new(setup.clone(), Monitor::new(|_| ()))));
-    ensure!(
-        *owner == process,
-        "this process was forked after scorebox had started its threads; use multiprocessing's `spawn` method"
-    );
+    // After a fork its threads are gone, and its resources are the parent's to free.
+    std::mem::forget(first.take_if(|(owner, _)| *owner != process));
+    first.take_if(|(_, first)| first.setup.cache_dir != setup.cache_dir);
+    let (_, first) = first.get_or_insert_with(|| (process, Engine::new(setup.clone(), Monitor::new(|_| ()))));
     Ok(first.sibling(setup, monitor)?)
 }

@@ -2,7 +2,7 @@
 //!
 //! The child reads one byte for the [`Layout`] and then the component. It writes machine code, or a reason on stderr.
 
-use std::ffi::OsString;
+use std::ffi::{OsStr, OsString};
 use std::fmt::Display;
 use std::io::{self, Read, Write};
 use std::process::{self, Command, Stdio};
@@ -47,9 +47,13 @@ impl Cap {
     }
 }
 
-/// Has the child that `command` starts compile `component`.
-pub(crate) fn in_child(command: &[OsString], layout: Layout, component: &[u8]) -> Result<Vec<u8>, LoadError> {
-    let (program, arguments) = command.split_first().ok_or(LoadError::Compiler("no compiler was named".into()))?;
+/// Has the child that `program` starts compile `component`.
+pub(crate) fn in_child(
+    program: &OsStr,
+    arguments: &[OsString],
+    layout: Layout,
+    component: &[u8],
+) -> Result<Vec<u8>, LoadError> {
     let cannot_run = |error| LoadError::Compiler(format!("cannot run {}: {error}", program.display()));
     let mut child = Command::new(program)
         .args(arguments)

@@ -4,6 +4,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use scorebox_model::Limits;
+use serde::{Deserialize, Serialize};
 
 use crate::{Host, Surroundings};
 
@@ -26,7 +27,7 @@ pub struct Options {
 }
 
 /// Where a guest's time and randomness come from.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Entropy {
     /// Both repeat. The clock moves with the fuel that is used, and a sleep makes it jump.
     Seeded {

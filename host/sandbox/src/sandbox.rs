@@ -21,7 +21,8 @@ const SLOW_TO_COMPILE_BYTES: usize = 1 << 20;
 pub struct SandboxSettings {
     /// The user's private cache folder. If it cannot be written, plugins are compiled on every load.
     pub cache_dir: PathBuf,
-    /// The program and arguments of a process that calls [`compile_main`](crate::compile_main).
+    /// The program and arguments of a process that calls [`compile_main`](crate::compile_main). Without any, this
+    /// process compiles, with no limits: that is for bytes which have been compiled within them before.
     pub compiler: Vec<OsString>,
 }
 
@@ -57,7 +58,10 @@ impl Sandbox {
             if component.len() > SLOW_TO_COMPILE_BYTES {
                 before_compiling();
             }
-            compile::in_child(&self.settings.compiler, self.layout, component)
+            match self.settings.compiler.split_first() {
+                Some((program, arguments)) => compile::in_child(program, arguments, self.layout, component),
+                None => self.compile_here(component),
+            }
         };
         let code = self.code(self.entry(&of_component), || compile(parts.component))?;
         let plugin = Plugin::new(code, parts.packages, parts.payload.map(|(_, payload)| payload))?;
@@ -86,8 +90,16 @@ impl Sandbox {
 
     /// Loads a plugin that ships with scorebox: compiled in this process, and cached under the `digest` given.
     pub fn load_builtin(&self, bytes: &'static [u8], digest: &str) -> Result<Plugin, LoadError> {
-        let compile = || self.engine.precompile_component(bytes).map_err(|error| LoadError::Invalid(one_line(error)));
-        Plugin::new(self.code(self.entry(digest), compile)?, None, None)
+        Plugin::new(self.code(self.entry(digest), || self.compile_here(bytes))?, None, None)
+    }
+
+    fn compile_here(&self, component: &[u8]) -> Result<Vec<u8>, LoadError> {
+        // After a fork, rayon's global pool has no threads.
+        let threads =
+            rayon::ThreadPoolBuilder::new().build().map_err(|error| LoadError::Compiler(error.to_string()))?;
+        threads
+            .install(|| self.engine.precompile_component(component))
+            .map_err(|error| LoadError::Invalid(one_line(error)))
     }
 
     fn entry(&self, digest: &str) -> CacheEntry {

@@ -67,7 +67,7 @@ impl Quantity {
 /// A number of bytes.
 #[derive(Clone, Copy, Debug, Deserialize, JsonSchema)]
 #[serde(try_from = "Quantity")]
-pub struct Size(u64);
+pub struct Size(pub u64);
 
 impl FromStr for Size {
     type Err = String;

@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 
 use scorebox_model::{Failure, Feedback, Json, Step};
-use scorebox_store::{CallResult, Evaluation, Manifest, Scores, Slot};
+use scorebox_store::{Call, CallResult, Evaluation, Manifest, Scores, Slot};
 use serde::Serialize;
 
 use super::failures::{PREDICT, errors_fail, prediction_failure};
@@ -37,7 +37,44 @@ pub struct Traces {
     pub are_written: bool,
 }
 
-/// A JSON object being written, which already has its first key.
+/// Writes the `NAME/…` keys of a line for results that are in no run.
+pub struct ResultWriter {
+    steps: Vec<Step>,
+    failing: FailingErrors,
+}
+
+impl ResultWriter {
+    /// For the calls of `steps`. A run infers the worst value from its other rows, so here an error has none.
+    pub fn new(steps: Vec<Step>) -> Self {
+        let mut failing = FailingErrors::default();
+        for (scorer, step) in steps.iter().enumerate().filter(|(_, step)| errors_fail(step)) {
+            let declared = step.plan.feedback.iter().map(|declared| step.feedback_name(&declared.name).to_owned());
+            let names: Vec<String> = declared.chain(step.plan.feedback.is_empty().then(|| step.name.clone())).collect();
+            failing.worst.extend(names.iter().map(|name| (name.clone(), None)));
+            failing.of_failed_calls.insert(scorer, names);
+        }
+        Self { steps, failing }
+    }
+
+    /// Appends an object with the results of one row, which has a call for each step.
+    pub fn write_row(&self, calls: &[Call], out: &mut Vec<u8>) {
+        out.push(b'{');
+        JsonLine(out).calls(&self.steps, calls.iter().map(Some), &self.failing);
+        out.push(b'}');
+    }
+
+    /// Appends a list of such objects.
+    pub fn write_rows<'a>(&self, rows: impl Iterator<Item = &'a [Call]>, out: &mut Vec<u8>) {
+        out.push(b'[');
+        for (place, calls) in rows.enumerate() {
+            out.extend((place > 0).then_some(b','));
+            self.write_row(calls, out);
+        }
+        out.push(b']');
+    }
+}
+
+/// A JSON object being written.
 struct JsonLine<'a>(&'a mut Vec<u8>);
 
 pub fn write(
@@ -74,21 +111,7 @@ pub fn write(
     {
         line.failure(PREDICT, failure);
     }
-    for (scorer, (step, call)) in manifest.scorers.iter().zip(&evaluation.calls).enumerate() {
-        match call.as_ref().map(|call| &call.result) {
-            Some(CallResult::Feedback(feedback)) => line.call(step, feedback, failing),
-            Some(CallResult::Failed(failure)) => {
-                let declared = step.plan.feedback.iter().map(|declared| step.feedback_name(&declared.name));
-                for name in failing.of_failed_calls.get(&scorer).into_iter().flatten() {
-                    line.part(name, "value", failing.worst[name].as_ref());
-                    line.part(name, "passed", Some(false));
-                }
-                line.failure(&step.name, failure);
-                declared.filter(|name| *name != step.name).for_each(|name| line.failure(name, failure));
-            }
-            Some(CallResult::LaterTurn) | None => {}
-        }
-    }
+    line.calls(&manifest.scorers, evaluation.calls.iter().map(Option::as_ref), failing);
     out.extend_from_slice(b"}\n");
 }
 
@@ -98,7 +121,9 @@ impl JsonLine<'_> {
     }
 
     fn field(&mut self, key: &(impl Serialize + ?Sized), value: &impl Serialize) {
-        self.0.push(b',');
+        if self.0.last() != Some(&b'{') {
+            self.0.push(b',');
+        }
         self.push(key);
         self.0.push(b':');
         self.push(value);
@@ -107,6 +132,24 @@ impl JsonLine<'_> {
     fn part(&mut self, name: &str, part: &str, value: Option<impl Serialize>) {
         if let Some(value) = value {
             self.field(&format_args!("{name}/{part}"), &value);
+        }
+    }
+
+    fn calls<'c>(&mut self, steps: &[Step], calls: impl Iterator<Item = Option<&'c Call>>, failing: &FailingErrors) {
+        for (scorer, (step, call)) in steps.iter().zip(calls).enumerate() {
+            match call.map(|call| &call.result) {
+                Some(CallResult::Feedback(feedback)) => self.call(step, feedback, failing),
+                Some(CallResult::Failed(failure)) => {
+                    let declared = step.plan.feedback.iter().map(|declared| step.feedback_name(&declared.name));
+                    for name in failing.of_failed_calls.get(&scorer).into_iter().flatten() {
+                        self.part(name, "value", failing.worst[name].as_ref());
+                        self.part(name, "passed", Some(false));
+                    }
+                    self.failure(&step.name, failure);
+                    declared.filter(|name| *name != step.name).for_each(|name| self.failure(name, failure));
+                }
+                Some(CallResult::LaterTurn) | None => {}
+            }
         }
     }
 

@@ -8,6 +8,7 @@ use std::collections::HashSet;
 use std::io::Write;
 
 use failures::{PREDICT, errors_fail, prediction_failure};
+pub use line::ResultWriter;
 use line::{FailingErrors, Traces};
 use rayon::prelude::*;
 use scorebox_model::text::{counted, grouped};

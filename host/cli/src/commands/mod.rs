@@ -18,11 +18,13 @@ mod run;
 mod runs;
 mod runs_mlflow;
 mod scorers;
+mod serve;
 mod show;
 mod sync;
 mod test;
 mod update;
 mod verify;
+mod watch;
 
 use clap::CommandFactory;
 
@@ -58,6 +60,10 @@ enum Command {
     Verify(verify::Args),
     /// Join the shards of one evaluation into one run
     Merge(merge::Args),
+    /// Score rows over HTTP, or act as LiteLLM's guardrail
+    Serve(Box<serve::Args>),
+    /// Score an MLflow experiment's traces as they arrive
+    Watch(Box<watch::Args>),
     /// Write a working suite and a few cases
     Init(init::Args),
     /// List the built-ins, or what a plugin offers, reads and asks for
@@ -97,6 +103,8 @@ impl Cli {
             Command::Optimize(args) => optimize::execute(*args),
             Command::Verify(args) => verify::execute(args),
             Command::Merge(args) => merge::execute(args),
+            Command::Serve(args) => serve::execute(*args),
+            Command::Watch(args) => watch::execute(*args),
             Command::Init(args) => init::execute(args),
             Command::Scorers(args) => scorers::execute(args),
             Command::New(args) => new::execute(args),

@@ -8,4 +8,4 @@ mod syscalls;
 mod watch;
 
 pub use process::Process;
-pub use spawn::check_available;
+pub use spawn::{check_available, confine_self};

@@ -3,8 +3,9 @@
 use std::io;
 use std::os::fd::{AsRawFd, OwnedFd};
 use std::os::unix::process::CommandExt;
+use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Stdio};
-use std::sync::{LazyLock, mpsc};
+use std::sync::{Mutex, PoisonError, mpsc};
 
 use libc::{c_int, c_long};
 use seccompiler::BpfProgram;
@@ -31,13 +32,17 @@ pub fn check_available() -> Result<(), Unavailable> {
     Ok(())
 }
 
+/// Confines this process for good, as a [`Policy`] would but for its memory and the watch. It must have one thread.
+pub fn confine_self(readable: Vec<PathBuf>, scratch: &Path) -> io::Result<()> {
+    if std::fs::read_dir("/proc/self/task")?.count() > 1 {
+        return Err(io::Error::other("it has started threads, which would stay outside"));
+    }
+    let policy = Policy { readable, memory_bytes: u64::MAX, ..Policy::default() };
+    Confinement::new(&policy, scratch, None)?.enter()
+}
+
 pub fn spawn(policy: &Policy, scratch: &Scratch) -> io::Result<Child> {
-    let confinement = Confinement {
-        ruleset: files::ruleset(policy, scratch.path())?.ok_or_else(|| io::Error::other(NO_LANDLOCK))?,
-        filters: syscalls::filters().map_err(io::Error::other)?,
-        memory_bytes: policy.memory_bytes,
-        parent: std::process::id(),
-    };
+    let confinement = Confinement::new(policy, scratch.path(), Some(std::process::id()))?;
     let mut command = Command::new(&policy.program);
     command.args(&policy.arguments).current_dir(scratch.working_directory());
     command.env_clear().envs(policy.variables.clone()).env("HOME", scratch.path()).env("TMPDIR", scratch.path());
@@ -50,17 +55,23 @@ pub fn spawn(policy: &Policy, scratch: &Scratch) -> io::Result<Child> {
 /// A child is killed when the thread that started it ends, which must not happen before this process does.
 fn spawn_on_lasting_thread(command: Command) -> io::Result<Child> {
     type Order = (Command, mpsc::Sender<io::Result<Child>>);
-    static ORDERS: LazyLock<mpsc::Sender<Order>> = LazyLock::new(|| {
+    /// With the process whose thread takes them, which a fork leaves behind.
+    static ORDERS: Mutex<Option<(u32, mpsc::Sender<Order>)>> = Mutex::new(None);
+    let process = std::process::id();
+    let mut taker = ORDERS.lock().unwrap_or_else(PoisonError::into_inner);
+    taker.take_if(|(owner, _)| *owner != process);
+    let (_, orders) = taker.get_or_insert_with(|| {
         let (sender, orders) = mpsc::channel::<Order>();
         std::thread::spawn(move || {
             for (mut command, reply) in orders {
                 let _ = reply.send(command.spawn());
             }
         });
-        sender
+        (process, sender)
     });
     let (reply, replied) = mpsc::channel();
-    ORDERS.send((command, reply)).map_err(|_| io::ErrorKind::BrokenPipe)?;
+    orders.send((command, reply)).map_err(|_| io::ErrorKind::BrokenPipe)?;
+    drop(taker);
     replied.recv().map_err(io::Error::other)?
 }
 
@@ -68,10 +79,20 @@ struct Confinement {
     ruleset: OwnedFd,
     filters: [BpfProgram; 2],
     memory_bytes: u64,
-    parent: u32,
+    /// The process that it must not outlive.
+    parent: Option<u32>,
 }
 
 impl Confinement {
+    fn new(policy: &Policy, scratch: &Path, parent: Option<u32>) -> io::Result<Self> {
+        Ok(Self {
+            ruleset: files::ruleset(policy, scratch)?.ok_or_else(|| io::Error::other(NO_LANDLOCK))?,
+            filters: syscalls::filters().map_err(io::Error::other)?,
+            memory_bytes: policy.memory_bytes,
+            parent,
+        })
+    }
+
     /// Any error keeps the program from starting.
     fn enter(&self) -> io::Result<()> {
         // SAFETY: none of these calls takes a pointer.
@@ -85,13 +106,14 @@ impl Confinement {
         self.lower_limits()?;
         drop_capabilities()?;
         self.allow_own_facts();
-        // SAFETY: nor do these.
-        unsafe {
-            check(libc::syscall(libc::SYS_landlock_restrict_self, self.ruleset.as_raw_fd(), 0))?;
-            check(libc::prctl(libc::PR_SET_PDEATHSIG, libc::SIGKILL).into())?;
-        }
-        if std::os::unix::process::parent_id() != self.parent {
-            return Err(io::ErrorKind::BrokenPipe.into());
+        // SAFETY: nor does this one.
+        check(unsafe { libc::syscall(libc::SYS_landlock_restrict_self, self.ruleset.as_raw_fd(), 0) })?;
+        if let Some(parent) = self.parent {
+            // SAFETY: nor this.
+            check(unsafe { libc::prctl(libc::PR_SET_PDEATHSIG, libc::SIGKILL) }.into())?;
+            if std::os::unix::process::parent_id() != parent {
+                return Err(io::ErrorKind::BrokenPipe.into());
+            }
         }
         for filter in &self.filters {
             seccompiler::apply_filter(filter).map_err(|_| io::Error::last_os_error())?;

@@ -44,6 +44,7 @@ pub struct Mapper {
     rules: Rules,
     /// Whether the first records, which the rules were made from, are all that there are.
     is_whole: bool,
+    refuses_other_columns: bool,
     /// The places that those records fill.
     filled: IndexSet<Target>,
     conversations: Conversations,
@@ -99,6 +100,7 @@ impl Mapper {
             picks,
             rules,
             is_whole,
+            refuses_other_columns: false,
             filled: IndexSet::new(),
             conversations: Conversations::default(),
             found_picks: found.into_iter().map(AtomicBool::new).collect(),
@@ -126,6 +128,11 @@ impl Mapper {
             mapper.note("Each row is a conversation; a scorer of one answer gets only its last reply".to_owned());
         }
         Ok(mapper)
+    }
+
+    /// The same, but a column that the first records did not have is an error.
+    pub(crate) fn refusing_other_columns(self) -> Self {
+        Self { refuses_other_columns: true, ..self }
     }
 
     /// What the rows that were read ahead show.
@@ -173,7 +180,13 @@ impl Mapper {
             if is_trace && trace::is_own_key(&name) {
                 continue;
             }
-            let rule = self.rules.get(&name, position).map_or_else(|| Cow::Owned(self.late_rule(&name)), Cow::Borrowed);
+            let rule = match self.rules.get(&name, position) {
+                Some(rule) => Cow::Borrowed(rule),
+                None if self.refuses_other_columns => {
+                    return Err(Error::new("it has other keys than the standard ones"));
+                }
+                None => Cow::Owned(self.late_rule(&name)),
+            };
             let (part, key, rank) = match rule {
                 Cow::Borrowed(Rule::Fills(target, rank)) => (target.part, target.key.as_deref().map(Cow::from), *rank),
                 Cow::Owned(Rule::Fills(target, rank)) => (target.part, target.key.map(Cow::from), rank),

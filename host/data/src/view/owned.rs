@@ -1,7 +1,8 @@
 use scorebox_model::{Arguments, Field, Value};
+use serde::{Deserialize, Serialize};
 
 /// [`Arguments`] that outlive their row, for a call that waits on the network.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct OwnedArguments {
     inputs: Vec<(String, OwnedValue)>,
     outputs: Option<OwnedValue>,
@@ -9,7 +10,7 @@ pub struct OwnedArguments {
     context: Vec<(String, OwnedValue)>,
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 struct OwnedValue {
     text: String,
     is_json: bool,

@@ -7,13 +7,14 @@ use std::sync::{Arc, Mutex};
 use futures::FutureExt;
 use futures::future::BoxFuture;
 use indexmap::IndexMap;
-use scorebox_data::{Condition, OwnedArguments, Selector, SessionView, View, complete_from_trace};
+use scorebox_data::{OwnedArguments, Selector, SessionView, View, complete_from_trace};
 use scorebox_model::{BuiltinUse, Failure, Feedback, Json, Kind, Limits, Plan, Row, Scope, Step, code};
 use scorebox_sandbox::{CodeRunner, Host, HostFunction, Options};
 use serde::Deserialize;
 use serde_json::json;
 
 use super::children::{Children, SpareTests};
+use super::outlet::{Outcall, Outlet};
 use super::plugins::PluginFile;
 use super::services::Services;
 use crate::monitor::lock;
@@ -42,7 +43,7 @@ pub struct GrantedHost {
     /// Those that it may read.
     folders: IndexMap<String, PathBuf>,
     spare_tests: Arc<SpareTests>,
-    call: Mutex<Option<Arc<scorebox_broker::Call>>>,
+    call: Mutex<Option<Arc<dyn Outlet>>>,
     /// Set when the instance is a built-in that another plugin delegated to.
     delegated: Option<BuiltinUse>,
     delegations: AtomicU32,
@@ -57,7 +58,7 @@ struct Subject<'a> {
 }
 
 impl GrantedHost {
-    pub fn new(services: Arc<Services>, step: &Step, call: Option<Arc<scorebox_broker::Call>>) -> Self {
+    pub fn new(services: Arc<Services>, step: &Step, call: Option<Arc<dyn Outlet>>) -> Self {
         Self {
             services,
             limits: step.limits,
@@ -76,7 +77,7 @@ impl GrantedHost {
             limits: self.limits,
             folders: self.folders.clone(),
             spare_tests: Arc::default(),
-            call: Mutex::new(self.broker_call()),
+            call: Mutex::new(self.outlet()),
             delegated: Some(builtin.clone()),
             delegations: AtomicU32::new(0),
         };
@@ -84,12 +85,12 @@ impl GrantedHost {
     }
 
     /// Starts over for another row of the same instance.
-    pub fn connect(&self, call: Option<Arc<scorebox_broker::Call>>) {
+    pub fn connect(&self, call: Option<Arc<dyn Outlet>>) {
         *lock(&self.call) = call;
         self.delegations.store(0, Relaxed);
     }
 
-    pub fn broker_call(&self) -> Option<Arc<scorebox_broker::Call>> {
+    pub fn outlet(&self) -> Option<Arc<dyn Outlet>> {
         lock(&self.call).clone()
     }
 
@@ -115,39 +116,31 @@ impl GrantedHost {
         let (builtin, file) = self.find_builtin(request)?;
         let mut instance = file.plugin.instantiate_async(&self.options_for(&builtin)).await?;
         let plan = instance.configure(&builtin.source, Json::of(&builtin.config).get()).await?;
-        let arguments = select(request, &plan, &Condition::default())?.unwrap_or_default();
-        Ok(reply(&builtin, &instance.score(&arguments.borrow()).await?))
+        let arguments = select(request, &plan)?;
+        Ok(feedback_json(&builtin.source, &instance.score(&arguments.borrow()).await?))
     }
 
     fn delegate_now(&self, request: &str) -> Result<String, Failure> {
         let (builtin, file) = self.find_builtin(request)?;
         let mut instance = file.plugin.instantiate(&self.options_for(&builtin))?;
         let plan = instance.configure(&builtin.source, Json::of(&builtin.config).get())?;
-        let arguments = select(request, &plan, &Condition::default())?.unwrap_or_default();
-        Ok(reply(&builtin, &instance.score(&arguments.borrow())?))
+        let arguments = select(request, &plan)?;
+        Ok(feedback_json(&builtin.source, &instance.score(&arguments.borrow())?))
     }
 }
 
 impl Host for GrantedHost {
     fn call(&self, function: HostFunction, request: String) -> BoxFuture<'_, Result<String, Failure>> {
         async move {
-            match (function, self.broker_call(), &self.delegated) {
-                (HostFunction::Delegate, _, None) => self.delegate(&request).await,
-                (HostFunction::Fetch, Some(call), None) => call.fetch(&request).await,
-                (HostFunction::Chat, Some(call), None) => {
-                    call.chat_with(approved_model(&call, &request).as_deref(), None, &request).await
-                }
-                (HostFunction::Chat, Some(call), Some(judge)) => {
-                    call.chat_with(judge.model.as_deref(), judge.inference_params.as_ref(), &request).await
-                }
-                (HostFunction::Embed, Some(call), None) => {
-                    call.embed(approved_model(&call, &request).as_deref(), &request).await
-                }
-                (HostFunction::Embed, Some(call), Some(builtin)) => {
-                    call.embed(builtin.model.as_deref(), &request).await
-                }
-                _ => Err(denied(function)),
-            }
+            let outcall = match (function, &self.delegated) {
+                (HostFunction::Delegate, None) => return self.delegate(&request).await,
+                (HostFunction::Fetch, None) => Outcall::Fetch(request),
+                (HostFunction::Chat, _) => Outcall::Chat(request),
+                (HostFunction::Embed, _) => Outcall::Embed(request),
+                (HostFunction::Delegate | HostFunction::Fetch, Some(_)) => return Err(denied(function)),
+            };
+            let outlet = self.outlet().ok_or_else(|| denied(function))?;
+            outlet.send(outcall, self.delegated.as_ref()).await
         }
         .boxed()
     }
@@ -175,16 +168,6 @@ pub fn block_on<T>(call: impl Future<Output = Result<T, Failure>>) -> Result<T, 
     scorebox_http::runtime().map_err(|cause| Failure::new(code::SCORER_ERROR, cause.to_string()))?.block_on(call)
 }
 
-/// The `model` that a request names, if the grant covers it. Any other request goes to the step's own.
-fn approved_model(call: &scorebox_broker::Call, request: &str) -> Option<String> {
-    #[derive(Deserialize)]
-    struct Named {
-        model: String,
-    }
-    let Named { model } = serde_json::from_str(request).ok()?;
-    call.has_model(&model).then_some(model)
-}
-
 fn denied(function: HostFunction) -> Failure {
     let (deed, capability) =
         if matches!(function, HostFunction::Fetch) { ("send a request", "http") } else { ("call a model", "llm") };
@@ -198,8 +181,8 @@ fn malformed(cause: impl std::fmt::Display) -> Failure {
     Failure::new(code::SCORER_ERROR, format!("cannot delegate: {cause}"))
 }
 
-/// The arguments for `plan` from the `{"row", "session"}` in `request`, unless `condition` admits no row of it.
-pub fn select(request: &str, plan: &Plan, condition: &Condition) -> Result<Option<OwnedArguments>, Failure> {
+/// The arguments for `plan` from the `{"row", "session"}` in `request`.
+fn select(request: &str, plan: &Plan) -> Result<OwnedArguments, Failure> {
     let Subject { row, session } = serde_json::from_str(request).map_err(malformed)?;
     let selector = Selector::new(&plan.needs);
     let turn = |trace| Row { trace: Some(trace), expectations: row.expectations.clone(), ..Row::default() };
@@ -208,19 +191,17 @@ pub fn select(request: &str, plan: &Plan, condition: &Condition) -> Result<Optio
         Scope::Row => vec![row],
     };
     rows.iter_mut().try_for_each(complete_from_trace).map_err(malformed)?;
-    if !rows.is_empty() && !rows.iter().any(|row| condition.admits(row)) {
-        return Ok(None);
-    }
-    Ok(Some(match plan.scope {
+    Ok(match plan.scope {
         Scope::Session => OwnedArguments::from(&SessionView::new(&rows, None).arguments(&selector)?),
         Scope::Row => OwnedArguments::from(&View::new(&rows[0], None).arguments(&selector)?),
-    }))
+    })
 }
 
-pub fn reply(builtin: &BuiltinUse, feedback: &[Feedback]) -> String {
+/// The `feedback` of the scorer `name` as a JSON list, which is how `delegate` replies.
+pub fn feedback_json(name: &str, feedback: &[Feedback]) -> String {
     let describe = |feedback: &Feedback| {
         json!({
-            "name": feedback.name.as_ref().unwrap_or(&builtin.source),
+            "name": feedback.name.as_deref().unwrap_or(name),
             "value": feedback.outcome.to_json(),
             "rationale": feedback.rationale,
             "error": feedback.outcome.failure(),

@@ -8,6 +8,8 @@ use scorebox_data::OwnedArguments;
 use scorebox_model::{Arguments, Failure, Feedback, Kind, Plan, Step, code};
 use scorebox_sandbox::Entropy;
 
+use super::outlet::Outlet;
+use super::outside::Outside;
 use super::partner::Partner;
 use super::plugins::PluginFile;
 use super::prediction::AppReply;
@@ -22,7 +24,7 @@ pub struct Invocation<'a> {
     pub config: &'a str,
     pub entropy: Entropy,
     /// Its way out of the sandbox, if it was granted one.
-    pub broker_call: Option<Arc<scorebox_broker::Call>>,
+    pub outlet: Option<Arc<dyn Outlet>>,
     /// Set for a turn of a conversation that the app may remember.
     pub partner: Option<Partner>,
 }
@@ -52,6 +54,11 @@ pub trait Backend: Send + Sync {
     fn plugin(&self) -> Option<&PluginFile> {
         None
     }
+
+    /// What lies around a plugin in the sandbox.
+    fn outside(&self) -> Option<&Arc<Outside>> {
+        None
+    }
 }
 
 /// A configured scorer whose calls block the thread.
@@ -70,7 +77,7 @@ pub trait PureInstance: Send {
     }
 
     /// Gives the next call its way out, for a step that has a grant.
-    fn connect(&mut self, _broker_call: Option<Arc<scorebox_broker::Call>>) {}
+    fn connect(&mut self, _outlet: Option<Arc<dyn Outlet>>) {}
 
     /// Whether a limit that it hit may be the fault of its earlier calls.
     fn is_worn_by_use(&self) -> bool {

@@ -9,6 +9,7 @@ mod interface;
 mod interpreter;
 mod lines;
 mod marshal;
+mod outlet;
 mod outside;
 mod partner;
 mod plugins;
@@ -27,18 +28,15 @@ mod validate;
 mod wasm;
 
 pub use confined::{Confined, Interpreter};
-pub use host::{check_delegated, reply, select};
-#[cfg(test)]
-pub use interface::Invocation;
-pub use interface::{Backend, PureInstance};
+pub use host::{check_delegated, feedback_json};
+pub use interface::{Backend, Invocation, PureInstance};
+pub use outlet::{Outcall, Outlet};
 pub use outside::Outside;
 pub use partner::Partner;
 pub use plugins::{NEEDS_MLFLOW, NEEDS_PACKAGE, PluginFile, Plugins, builtin_entries, parts_of, refusal};
-#[cfg(test)]
-pub use prediction::AppReply;
-pub use prediction::{new_span_id, new_trace_id};
+pub use prediction::{AppReply, new_span_id, new_trace_id};
 pub use program::{Absent, Exchanged, Program, ProgramCall, Unsandboxed};
-pub use reuse::ReusedInstance;
+pub use reuse::{MAX_BATCH_BYTES, ReusedInstance};
 pub use runner::{Attempt, Question, Runner};
 pub use services::Services;
 pub use subprocess::{Subprocess, portable_config, program_config, working_folder};

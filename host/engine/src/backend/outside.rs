@@ -21,7 +21,11 @@ pub struct Outside {
     pub target: String,
     /// The real path of the script's folder, if it is a source file on this machine.
     pub folder: Option<PathBuf>,
+    /// In a process that can see none of this, what passes each lookup on to the one that can.
+    pub relay: Option<Box<LookupRelay>>,
 }
+
+pub type LookupRelay = dyn Fn(&str) -> Result<(), Failure> + Send + Sync;
 
 impl Outside {
     /// What a step with `access` has of it.
@@ -101,7 +105,10 @@ impl Surroundings for Seen {
     }
 
     fn check_missing(&self, lookup: &str) -> Result<(), Failure> {
-        let Outside { environment, target, .. } = &*self.outside;
+        let Outside { environment, target, relay, .. } = &*self.outside;
+        if let Some(relay) = relay {
+            return relay(lookup);
+        }
         let withheld = match serde_json::from_str(lookup) {
             Ok(Lookup::Variable { variable }) => {
                 if environment.value(&variable).is_none() || self.granted.contains(&variable) {

@@ -8,6 +8,9 @@ use super::interface::{PureInstance, Scored};
 use super::runner::{Attempt, Runner};
 use crate::monitor::lock;
 
+/// The arguments of a batch are copied several times on their way in.
+pub const MAX_BATCH_BYTES: usize = 64 << 10;
+
 /// The bounds on bringing a new instance to the state of one that was stopped.
 const MAX_HISTORY_BYTES: usize = 64 << 20;
 const MAX_REPLAYS: u32 = 20;

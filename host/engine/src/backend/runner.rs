@@ -15,6 +15,7 @@ use xxhash_rust::xxh3::xxh3_64_with_seed;
 
 use super::host::{DEFAULT_CALLS, block_on};
 use super::interface::{Backend, Invocation, PureInstance};
+use super::outlet::Outlet;
 use super::partner::Partner;
 use super::prediction::{self, Asked, Timed};
 use super::validate;
@@ -72,8 +73,8 @@ impl Runner {
         Entropy::Seeded { seed: self.seed(attempt, slot), start_ms: attempt.start_ms }
     }
 
-    fn invocation(&self, entropy: Entropy, broker_call: Option<Arc<scorebox_broker::Call>>) -> Invocation<'_> {
-        Invocation { step: &self.step, config: &self.config, entropy, broker_call, partner: None }
+    pub fn invocation(&self, entropy: Entropy, outlet: Option<Arc<dyn Outlet>>) -> Invocation<'_> {
+        Invocation { step: &self.step, config: &self.config, entropy, outlet, partner: None }
     }
 
     /// Starts an instance of a pure scorer, for the rows from `slot` on.
@@ -100,12 +101,11 @@ impl Runner {
                 Some(instance) => instance,
                 empty => empty.insert(self.backend.open(&invocation)?),
             };
-            instance.connect(invocation.broker_call.clone());
+            instance.connect(invocation.outlet.clone());
             instance.score(self.seed(attempt, slot).rotate_left(32), arguments)
         };
         let call = self.settle(score());
-        block_on(async { Ok(with_usage(call, invocation.broker_call).await) })
-            .unwrap_or_else(|failure| Err(failure).into())
+        block_on(async { Ok(with_usage(call, invocation.outlet).await) }).unwrap_or_else(|failure| Err(failure).into())
     }
 
     fn connected_invocation(&self, attempt: Attempt, slot: Slot) -> Invocation<'_> {
@@ -125,7 +125,7 @@ impl Runner {
         let _turn = turns.acquire().await;
         let invocation = self.connected_invocation(attempt, slot);
         let call = self.settle(self.backend.score(&invocation, &arguments.borrow()).await);
-        with_usage(call, invocation.broker_call).await
+        with_usage(call, invocation.outlet).await
     }
 
     /// Gets outputs from the app, with a trace.
@@ -134,7 +134,7 @@ impl Runner {
         let invocation = Invocation { partner, ..self.invocation(Entropy::Real, self.begin(attempt, slot)) };
         let (reply, elapsed) = self.backend.predict(&invocation, &arguments.borrow()).await;
         let timed = Timed { started: Instant::now() - elapsed, elapsed };
-        let log = finish(invocation.broker_call, reply.outputs.is_ok()).await;
+        let log = finish(invocation.outlet, reply.outputs.is_ok()).await;
         prediction::traced(Asked { step: &self.step, inputs, prices }, reply, timed, &log)
     }
 
@@ -143,7 +143,7 @@ impl Runner {
         self.backend.aggregate(&self.invocation(self.seeded(attempt, Slot::at(0, 1)), None), name, values).await
     }
 
-    fn begin(&self, attempt: Attempt, slot: Slot) -> Option<Arc<scorebox_broker::Call>> {
+    fn begin(&self, attempt: Attempt, slot: Slot) -> Option<Arc<dyn Outlet>> {
         let context = CallContext {
             scope: self.step.digest.clone().unwrap_or_default(),
             repeat: slot.repeat,
@@ -154,16 +154,16 @@ impl Runner {
     }
 }
 
-async fn with_usage(mut call: Call, broker_call: Option<Arc<scorebox_broker::Call>>) -> Call {
-    let log = finish(broker_call, call.failure().is_none()).await;
+async fn with_usage(mut call: Call, outlet: Option<Arc<dyn Outlet>>) -> Call {
+    let log = finish(outlet, call.failure().is_none()).await;
     credit_model(&mut call, &log);
     call.usage = boxed(log.usage);
     call
 }
 
-async fn finish(call: Option<Arc<scorebox_broker::Call>>, keep_replies: bool) -> CallLog {
+async fn finish(call: Option<Arc<dyn Outlet>>, keep_replies: bool) -> CallLog {
     match call {
-        Some(call) => call.finish(keep_replies).await,
+        Some(call) => call.close(keep_replies).await,
         None => CallLog::default(),
     }
 }

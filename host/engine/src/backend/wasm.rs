@@ -13,6 +13,7 @@ use serde_json::Value;
 
 use super::host::{GrantedHost, block_on};
 use super::interface::{Backend, Invocation, PureInstance, Scored};
+use super::outlet::Outlet;
 use super::outside::Outside;
 use super::partner::Partner;
 use super::plugins::PluginFile;
@@ -37,7 +38,7 @@ impl Sandboxed {
     }
 
     fn host(&self, call: &Invocation<'_>) -> Arc<GrantedHost> {
-        Arc::new(GrantedHost::new(self.services.clone(), call.step, call.broker_call.clone()))
+        Arc::new(GrantedHost::new(self.services.clone(), call.step, call.outlet.clone()))
     }
 
     fn options(&self, call: &Invocation<'_>, host: Arc<GrantedHost>) -> Options {
@@ -71,7 +72,7 @@ impl Backend for Sandboxed {
     async fn predict(&self, call: &Invocation<'_>, arguments: &Arguments<'_>) -> (AppReply, Duration) {
         let connected = match call.partner.as_ref().and_then(Partner::take::<Connected>) {
             Some(connected) => {
-                connected.host.connect(call.broker_call.clone());
+                connected.host.connect(call.outlet.clone());
                 Ok(connected)
             }
             None => self.start_async(call).await,
@@ -109,7 +110,7 @@ impl Backend for Sandboxed {
     }
 
     fn open(&self, call: &Invocation<'_>) -> Result<Box<dyn PureInstance>, Failure> {
-        if call.broker_call.is_some() {
+        if call.outlet.is_some() {
             return Ok(Box::new(block_on(self.start_async(call))?));
         }
         let (instance, _) = self.start(call)?;
@@ -127,6 +128,10 @@ impl Backend for Sandboxed {
 
     fn plugin(&self) -> Option<&PluginFile> {
         Some(&self.file)
+    }
+
+    fn outside(&self) -> Option<&Arc<Outside>> {
+        Some(&self.outside)
     }
 }
 
@@ -184,8 +189,8 @@ impl PureInstance for Connected {
         block_on(self.score_async(arguments))
     }
 
-    fn connect(&mut self, broker_call: Option<Arc<scorebox_broker::Call>>) {
-        self.host.connect(broker_call);
+    fn connect(&mut self, outlet: Option<Arc<dyn Outlet>>) {
+        self.host.connect(outlet);
     }
 
     fn total(&mut self, _name: &str, _sums: &[f64]) -> Result<f64, Failure> {

@@ -6,7 +6,8 @@ use anyhow::Result;
 use indexmap::IndexMap;
 use rayon::prelude::*;
 use scorebox_data::session_of;
-use scorebox_store::{Chunks, StoredChunk};
+use scorebox_model::{Failure, code};
+use scorebox_store::{Call, Chunks, StoredChunk};
 
 /// The rows of each conversation in time order, and the rows of none. `rows` come with their conversation and start.
 pub fn gather<K: Hash + Eq>(rows: impl Iterator<Item = (u32, Option<(K, i64)>)>) -> (Vec<Vec<u32>>, Vec<u32>) {
@@ -23,6 +24,13 @@ pub fn gather<K: Hash + Eq>(rows: impl Iterator<Item = (u32, Option<(K, i64)>)>)
         turns.into_iter().map(|(_, row)| row).collect()
     };
     (conversations.into_values().map(in_time_order).collect(), loose_rows)
+}
+
+/// A multi-turn scorer skips a row outside any conversation, unless there are no `conversations` at all: that is a mistake.
+pub fn of_loose_row(conversations: usize) -> Call {
+    let message = "no row has a session: `mlflow.trace.session` in its trace, a `session` tag, or `messages`";
+    let result = if conversations == 0 { Err(Failure::new(code::MISSING_FIELD, message)) } else { Ok(Vec::new()) };
+    result.into()
 }
 
 /// The conversations that are put to the app a row at a time, by their first rows in the dataset.

@@ -17,6 +17,7 @@ mod dialogue;
 mod finish;
 mod folder;
 mod grouping;
+mod owners;
 mod play;
 mod pure;
 mod quota;
@@ -36,5 +37,9 @@ mod turns;
 
 pub use finish::{Finished, execute};
 pub use folder::{create_folder, reopen_folder};
-pub use scoring::Scoring;
+pub use grouping::{gather, of_loose_row};
+pub use owners::NameOwners;
+pub use quota::{StorageQuota, call_bytes};
+pub use scoring::{Scoring, Way};
 pub use stages::{compute_totals, score};
+pub use streak::{ABANDON_AFTER, LimitStreak};

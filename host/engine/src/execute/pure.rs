@@ -14,11 +14,8 @@ use super::scoring::Scoring;
 use super::streak::{LimitStreak, abandoned};
 use super::todo::Todo;
 use super::turns;
-use crate::backend::{Attempt, ReusedInstance, Runner};
+use crate::backend::{Attempt, MAX_BATCH_BYTES, ReusedInstance, Runner};
 use crate::monitor::lock;
-
-/// The arguments of a batch are copied several times on their way in.
-const MAX_BATCH_BYTES: usize = 64 << 10;
 
 /// A worker that holds more results than this stores them before it goes on, so that long rationales cannot fill memory.
 pub const MAX_HELD_BYTES: usize = 8 << 20;

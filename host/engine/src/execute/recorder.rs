@@ -1,10 +1,9 @@
 //! The rules that span rows and scorers, applied as results go into the run folder.
 
-use std::collections::HashMap;
-
 use scorebox_model::{Failure, Step, code};
 use scorebox_store::{Call, CallResult, CallStatus, Prediction, Records, Scores, Slot, Writer};
 
+use super::owners::NameOwners;
 use super::quota::{NameQuota, StorageQuota, call_bytes, prediction_bytes};
 use super::streak::LimitStreak;
 use crate::trust::{SealedAnswers, redact_call};
@@ -50,8 +49,7 @@ impl Handed {
 pub struct Recorder {
     pub writer: Writer,
     records: Records,
-    /// The position of the scorer that each feedback name belongs to.
-    owners: HashMap<String, usize>,
+    owners: NameOwners,
     scorers: Vec<ScorerAccount>,
     /// By [`ScorerAccount::plugin`].
     name_quotas: Vec<NameQuota>,
@@ -77,14 +75,16 @@ impl Recorder {
         };
         let scorers: Vec<ScorerAccount> = manifest.scorers.iter().enumerate().map(account).collect();
         let mut name_quotas = vec![NameQuota::default(); scorers.len()];
-        let mut owners = HashMap::new();
+        let mut owners = NameOwners::default();
         for column in &scores.columns {
-            owners.insert(column.name.clone(), column.scorer);
+            owners.insert(&column.name, column.scorer);
             if column.name != manifest.scorers[column.scorer].name {
                 name_quotas[scorers[column.scorer].plugin].count(&column.name);
             }
         }
-        owners.extend(manifest.scorers.iter().enumerate().map(|(position, step)| (step.name.clone(), position)));
+        for (position, step) in manifest.scorers.iter().enumerate() {
+            owners.insert(&step.name, position);
+        }
         let adapter_quota = manifest.predict.as_ref().map(StorageQuota::of_adapter);
         Self { writer, records: Records::default(), owners, scorers, name_quotas, adapter_quota, answers }
     }
@@ -146,20 +146,11 @@ impl Recorder {
     }
 
     fn claim(&mut self, name: &str, scorer: usize) -> Result<(), String> {
-        let scorers: &[Step] = &self.writer.run().manifest().scorers;
-        let above = || name.match_indices('/').find_map(|(slash, _)| self.owners.get(&name[..slash]));
-        match self.owners.get(name).or_else(above) {
-            Some(&owner) if owner != scorer => Err(format!(
-                "its feedback name `{name}` belongs to the scorer `{}`; rename one of them",
-                scorers[owner].name
-            )),
-            _ if self.owners.contains_key(name) => Ok(()),
-            _ => {
-                self.name_quotas[self.scorers[scorer].plugin].take(name)?;
-                self.owners.insert(name.to_owned(), scorer);
-                Ok(())
-            }
+        if self.owners.is_free(name, scorer, &self.writer.run().manifest().scorers)? {
+            self.name_quotas[self.scorers[scorer].plugin].take(name)?;
+            self.owners.insert(name, scorer);
         }
+        Ok(())
     }
 }
 

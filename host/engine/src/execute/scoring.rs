@@ -45,7 +45,7 @@ pub(super) struct Stored {
 
 /// How a scorer gets its rows or conversations.
 #[derive(Clone, Copy, PartialEq)]
-pub(super) enum Way {
+pub enum Way {
     /// In chunks, on all workers.
     Pure,
     /// One call at a time, on tasks that wait for the outside.
@@ -55,7 +55,7 @@ pub(super) enum Way {
 }
 
 impl Way {
-    pub(super) fn of(step: &Step) -> Self {
+    pub fn of(step: &Step) -> Self {
         match step.isolation {
             Isolation::Run => Self::InOrder,
             _ if step.is_pure() => Self::Pure,

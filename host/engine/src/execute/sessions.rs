@@ -6,7 +6,7 @@ use std::sync::Arc;
 use anyhow::Result;
 use rayon::prelude::*;
 use scorebox_data::{ConversationId, OwnedArguments, SessionView, conversation_of};
-use scorebox_model::{Failure, Row, code};
+use scorebox_model::{Failure, Row};
 use scorebox_store::{Call, CallResult, Index, Manifest, Prediction, Reader, Slot};
 
 use super::pure::{MAX_HELD_BYTES, PureResults, PureScorers};
@@ -95,16 +95,13 @@ impl Conversations {
         Ok(Self { index, turns, loose_rows })
     }
 
-    /// Rows outside any conversation are skipped, unless there is no conversation at all: that is a mistake.
     fn record_loose_rows(&self, scoring: &Scoring, scorers: &[usize], repeat: u32) -> Result<()> {
-        let message = "no row has a session: `mlflow.trace.session` in its trace, a `session` tag, or `messages`";
-        let result =
-            if self.turns.is_empty() { Err(Failure::new(code::MISSING_FIELD, message)) } else { Ok(Vec::new()) };
+        let result = grouping::of_loose_row(self.turns.len());
         let mut recorder = lock(&scoring.recorder);
         for &scorer in scorers {
             let slots = self.loose_rows.iter().map(|&row| Slot { row, repeat });
             for slot in slots.filter(|slot| scoring.todo.wants_call(scorer, *slot)) {
-                recorder.add_call(slot, scorer, result.clone().into());
+                recorder.add_call(slot, scorer, result.clone());
             }
             recorder.flush()?;
         }

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use scorebox_model::{Failure, code, spelled};
 use scorebox_store::{Call, CallStatus};
 
-const ABANDON_AFTER: usize = 20;
+pub const ABANDON_AFTER: usize = 20;
 
 /// One scorer's limit errors, counted in row order. Slow calls end together, so counting them as they end would see
 /// streaks that are not there.

@@ -19,7 +19,7 @@ pub const CONFINED_MEMORY_BYTES: u64 = 2 << 30;
 pub fn outside(engine: &Engine, target: String, path: &Path) -> Arc<Outside> {
     let script = path.canonicalize().ok().filter(|path| scorebox_toolchain::is_source(path));
     let folder = script.and_then(|path| if path.is_dir() { Some(path) } else { path.parent().map(Path::to_owned) });
-    Arc::new(Outside { environment: engine.setup.environment.clone(), target, folder })
+    Arc::new(Outside { environment: engine.setup.environment.clone(), target, folder, relay: None })
 }
 
 /// A script that is to run confined. The caller answers for its leave to.

@@ -149,7 +149,7 @@ pub fn find_baseline(engine: &Engine, request: &RunRequest) -> Result<Option<Run
 }
 
 /// Refuses a name in `only` that no step has, as it would quietly change what is evaluated.
-fn check_choices(request: &RunRequest, adapter: Option<&Runner>, scorers: &[Runner]) -> Result<()> {
+pub(super) fn check_choices(request: &RunRequest, adapter: Option<&Runner>, scorers: &[Runner]) -> Result<()> {
     let is_step = |name: &String| adapter.into_iter().chain(scorers).any(|runner| runner.step.name == *name);
     if let Some(unknown) = request.only.iter().find(|only| !is_step(only)) {
         let specs =

@@ -165,7 +165,7 @@ fn tolerated<T>(result: Result<T>) -> Result<Result<T, String>> {
 }
 
 /// Applies `work` to each entry on [`CONNECTIONS`] threads, in no fixed order.
-fn in_parallel<'a, E: Sync, T: Send>(
+pub(crate) fn in_parallel<'a, E: Sync, T: Send>(
     entries: &'a [E],
     work: impl Fn(&'a E) -> Result<T> + Sync,
 ) -> Result<Vec<(&'a E, Result<T, String>)>> {

@@ -19,11 +19,12 @@ use std::sync::mpsc::{self, Receiver, RecvTimeoutError, Sender};
 use std::thread::JoinHandle;
 use std::time::Duration;
 
+pub(crate) use batch::in_parallel;
 use batch::{Batch, Sent};
 pub use ids::TraceIds;
 pub use options::{Progress, UploadOptions};
 use outgoing::Encoder;
-pub(crate) use outgoing::{has_failed, trace_id};
+pub(crate) use outgoing::{assessments_of, has_failed, timestamp, trace_id};
 use run::Target;
 pub use run::Uploaded;
 pub(crate) use run::{LINKED_PROMPTS, LOCAL_RUN, UPLOADED};

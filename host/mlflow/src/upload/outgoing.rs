@@ -208,13 +208,7 @@ impl Encoder {
 
     fn feedback(&self, scorer: usize, call: &Call, row: &Row<'_>, trace: &Trace) -> Vec<Assessment> {
         let step = &self.manifest.scorers[scorer];
-        let mut assessments = match &call.result {
-            CallResult::Feedback(list) => list.iter().map(|feedback| assess(step, feedback, trace)).collect(),
-            CallResult::Failed(failure) if failure.code != code::PREDICT_ERROR => {
-                vec![assess(step, &Feedback::new(Outcome::Failed(failure.clone())), trace)]
-            }
-            _ => Vec::new(),
-        };
+        let mut assessments = assessments_of(step, call, trace);
         for name in call.feedback().iter().map(|feedback| step.feedback_name(&feedback.name)) {
             self.shortened.fit("feedback name", name, name, assessment::LONGEST_NAME);
         }
@@ -225,6 +219,17 @@ impl Encoder {
             }
         }
         assessments
+    }
+}
+
+/// What `call` comes to on `trace`, without ids or times.
+pub(crate) fn assessments_of(step: &Step, call: &Call, trace: &Trace) -> Vec<Assessment> {
+    match &call.result {
+        CallResult::Feedback(list) => list.iter().map(|feedback| assess(step, feedback, trace)).collect(),
+        CallResult::Failed(failure) if failure.code != code::PREDICT_ERROR => {
+            vec![assess(step, &Feedback::new(Outcome::Failed(failure.clone())), trace)]
+        }
+        _ => Vec::new(),
     }
 }
 
@@ -241,7 +246,11 @@ fn assess(step: &Step, feedback: &Feedback, trace: &Trace) -> Assessment {
     assessment.rationale.clone_from(&feedback.rationale);
     assessment.span_id =
         extra.span_id.filter(|id| trace.spans.iter().any(|span| span.id == *id)).map(|id| span_id(&id));
-    let notes = extra.metadata.iter().flatten().filter(|(key, _)| *key != assessment::PASSED);
+    let notes = extra
+        .metadata
+        .iter()
+        .flatten()
+        .filter(|(key, _)| ![assessment::PASSED, assessment::WATCHED].contains(&key.as_str()));
     assessment.metadata = notes.map(|(key, value)| (key.clone(), python_str(&Json::of(value)))).collect();
     if let Some(passed) = feedback.passed.filter(|&passed| Some(passed) != feedback.outcome.verdict()) {
         assessment.metadata.insert(assessment::PASSED.to_owned(), passed.to_string());
@@ -266,6 +275,6 @@ fn session_of(row: &Row<'_>) -> Option<String> {
     scorebox_data::session_of(row).map(|(id, _)| cut(&id, 250))
 }
 
-fn timestamp(time: DateTime<Utc>) -> String {
+pub(crate) fn timestamp(time: DateTime<Utc>) -> String {
     time.to_rfc3339_opts(SecondsFormat::Millis, true)
 }

@@ -7,6 +7,8 @@ from scorebox import spark
 from scorebox._evaluate import evaluate
 from scorebox._load import load
 from scorebox._results import Calibration, Comparison, EvaluationResult, Upload
+from scorebox._reward import Reward, reward
+from scorebox._score import score
 from scorebox._scorebox import VERSION as __version__
 from scorebox._sdk import host
 from scorebox._sdk.assessment import Feedback
@@ -17,7 +19,15 @@ from scorebox._sdk.recording import span
 from scorebox._sdk.spans import Span
 from scorebox._sdk.trace import Trace
 from scorebox._stored import calibrate, compare, load_run, report, resume, sync
-from scorebox.errors import DataError, IncompleteError, ScoreboxError, StorageError, UploadError, UsageError
+from scorebox.errors import (
+    DataError,
+    IncompleteError,
+    RewardError,
+    ScoreboxError,
+    StorageError,
+    UploadError,
+    UsageError,
+)
 
 __all__ = [
     "Calibration",
@@ -32,6 +42,8 @@ __all__ = [
     "Ran",
     "Reply",
     "Response",
+    "Reward",
+    "RewardError",
     "ScoreboxError",
     "Span",
     "StorageError",
@@ -52,7 +64,9 @@ __all__ = [
     "load_run",
     "report",
     "resume",
+    "reward",
     "run_code",
+    "score",
     "scorer",
     "span",
     "spark",

@@ -1,4 +1,4 @@
-"""What scorebox raises. An error on a row is no exception: it is in the result."""
+"""What scorebox raises. An error on a row is in the result, unless that is a bare reward."""
 
 from typing import TYPE_CHECKING
 
@@ -16,6 +16,10 @@ class UsageError(ScoreboxError):
 
 class DataError(UsageError):
     """The data cannot be read, or lacks what a scorer needs."""
+
+
+class RewardError(ScoreboxError):
+    """A scorer gave no number for a completion."""
 
 
 class StorageError(ScoreboxError, OSError):

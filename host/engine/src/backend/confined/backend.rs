@@ -16,6 +16,7 @@ use super::pool::Pool;
 use super::session::{Session, Terms};
 use crate::backend::host::GrantedHost;
 use crate::backend::interface::{Backend, Invocation, PureInstance, Scored};
+use crate::backend::outlet::Outlet;
 use crate::backend::outside::Outside;
 use crate::backend::partner::Partner;
 use crate::backend::plugins::PluginFile;
@@ -93,7 +94,7 @@ impl Confined {
             choice: format!("[{},{}]", Json::of(&step.entry).get(), call.config),
             access: step.access.clone(),
             limits: step.limits,
-            host: GrantedHost::new(self.services.clone(), step, call.broker_call.clone()),
+            host: GrantedHost::new(self.services.clone(), step, call.outlet.clone()),
             is_shared: step.isolation == Isolation::Any,
             own: None,
             batch_rows: 1,
@@ -122,7 +123,7 @@ impl Confined {
                 Held { instance: Instance { is_shared: false, ..self.instance(call)? }, _place }
             }
         };
-        held.instance.connect(call.broker_call.clone());
+        held.instance.connect(call.outlet.clone());
         let request = lines::request(arguments);
         blocking(move || {
             let instance = &mut held.instance;
@@ -282,8 +283,8 @@ impl PureInstance for Instance {
         interpreter::scored_batch(&answered.ok()?, rows.len())
     }
 
-    fn connect(&mut self, broker_call: Option<Arc<scorebox_broker::Call>>) {
-        self.host.connect(broker_call);
+    fn connect(&mut self, outlet: Option<Arc<dyn Outlet>>) {
+        self.host.connect(outlet);
     }
 
     /// It tries a fresh process by itself.

@@ -93,7 +93,7 @@ impl Session {
                 }
                 (_, Some(function)) => {
                     calls_left = calls_left.checked_sub(1).ok_or_else(|| too_many_calls(&kind))?;
-                    is_waiting = terms.host.is_some_and(|host| host.broker_call().is_some());
+                    is_waiting = terms.host.is_some_and(|host| host.outlet().is_some());
                     match terms.host {
                         Some(host) if is_waiting => block_on(host.call(function, text)),
                         Some(host) => host.call_now(function, text),

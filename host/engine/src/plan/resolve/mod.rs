@@ -10,4 +10,4 @@ mod resolver;
 mod step;
 
 pub use level::default_limits;
-pub use resolver::Resolver;
+pub use resolver::{Resolver, RowsFrom};

@@ -23,6 +23,18 @@ pub struct Resolver<'a> {
     pub pins_plugins: bool,
     /// No row will be scored, so a script is told of no variable or file that it could be denied.
     pub is_only_looking: bool,
+    pub rows_from: RowsFrom,
+}
+
+/// Whose rows the steps will get, which decides how long an instance may live.
+#[derive(Clone, Copy, PartialEq)]
+pub enum RowsFrom {
+    /// One dataset.
+    Run,
+    /// The calling program, a batch at a time.
+    Caller,
+    /// Different people, none of whom may learn another's.
+    Strangers,
 }
 
 impl<'a> Resolver<'a> {
@@ -34,6 +46,7 @@ impl<'a> Resolver<'a> {
             compiles_projects: false,
             pins_plugins: false,
             is_only_looking: false,
+            rows_from: RowsFrom::Run,
         }
     }
 

@@ -15,7 +15,7 @@ use scorebox_suite::Spec;
 use super::config;
 use super::level::default_limits;
 use super::offer::Offer;
-use super::resolver::Resolver;
+use super::resolver::{Resolver, RowsFrom};
 use crate::backend::{Backend, Runner, check_delegated, check_name, program_config, refusal};
 use crate::plan::grants::AccessRequest;
 
@@ -59,6 +59,7 @@ impl Resolver<'_> {
         if let Some(language) = asked.runs {
             self.engine.services(self.request.offline)?.runtime(language).with_context(place)?;
         }
+        let is_isolation_open = target.spec.isolation.is_none();
         let judge_model = || {
             // One that names a model for each of its judges does not need the default one's credentials.
             let named_model = self.request.model.as_ref().or(asked.models.first().filter(|_| !asked.llm)).cloned();
@@ -84,6 +85,11 @@ impl Resolver<'_> {
             is_trusted: offer.is_builtin || !offer.runtime.is_contained(),
         };
         step.access = request.settle(self.request)?;
+        // Both would otherwise keep something between calls that a row's author can write to.
+        let keeps_a_process = step.runtime == Runtime::Confined && step.access.calls_out();
+        if self.rows_from == RowsFrom::Strangers && is_isolation_open && (asked.runs.is_some() || keeps_a_process) {
+            step.isolation = Isolation::Row;
+        }
         if entry.kind == Kind::Adapter {
             ensure!(step.when.is_empty(), "the adapter `{name}` predicts every row; set `when` on the scorers");
             if step.access.model.is_some() {
@@ -171,20 +177,29 @@ impl Resolver<'_> {
     /// The user's choice, or else one instance for the run if the scorer keeps state.
     fn isolation(&self, name: &str, target: &Target) -> Result<Isolation> {
         let is_plugins_scorer = target.entry.kind == Kind::Scorer && target.runtime.is_contained();
+        let is_for_strangers = self.rows_from == RowsFrom::Strangers;
         let isolation = match (target.spec.isolation, &target.entry.state) {
             (Some(chosen), _) => chosen,
+            (None, _) if target.is_builtin && self.rows_from != RowsFrom::Run => Isolation::Any,
             (None, Some(state)) if is_plugins_scorer => {
                 let state = excerpt(state, 100);
+                ensure!(
+                    !is_for_strangers,
+                    "it keeps state in `{state}`, which must not pass from one request or trace to the next; to have it \
+                     start over each time, set isolation=\"chunk\""
+                );
                 self.engine
                     .monitor
                     .note(&format!("{name} keeps state in `{state}`, so one instance scores all rows in order"));
                 Isolation::Run
             }
-            (None, _) if target.entry.stateless => Isolation::Any,
+            // That is only the plugin's own word.
+            (None, _) if target.entry.stateless && !is_for_strangers => Isolation::Any,
             (None, _) => Isolation::Chunk,
         };
         if isolation == Isolation::Run {
             ensure!(is_plugins_scorer, "`isolation = \"run\"` is for a plugin's scorers; remove it");
+            ensure!(!is_for_strangers, "requests and live traces come in no order; remove `isolation = \"run\"`");
             ensure!(
                 self.request.shard.is_none(),
                 "it must see all rows in order, which a shard does not have; run it unsharded, or if its state is only a \
