@@ -179,7 +179,7 @@ def test_what_is_malformed_or_too_much_is_refused_before_it_is_paid_for(serve, m
     assert [server.request("GET", path)[0] for path in ["/score", "/nowhere"]] == [405, 404]
     assert not model.requests
 
-    model.script(Reply(verdict("yes"), hang=True))
+    model.script(Reply(hang=True))
     with ThreadPoolExecutor() as threads:
         first = threads.submit(server.post, ROW)
         wait_for(lambda: model.requests)
@@ -236,7 +236,7 @@ def test_the_worker_is_confined_and_holds_no_key(scorebox, serve, model, request
 
 def test_sigterm_lets_open_requests_finish(serve, model):
     server = serve("-s", "safety")
-    model.script(Reply(verdict("no"), hang=True))
+    model.script(Reply(hang=True), verdict("no"))
     with ThreadPoolExecutor() as threads:
         open_request = threads.submit(server.post, ROW)
         wait_for(lambda: model.requests)

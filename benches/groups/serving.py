@@ -10,7 +10,7 @@ import sys
 import time
 import urllib.request
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -105,15 +105,17 @@ def serving(command: list[str], row: rows.Row) -> Iterator[tuple[str, Any, int]]
     request = urllib.request.Request(f"{url}/score", json.dumps(row).encode(), {"Content-Type": "application/json"})
     with subprocess.Popen([*command, "--port", str(port)], stderr=subprocess.DEVNULL) as server:
         try:
-            reply = None
-            while reply is None:
+            while not is_listening(port):
                 require(server.poll() is None, f"{command} did not start")
-                time.sleep(1)
-                with suppress(OSError):
-                    reply = json.load(urllib.request.urlopen(request))
-            yield url, reply, server.pid
+                time.sleep(0.1)
+            yield url, json.load(urllib.request.urlopen(request, timeout=60)), server.pid
         finally:
             server.terminate()
+
+
+def is_listening(port: int) -> bool:
+    with socket.socket() as probe:
+        return probe.connect_ex(("127.0.0.1", port)) == 0
 
 
 def load(bench: Bench, url: str) -> Timing:
@@ -122,7 +124,7 @@ def load(bench: Bench, url: str) -> Timing:
 
 
 def wrk(url: str, seconds: int) -> Timing:
-    printed = process("wrk", "-t1", f"-c{CONNECTIONS}", f"-d{seconds}s", "-s", "load.lua", url).printed
+    printed = process("wrk", "-t1", f"-c{CONNECTIONS}", f"-d{seconds}s", "--timeout", "60s", "-s", "load.lua", url).printed
     requests, microseconds, p99, errors = json.loads(printed.splitlines()[-1])
     require(errors == 0, f"{errors} requests failed:\n{printed}")
     return Timing(microseconds / 1e6, requests, {"p99": p99 / 1e6})

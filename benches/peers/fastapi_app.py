@@ -8,14 +8,18 @@ from peers.plain import exact_match, token_overlap
 app = FastAPI()
 
 
+class Expectations(BaseModel):
+    expected_response: str
+
+
 class Row(BaseModel):
     outputs: str
-    expectations: dict[str, str]
+    expectations: Expectations
 
 
 @app.post("/score")
 async def score(row: Row) -> dict[str, bool | float]:
-    reference = row.expectations["expected_response"]
+    reference = row.expectations.expected_response
     return {
         "exact_match/value": exact_match(row.outputs, reference),
         "token_overlap/value": token_overlap(row.outputs, reference),

@@ -28,7 +28,7 @@ def test_litellms_proxy_blocks_what_fails(scorebox, serve, model):
         "guardrails": [{"guardrail_name": "scorebox", "litellm_params": guardrail}],
     }
     port = free_port()
-    proxy = installed.python("litellm", "litellm[proxy]==1.116.0").with_name("litellm")
+    proxy = installed.python("litellm", "litellm[proxy]==1.108.36").with_name("litellm")
     command = [
         proxy,
         "--config",

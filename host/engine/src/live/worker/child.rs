@@ -15,6 +15,7 @@ use scorebox_sandbox::{Sandbox, SandboxSettings};
 use scorebox_store::Call;
 
 use super::messages::{Briefing, Order, Question, Report, ScorerBriefing, frame};
+use super::threads::Threads;
 use crate::backend::{Outcall, Outlet, Outside, Plugins, Runner, Sandboxed, Services};
 use crate::monitor::lock;
 
@@ -72,18 +73,23 @@ fn set_up(input: &mut impl Read, parent: &Arc<Parent>) -> Result<Vec<Option<Runn
 
 fn take_orders(input: &mut impl Read, parent: &Arc<Parent>, runners: Arc<[Option<Runner>]>) -> Result<()> {
     let runtime = scorebox_http::runtime()?;
+    let flusher = parent.clone();
+    let threads = Threads::start(move || flusher.flush())?;
     while let Ok(bytes) = read_frame(input) {
         let (number, order) = postcard::from_bytes(&bytes)?;
         let parent = parent.clone();
         let runners = runners.clone();
         match order {
             Order::Answer(answer) => parent.hear(number, answer),
-            // A thread for each, so that one that loops holds up no other.
-            Order::Pure(lanes) => drop(runtime.spawn_blocking(move || {
-                let score =
-                    || lanes.iter().flat_map(|lane| lane.score(runner(&runners, lane.scorer), &|| true)).collect();
-                parent.finish(number, catch_unwind(AssertUnwindSafe(score)));
-            })),
+            Order::Pure(lanes) => {
+                let is_long = lanes.iter().any(|lane| lane.arguments.len() > 1);
+                let job = move || {
+                    let score =
+                        || lanes.iter().flat_map(|lane| lane.score(runner(&runners, lane.scorer), &|| true)).collect();
+                    parent.hold(number, &done(catch_unwind(AssertUnwindSafe(score))));
+                };
+                threads.add(Box::new(job), is_long);
+            }
             Order::Connected { scorer, entropy, arguments } => drop(runtime.spawn(async move {
                 let score = async {
                     let runner = runner(&runners, scorer);
@@ -96,11 +102,16 @@ fn take_orders(input: &mut impl Read, parent: &Arc<Parent>, runners: Arc<[Option
                             .into(),
                     ]
                 };
-                parent.finish(number, AssertUnwindSafe(score).catch_unwind().await);
+                parent.send(number, &done(AssertUnwindSafe(score).catch_unwind().await));
             })),
         }
     }
     Ok(())
+}
+
+fn done(calls: std::thread::Result<Vec<Call>>) -> Report {
+    let crashed = |_| Failure::new(code::TRAP, "the call crashed, which is a fault in scorebox; please report it");
+    Report::Done(calls.map_err(crashed))
 }
 
 fn runner(runners: &[Option<Runner>], scorer: usize) -> &Runner {
@@ -118,21 +129,30 @@ fn read_frame(input: &mut impl Read) -> io::Result<Vec<u8>> {
 /// The way back.
 #[derive(Default)]
 struct Parent {
+    unsent: Mutex<Vec<u8>>,
     questions: AtomicU64,
     waiting: Mutex<HashMap<u64, oneshot::Sender<Result<String, Failure>>>>,
 }
 
 impl Parent {
     fn send(&self, number: u64, report: &Report) {
-        let frame = frame(number, report);
-        let mut output = io::stdout().lock();
-        // If the parent has gone, the input ends too.
-        let _ = output.write_all(&frame).and_then(|()| output.flush());
+        self.hold(number, report);
+        self.flush();
     }
 
-    fn finish(&self, number: u64, calls: std::thread::Result<Vec<Call>>) {
-        let crashed = |_| Failure::new(code::TRAP, "the call crashed, which is a fault in scorebox; please report it");
-        self.send(number, &Report::Done(calls.map_err(crashed)));
+    /// Keeps `report` for the next flush, so that one write serves many.
+    fn hold(&self, number: u64, report: &Report) {
+        let frame = frame(number, report);
+        lock(&self.unsent).extend_from_slice(&frame);
+    }
+
+    fn flush(&self) {
+        let frames = std::mem::take(&mut *lock(&self.unsent));
+        if !frames.is_empty() {
+            let mut output = io::stdout().lock();
+            // If the parent has gone, the input ends too.
+            let _ = output.write_all(&frames).and_then(|()| output.flush());
+        }
     }
 
     async fn ask(&self, question: Question) -> Result<String, Failure> {

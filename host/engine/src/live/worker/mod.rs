@@ -5,6 +5,7 @@ mod child;
 mod messages;
 mod parent;
 mod process;
+mod threads;
 
 pub use child::work_main;
 pub use parent::Worker;
