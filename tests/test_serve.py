@@ -266,3 +266,16 @@ def test_the_guardrail_blocks_on_a_failure_or_an_error_and_quotes_nothing(serve,
     assert guard("response", texts=["Hello"], structured_messages=messages) == {"action": "NONE"}
     assert guard("response", texts=["Again"]) == {"action": "BLOCKED", "blocked_reason": "safety had an error"}
     assert server.request("POST", GUARDRAIL, '{"texts": ["no type"]}')[0] == 400
+
+
+def test_a_suite_and_a_confined_scorer_are_served(scorebox, serve):
+    native = "import numpy, scorebox\n@scorebox.scorer\ndef first(outputs):\n"
+    scorebox.write("native.py", native + "    return eval('numpy.__dict__.setdefault(\"first\", outputs)')")
+    suite = 'data = "absent.csv"\nscorers = ["native.py", "exact_match"]\nrepeat = 5\nk = [5]\nconcurrency = 2\n'
+    suite += 'gates = ["exact_match >= 1"]\nmap = { outputs = "reply" }'
+    server = serve(scorebox.write("suite.toml", suite))
+    with ThreadPoolExecutor(6) as threads:
+        replies = threads.map(lambda text: server.post({**ROW, "outputs": text}), "abcdef")
+    assert [(reply["first/value"], reply["exact_match/value"]) for reply in replies] == [
+        (text, False) for text in "abcdef"
+    ]

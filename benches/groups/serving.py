@@ -124,7 +124,9 @@ def load(bench: Bench, url: str) -> Timing:
 
 
 def wrk(url: str, seconds: int) -> Timing:
-    printed = process("wrk", "-t1", f"-c{CONNECTIONS}", f"-d{seconds}s", "--timeout", "60s", "-s", "load.lua", url).printed
+    printed = process(
+        "wrk", "-t1", f"-c{CONNECTIONS}", f"-d{seconds}s", "--timeout", "60s", "-s", "load.lua", url
+    ).printed
     requests, microseconds, p99, errors = json.loads(printed.splitlines()[-1])
     require(errors == 0, f"{errors} requests failed:\n{printed}")
     return Timing(microseconds / 1e6, requests, {"p99": p99 / 1e6})

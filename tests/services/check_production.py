@@ -56,7 +56,7 @@ def test_litellms_proxy_blocks_what_fails(scorebox, serve, model):
     with installed.serving(
         command, f"{url}/health/liveliness", scorebox.folder / "proxy.log", cwd=scorebox.folder, env=env
     ):
-        assert chat("Hello") == (200, "Hello")
+        assert chat("Hello") == (200, "echo: Hello")
         status, reason = chat("I am a@example.com")
         assert status == 400 and "pii_detection failed" in reason and len(model.requests) == 1
         model.script("Write to b@example.com")

@@ -63,6 +63,9 @@ const FORBIDDEN_HERE: &[c_long] = &[SYS_fork, SYS_vfork, SYS_chmod, SYS_chown];
 #[cfg(target_arch = "aarch64")]
 const FORBIDDEN_HERE: &[c_long] = &[];
 
+/// Asks which of its own pages it has written, and works only on a file that a policy must name.
+const PAGEMAP_SCAN: u32 = 0xc060_6610;
+
 /// The filters in the order to install them. A call must pass both.
 pub fn filters() -> Result<[BpfProgram; 2], BackendError> {
     let machine = std::env::consts::ARCH.try_into()?;
@@ -85,7 +88,7 @@ fn allowed() -> Result<Rules, BackendError> {
     // Other commands of these two can send signals, and take leases that hold up other processes.
     let commands = [F_DUPFD, F_DUPFD_CLOEXEC, F_GETFD, F_SETFD, F_GETFL, F_SETFL, F_GETLK, F_SETLK, F_SETLKW];
     rules.insert(SYS_fcntl, one_of(1, &commands.map(|command| command as u64))?);
-    let requests = [FIONBIO, FIONREAD, FIOCLEX, FIONCLEX, TCGETS, TIOCGWINSZ];
+    let requests = [FIONBIO, FIONREAD, FIOCLEX, FIONCLEX, TCGETS, TIOCGWINSZ, PAGEMAP_SCAN as _];
     #[expect(clippy::unnecessary_cast, reason = "musl has another type")]
     rules.insert(SYS_ioctl, one_of(1, &requests.map(|request| request as u64))?);
     rules.insert(SYS_prctl, one_of(0, &[PR_SET_NAME as u64, PR_GET_NAME as u64])?);

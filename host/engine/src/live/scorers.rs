@@ -44,6 +44,8 @@ pub struct Live {
     mappers: Mappers,
     /// How many parts a batch is cut into, each for a thread.
     pieces: usize,
+    /// Bounds the threads that each hold a confined process.
+    processes: Arc<Semaphore>,
     rows_begun: AtomicU32,
     runtime: Handle,
 }
@@ -103,6 +105,7 @@ impl Live {
             mappers: Mappers::new(&request.map)?,
             // More than the threads asked for, so that the first are scored while the last are read.
             pieces: 2 * pace.jobs - 1,
+            processes: Arc::new(Semaphore::new(pace.concurrency)),
             rows_begun: AtomicU32::new(0),
             runtime: scorebox_http::runtime()?.handle().clone(),
         })
@@ -230,31 +233,44 @@ impl Live {
             }
         }
         let (lanes, places) = unzipped(here);
-        if !lanes.is_empty() {
-            self.start_thread(places, pending, move |scorers, is_wanted| {
-                lanes.iter().flat_map(|lane| lane.score(&scorers[lane.scorer].runner, is_wanted)).collect()
-            });
+        if lanes.is_empty() {
+            return;
         }
+        let is_confined = lanes.iter().any(|lane| self.steps[lane.scorer].runtime == Runtime::Confined);
+        let start = self.thread(pending, move |scorers, is_wanted| {
+            lanes.iter().flat_map(|lane| lane.score(&scorers[lane.scorer].runner, is_wanted)).collect()
+        });
+        if !is_confined {
+            return pending.running.push((places, start()));
+        }
+        let processes = self.processes.clone();
+        let in_turn = async move {
+            let _turn = processes.acquire().await;
+            start().await
+        };
+        pending.running.push((places, in_turn.boxed()));
     }
 
     fn start_in_order(&self, Placed { lane, places }: Placed, pending: &mut Pending) {
-        self.start_thread(places, pending, move |scorers, is_wanted| {
+        let start = self.thread(pending, move |scorers, is_wanted| {
             let Scorer { runner, only_instance, .. } = &scorers[lane.scorer];
             lane.score_on(runner, &mut lock(only_instance), is_wanted)
         });
+        pending.running.push((places, start()));
     }
 
-    /// Each gets a thread of its own, so that one that loops holds up no other.
-    fn start_thread(
-        &self,
-        places: Vec<usize>,
-        pending: &mut Pending,
-        work: impl FnOnce(&[Scorer], &dyn Fn() -> bool) -> Vec<Call> + Send + 'static,
-    ) {
+    /// What starts `work` on a thread of its own, so that one that loops holds up no other.
+    fn thread<W>(&self, pending: &Pending, work: W) -> impl FnOnce() -> Running + Send + use<W>
+    where
+        W: FnOnce(&[Scorer], &dyn Fn() -> bool) -> Vec<Call> + Send + 'static,
+    {
         let scorers = self.scorers.clone();
         let interest = Arc::downgrade(&pending.interest);
-        let thread = self.runtime.spawn_blocking(move || work(&scorers, &|| interest.strong_count() > 0));
-        pending.running.push((places, thread.map(|ended| ended.map_err(crashed)).boxed()));
+        let runtime = self.runtime.clone();
+        move || {
+            let thread = runtime.spawn_blocking(move || work(&scorers, &|| interest.strong_count() > 0));
+            thread.map(|ended| ended.map_err(crashed)).boxed()
+        }
     }
 
     fn start_remote(&self, mut lane: Lane) -> Running {

@@ -2,6 +2,7 @@
 
 use anyhow::Result;
 use scorebox_broker::Broker;
+use scorebox_model::RunSettings;
 use scorebox_store::Manifest;
 use scorebox_suite::RunRequest;
 
@@ -28,7 +29,8 @@ pub fn only_scorers(engine: &Engine, request: &RunRequest, caller: Caller, rows_
     let runners = resolver.scorers()?;
     check_choices(request, None, &runners)?;
 
-    let mut settings = request.settings.clone();
+    // Attempts are a matter of a whole dataset.
+    let mut settings = RunSettings { attempts_by: None, k: Default::default(), ..request.settings.clone() };
     // A cache would keep other people's data for good, and grow without end.
     settings.no_cache |= rows_from == RowsFrom::Strangers && !request.caches_app;
     let steps = |runners: &[Runner]| runners.iter().map(|runner| runner.step.clone()).collect();

@@ -202,12 +202,14 @@ impl<'a> Watcher<'a> {
             self.sweep.held_ms = self.sweep.held_ms.min(start_ms);
             self.sweep.postponed += 1;
         }
-        let is_behind = next_ms.is_some() && (!self.has_swept || self.settled.len() > settled_before);
+        let has_found_work = self.settled.len() > settled_before;
+        let is_behind = next_ms.is_some() && (!self.has_swept || has_found_work);
+        let spent_in_vain = if has_found_work { search_time } else { began.elapsed() };
         match next_ms {
             Some(next_ms) => self.sweep.next_ms = next_ms,
             None => self.end_sweep()?,
         }
-        self.sweep.due = Instant::now() + if is_behind { Duration::ZERO } else { search_time * SWEEP_SHARE };
+        self.sweep.due = Instant::now() + if is_behind { Duration::ZERO } else { spent_in_vain * SWEEP_SHARE };
         Ok(is_behind)
     }
 

@@ -7,7 +7,7 @@ use anyhow::Result;
 use scorebox_analysis::{Summary, Verdict, number};
 use scorebox_mlflow::LiveTrace;
 use scorebox_model::text::counted;
-use scorebox_model::{Feedback, Json, Row};
+use scorebox_model::{Feedback, Json, Outcome, Row};
 use scorebox_store::{Call, CallResult, Chunk, Manifest, Records, Run, Slot, Status, Store};
 
 use super::assessor::Calls;
@@ -158,7 +158,10 @@ impl Window {
 fn without_texts(mut call: Call) -> Call {
     match &mut call.result {
         CallResult::Feedback(all) => {
-            for Feedback { rationale, extra, .. } in all {
+            for Feedback { outcome, rationale, extra, .. } in all {
+                if let Outcome::Json(text) = outcome {
+                    *text = "null".into();
+                }
                 *rationale = None;
                 *extra = None;
             }
