@@ -86,7 +86,7 @@ def _as_function(loaded: Loaded, position: int) -> Any:
     function = score_session if ours.is_multi_turn else score_row
     theirs: Any = mlflow.genai.scorers.scorer(function, name=ours.name, aggregations=ours.step["aggregations"])
     # MLflow makes a class for each scorer, which pickle could not find by its name.
-    own_class = type(theirs)
+    own_class: Any = type(theirs)
     own_class.__reduce__ = lambda _: ours.__reduce__()
     own_class._scorebox_loaded = ours
     return theirs
