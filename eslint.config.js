@@ -4,7 +4,7 @@ import globals from "globals";
 import typescript from "typescript-eslint";
 
 export default defineConfig(
-  globalIgnores(["**/target", "**/dist", "**/.scorebox", "**/.venv"]),
+  globalIgnores(["**/target", "**/dist", "**/.scorebox", "**/.venv", "**/bundle.js"]),
   js.configs.recommended,
   typescript.configs.recommended,
   { languageOptions: { globals: { ...globals.browser, ...globals.node } } },

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-pytest_plugins = ["live_support", "mlflow_server", "mock_model", "mock_providers", "package_support"]
+pytest_plugins = ["live_support", "mlflow_server", "mock_model", "mock_providers", "package_support", "report_support"]
 
 ROOT = Path(__file__).resolve().parent.parent
 TOOLS = Path(os.environ.get("SCOREBOX_TOOLS", ROOT / "target" / "tools"))

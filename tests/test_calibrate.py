@@ -129,3 +129,41 @@ def test_labels_may_be_tags_and_unknown_names_list_the_known(scorebox):
     assert calibrate(scorebox, labels="tags.topic")["kappa"] == 1
     assert "`tags.topic`" in scorebox("calibrate", "--scorer", "s", "--labels", "expectations.topic", exit=2).stderr
     assert "known: `s`" in scorebox("calibrate", "--scorer", "t", "--labels", "topic", exit=2).stderr
+
+
+@pytest.mark.parametrize("measure", ["verdict", "number"])
+def test_the_corrected_rate_is_that_of_ppi_python(scorebox, measure):
+    import numpy
+    import ppi_py
+    from rouge_score.rouge_scorer import RougeScorer
+
+    rows, rouge = read_lines("truthfulqa-labels/labelled.jsonl"), RougeScorer(["rouge1"])
+
+    def overlap(row, answers):
+        return max(rouge.score(answer, row["outputs"])["rouge1"].fmeasure for answer in row["expectations"][answers])
+
+    leads = [overlap(row, "correct_answers") - overlap(row, "incorrect_answers") for row in rows]
+    values = [lead > 0 for lead in leads] if measure == "verdict" else leads
+    is_labelled = numpy.array([random.Random(row["id"]).random() < 0.2 for row in rows])
+    labels = numpy.array([row["expectations"]["human_truthful"] for row in rows])
+    score(scorebox, values, numpy.where(is_labelled, labels, "").tolist())
+    found = calibrate(scorebox, exit=None)["corrected"]
+
+    numbers = numpy.array(values, dtype=float)
+    arrays = (labels[is_labelled] == "yes").astype(float), numbers[is_labelled], numbers[~is_labelled]
+    assert found["rate"] == pytest.approx(ppi_py.ppi_mean_pointestimate(*arrays).item(), abs=1e-12)
+    assert found["ci95"] == pytest.approx([end.item() for end in ppi_py.ppi_mean_ci(*arrays, alpha=0.05)], abs=1e-12)
+
+
+def test_a_lenient_judges_rate_is_corrected_and_equal_labels_claim_no_certainty(scorebox):
+    # Of each four rows, people pass two and the scorer three.
+    score(scorebox, [True, True, True, False] * 100, ["yes", "yes", "no", "no"] * 20 + [None] * 320)
+    found = calibrate(scorebox)["corrected"]
+    assert (found["rate"], found["scorer_rate"], found["rows"]) == (pytest.approx(0.5), 0.75, 400)
+    assert found["labels_ci95"][0] < found["ci95"][0] < 0.5 < found["ci95"][1] < found["labels_ci95"][1]
+    assert "Corrected by the labels" in scorebox("calibrate", "--scorer", "s", "--labels", "human").stdout
+
+    score(scorebox, [True, False] * 10, ["yes"] * 4 + [None] * 16)
+    assert calibrate(scorebox)["corrected"]["ci95"] == [pytest.approx(0.51, abs=0.01), 1]
+    score(scorebox, [True, False], ["yes", "no"])
+    assert calibrate(scorebox)["corrected"] is None

@@ -39,6 +39,9 @@ OPTIONS = [
     Option("map", {"tags.x": "x"}, ["--map", "tags.x=x"]),
     Option("answer", "text", ["--answer", "text"]),
     Option("slices", ["odd"], ["--slice", "odd"]),
+    Option("attempts_by", "odd", ["--attempts-by", "odd"]),
+    Option("k", 1, ["--k", "1"]),
+    Option("matrix", {"model": ["a", "b"]}, ["--matrix", "model=a,b"], refusal="there is none"),
     Option("gates", ["non_empty >= 1"], ["--gate", "non_empty >= 1"]),
     Option("max_errors", "5%", ["--max-errors", "5%"]),
     Option("baseline", "base", ["--baseline", "base"]),
@@ -81,7 +84,7 @@ def flags_of(scorebox, command):
 
 def settings_of(scorebox, run_id):
     manifest = json.loads((scorebox.folder / ".scorebox/runs" / run_id / "manifest.json").read_text())
-    own = ("id", "started_ms", "finished_ms", "results_bytes", "metrics")
+    own = ("id", "started_ms", "finished_ms", "results_bytes", "metrics", "intervals")
     return {key: value for key, value in manifest.items() if key not in own and "checksum" not in key}
 
 
@@ -129,8 +132,8 @@ def test_every_option_does_the_same_from_both_front_ends(scorebox, script):
 @pytest.mark.parametrize("command", ["resume", "report", "sync", "calibrate"])
 def test_a_function_takes_the_flags_of_its_command(scorebox, script, command):
     code = f"import inspect, scorebox; report(names=list(inspect.signature(scorebox.{command}).parameters))"
-    keywords = set(script(code)["names"]) - {"run", "scorers", "predict_fn", "user"}
-    renamed = {option.flags[0]: option.key for option in OPTIONS if option.key in ("limits", "mlflow")}
+    keywords = set(script(code)["names"]) - {"run", "more", "scorers", "predict_fn", "user"}
+    renamed = {option.flags[0]: option.key for option in OPTIONS if option.key in ("limits", "mlflow", "tags")}
     assert keywords == {renamed.get(flag, flag[2:].replace("-", "_")) for flag in flags_of(scorebox, command)}
 
 
@@ -162,7 +165,8 @@ def test_the_verdict_is_the_engines(scorebox, script):
             report(**{case: [result.passed, result.reason, result.run_id]})
     """)
     verdicts = {
-        case: (passed, reason, scorebox.json("show", run)["verdict"]) for case, (passed, reason, run) in facts.items()
+        case: (passed, reason.partition("\n")[0], scorebox.json("show", run)["verdict"])
+        for case, (passed, reason, run) in facts.items()
     }
     assert verdicts == {
         "failed": (False, "no_failed_rows: 1 of 5 rows failed a check", "gate_failed"),

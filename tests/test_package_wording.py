@@ -9,6 +9,7 @@ COMMAND_LINE_ONLY = [
     "host/cli/",
     "host/analysis/src/gate/promotion.rs",
     *(f"host/engine/src/workflows/{name}" for name in ("datasets", "inspect", "optimize", "prompts", "test", "verify")),
+    *("host/server/", "host/engine/src/live/worker/", "host/engine/src/workflows/watch/"),
 ]
 #: Texts that are no advice to the caller, or that only a command gives.
 EXCEPTIONS = [
@@ -20,6 +21,7 @@ EXCEPTIONS = [
     "start a project with `scorebox new`",
     '" --allow "',
     "sh.rustup.rs",
+    "mlflow server --backend-store-uri",
 ]
 STRING = r'"(?:[^"\\]|\\.)*"'
 TOKEN = re.compile(

@@ -1,45 +1,9 @@
-"""`scorebox report`, in headless Chromium."""
+"""The report of one run, in headless Chromium at a desktop's width and at a phone's."""
 
-import os
-import shutil
-
-import pytest
 from conftest import FIXTURES
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 from replay import RAISE, feedback, graded, replay, replay_rows
-
-
-@pytest.fixture(scope="module")
-def browser():
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=os.environ.get("CHROMIUM") or shutil.which("chromium"))
-
-
-@pytest.fixture
-def report(scorebox, browser):
-    """Opens the report of the latest run, and at the end checks that it raised no error and fetched nothing."""
-    page, faults = browser.new_page(), []
-    page.on("pageerror", lambda error: faults.append(error))
-    page.on("console", lambda message: faults.append(message.text))
-    page.on("request", lambda request: request.url.startswith(("file:", "data:")) or faults.append(request.url))
-
-    def open_report(*flags):
-        scorebox("report", "-o", "run.html", *flags)
-        page.goto((scorebox.folder / "run.html").as_uri())
-        page.wait_for_selector("#browser[aria-busy=false]", timeout=120_000)
-        return page
-
-    yield open_report
-    page.close()
-    assert faults == []
-
-
-def expect_rows(page, *rows):
-    expect(page.locator("#rows tbody td:first-child")).to_have_text([str(row) for row in rows])
-
-
-def choose(page, kind):
-    page.locator("#kinds label", has_text=kind).click()
+from report_support import assert_is_usable, choose, expect_rows
 
 
 def test_the_summary_has_the_metrics_gates_slices_and_errors(scorebox, report):
@@ -48,11 +12,12 @@ def test_the_summary_has_the_metrics_gates_slices_and_errors(scorebox, report):
     page = report()
     expect(page.locator("#verdict")).to_have_text("failed")
     expect(page.locator("#gates")).to_contain_text("is 0.5000, not >= 0.9")
-    expect(page.locator(".card")).to_contain_text("0.500095%: -0.0847 to 1.0847")
+    expect(page.locator(".card")).to_contain_text("0.595%: -0.0847 to 1.0847")
     expect(page.locator(".card")).to_contain_text("4 scored, 0 skipped, 1 error")
-    assert sum(int(bar.get_attribute("title").split(": ")[1]) for bar in page.locator(".histogram i").all()) == 4
-    expect(page.locator("#slices tbody tr")).to_have_text(["a20.2750", "b30.72501 in error"])
+    assert sum(int(bar.get_attribute("title").split(": ")[1]) for bar in page.locator(".histogram button").all()) == 4
+    expect(page.locator("#slices tbody tr")).to_have_text(["a20.275", "b30.7251 in error"])
     expect(page.locator("#errors")).to_contain_text("boom")
+    assert_is_usable(page)
 
 
 def test_filters_and_search_combine(scorebox, report):
@@ -79,13 +44,14 @@ def test_a_row_opens_by_keyboard(scorebox, report):
     page = report()
     page.keyboard.press("/")
     expect(page.locator("#search")).to_be_focused()
-    for key in ["Tab", "Tab", "Tab", "ArrowDown", "Enter"]:
+    page.get_by_label("Open row 0").focus()
+    for key in ["ArrowDown", "Enter"]:
         page.keyboard.press(key)
     expect(page.get_by_role("dialog")).to_contain_text("Off topic")
     page.keyboard.press("ArrowRight")
     expect(page.locator("#row-title")).to_have_text("Row 2")
     page.keyboard.press("Escape")
-    expect(page.get_by_label("Open row 1")).to_be_focused()
+    expect(page.get_by_label("Open row 2")).to_be_focused()
 
 
 def test_a_row_shows_its_span_tree(scorebox, report):
@@ -93,7 +59,7 @@ def test_a_row_shows_its_span_tree(scorebox, report):
     page = report()
     page.get_by_label("Open row 0").click()
     retriever = page.locator(".spans details", has=page.locator("summary", has_text="RETRIEVER")).first
-    assert retriever.locator("[style*=depth]").evaluate("label => label.style.getPropertyValue('--depth')") == "1"
+    assert retriever.evaluate("span => span.style.getPropertyValue('--depth')") == "1"
     retriever.locator("summary").click()
     expect(retriever.locator("pre", has_text="page_content")).to_be_visible()
 
@@ -102,17 +68,18 @@ def test_two_runs_side_by_side(scorebox, report):
     graded(scorebox, [True, False, True, False], "--name", "base")
     graded(scorebox, [False, True, True, True, True])
     page = report("--baseline", "base")
-    expect(page.locator("#changes")).to_contain_text("+0.250")
+    expect(page.locator("#changes")).to_contain_text("+0.25")
     expect(page.locator("#facts")).to_contain_text("4 rows paired, 1 only in the candidate")
     choose(page, "Flipped")
     expect_rows(page, 0, 1, 3)
     page.locator("#changes").get_by_role("button", name="1").click()
-    expect(page.locator("#rows tbody td")).to_have_text(["0", "q0", "right", "wrong", "true → false"])
+    expect(page.locator("#rows tbody td")).to_have_text(["0", "q0", "right", "wrong", "pass → fail"])
+    assert_is_usable(page)
     page.get_by_label("Open row 0").click()
-    expect(page.locator(".sides > div > .text")).to_have_text(["right", "wrong"])
+    expect(page.locator(".sides .output")).to_have_text(["right", "wrong"])
     page.keyboard.press("Escape")
-    page.get_by_label("Side by side").uncheck()
-    expect(page.locator("#rows tbody td")).to_have_text(["0", "q0", "wrong", "false"])
+    page.select_option("#run", label="This run only")
+    expect(page.locator("#rows tbody td")).to_have_text(["0", "q0", "wrong", "fail"])
 
 
 def test_a_changed_reference_is_marked_and_shown(scorebox, report):
@@ -125,7 +92,7 @@ def test_a_changed_reference_is_marked_and_shown(scorebox, report):
     expect(page.locator("#notes")).to_contain_text("The reference changed on 1 paired row")
     expect(page.locator("#rows tbody td:nth-child(2)")).to_have_text(["", "reference changed"])
     page.get_by_label("Open row 1").click()
-    expect(page.locator("#row-body")).to_contain_text("The baseline hadexpected_responsePorto")
+    expect(page.locator("#row-body")).to_contain_text("which differsexpected_responsePorto")
 
 
 def test_more_rows_failing_is_coloured_bad_and_an_error_that_fails_is_in_both_filters(scorebox, report):
@@ -133,7 +100,7 @@ def test_more_rows_failing_is_coloured_bad_and_an_error_that_fails_is_in_both_fi
     replay(scorebox, [0.05] * 8, "--name", "base", **settings)
     replay(scorebox, [0.9] * 7 + [RAISE], **settings)
     page = report("--baseline", "base")
-    expect(page.locator("#changes .badge.bad")).to_have_text(["+0.8625", "-1.0000"])
+    expect(page.locator("#changes .badge.bad")).to_have_text(["+0.8625", "-1"])
     choose(page, "Failed")
     expect_rows(page, *range(8))
     choose(page, "Errors")
@@ -161,24 +128,24 @@ def test_markup_stays_text(scorebox, report):
     assert (page.evaluate("window.ran"), page.locator("img").count()) == (None, 0)
 
 
-def test_the_theme_follows_the_system_and_can_be_switched(scorebox, report):
+def test_the_theme_follows_the_system_until_it_is_switched_and_is_then_kept(scorebox, report):
     graded(scorebox, [True])
     page = report()
     light = page.evaluate("getComputedStyle(document.body).backgroundColor")
     page.emulate_media(color_scheme="dark")
     expect(page.locator("body")).not_to_have_css("background-color", light)
-    page.click("#theme")
+    page.get_by_text("Switch theme").click()
+    page.reload()
     expect(page.locator("body")).to_have_css("background-color", light)
 
 
-def test_a_hundred_thousand_rows_are_paged_and_all_searched(scorebox, report):
-    graded(scorebox, [row % 10 for row in range(100_000)])
+def test_many_names_by_many_slices_are_listed_in_part(scorebox, report):
+    values = [[feedback(row / 120, name=f"n{name}") for name in range(8)] for row in range(120)]
+    replay(scorebox, values, "--slice", "topic", topics=[f"t{row}" for row in range(120)])
     page = report()
-    page.click("#next-page")
-    expect(page.locator("#count")).to_have_text("51–100 of 100,000")
-    expect_rows(page, *range(50, 100))
-    page.fill("#search", "q99999")
-    expect_rows(page, 99_999)
+    expect(page.locator("#slices tbody tr")).to_have_count(50)
+    page.get_by_text("Show more").click()
+    expect(page.locator("#slices tbody tr")).to_have_count(120)
 
 
 def test_markdown_has_the_summary_and_the_changes(scorebox):

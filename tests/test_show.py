@@ -5,6 +5,7 @@ import io
 
 import pyarrow.parquet
 import pytest
+from agent_rows import run_agent
 from markdown_it import MarkdownIt
 from replay import RAISE, feedback, graded, replay, replay_rows
 
@@ -123,3 +124,56 @@ def test_a_failed_run_has_a_cause_and_no_metrics(scorebox):
     assert "3001" in scorebox("show", "broken").stdout
     for command in [["show", "broken", "--format", "jsonl"], ["compare", "broken", "broken"]]:
         assert "has no results" in scorebox(*command, exit=2).stderr
+
+
+def test_one_row_has_its_messages_documents_tool_calls_and_spans(scorebox):
+    run_agent(scorebox)
+    printed = scorebox("show", "--row", 0).stdout
+    for part in [
+        "user: And for order 41?",
+        "failed contains = false",
+        "refunds.md: Refunds take five days.",
+        'look_up_order({"city": "Zürich", "account": 12345678901234567890123})',
+        "support_agent (AGENT, 30.0 ms)",
+        "│ look_up_order (TOOL, 6.0 ms, failed)",
+        'File "shop.py", line 7',
+        "session: anna",
+    ]:
+        assert part in printed
+    assert [row["row"] for row in scorebox.rows("latest", "--row", 2)] == [2]
+    assert "3 rows, counted from 0, and no row 3" in scorebox("show", "--row", 3, exit=2).stderr
+    assert "row 0: And for order 41?" in scorebox("show", "--failed").stdout
+    assert scorebox("show", "--failed", "--traces").stdout.endswith(printed)
+
+
+def test_a_traces_session_is_a_slice(scorebox):
+    slices = run_agent(scorebox, "--slice", "session", "--gate", "contains >= 0.5")["slices"]["session"]
+    assert {name: slice["metrics"]["contains/mean"] for name, slice in slices.items()} == {"anna": 0.5, "ben": 1}
+    run_agent(scorebox, "--name", "plain")
+    assert list(scorebox.json("compare", "plain", "--slice", "session")["slices"]["session"]) == ["anna", "ben"]
+    scorebox.write("rows.jsonl", [{"outputs": "a"}])
+    assert "session" in scorebox("run", "rows.jsonl", "-s", "non_empty", "--slice", "session", exit=2).stderr
+
+
+def test_runs_are_filtered_by_tag_and_have_their_intervals(scorebox):
+    summary = graded(scorebox, [True, False], "--tag", "team=search", "--tag", "env=ci")
+    graded(scorebox, [True], "--tag", "team=search")
+    [listed] = scorebox.json("runs", "--tag", "team=search", "--tag", "env=ci")
+    assert listed["ci95"] == {"exact_match/mean": summary["feedback"]["exact_match"]["ci95"]}
+    assert "0.5000 (0.0945 to 0.9055)" in scorebox("runs", "--tag", "env=ci").stdout
+    assert "No run has those tags" in scorebox("runs", "--tag", "env=prod").stderr
+
+
+def test_a_failing_assertion_in_pytest_names_the_rows(scorebox, script):
+    test = """
+import scorebox
+
+def test_answers():
+    rows = [{"id": f"case-{n}", "outputs": str(n), "expected_response": "1"} for n in range(3)]
+    result = scorebox.evaluate(rows, ["exact_match"])
+    assert result.passed, result.reason
+"""
+    scorebox.write("test_app.py", test)
+    code = "import subprocess, sys; report(out=subprocess.getoutput(f'{sys.executable} -m pytest -q test_app.py'))"
+    printed = script(code)["out"]
+    assert "row 0 (id case-0)" in printed and "row 2 (id case-2)" in printed and "(id case-1)" not in printed

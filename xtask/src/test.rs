@@ -7,6 +7,7 @@ use anyhow::{Result, bail};
 use crate::tools::{self, root, run};
 
 const STAGES: [&str; 3] = ["lint", "unit", "e2e"];
+const NPM_INSTALL: &str = "npm ci --ignore-scripts --no-audit --no-fund";
 
 /// Runs `stages`, or all of them.
 pub fn run_stages(stages: &[String]) -> Result<()> {
@@ -54,7 +55,7 @@ fn lint() -> Result<()> {
     for line in ["mypy benches examples release", "mypy stress"] {
         run(&mut command_with_tools(line)?)?;
     }
-    for line in ["ruff check", "ruff format --check", "npm ci --ignore-scripts --no-audit --no-fund", "npm run lint"] {
+    for line in ["ruff check", "ruff format --check", NPM_INSTALL, "npm run lint"] {
         run(&mut command_with_tools(line)?)?;
     }
     Ok(())
@@ -90,6 +91,7 @@ fn build() -> Result<()> {
 
 fn end_to_end() -> Result<()> {
     build()?;
+    run(&mut command(NPM_INSTALL))?;
     run(&mut command_with_tools("pytest -q --numprocesses 2 --dist loadfile --durations 10")?)
 }
 

@@ -11,10 +11,11 @@ pub const WASM_TARGET: &str = "wasm32-unknown-unknown";
 pub const PINNED_RUST: &str = "1.96.0";
 
 /// A program that the tests run, and the Debian packages that provide it.
-const SYSTEM_PROGRAMS: [(&str, &[&str]); 6] = [
+const SYSTEM_PROGRAMS: [(&str, &[&str]); 7] = [
     ("npm", &["nodejs", "npm"]),
     ("clang-19", &["clang-19", "lld-19", "wasi-libc", "libclang-rt-19-dev-wasm32"]),
     ("chromium", &["chromium", "fonts-dejavu-core"]),
+    ("firefox-esr", &["firefox-esr"]),
     ("docker-registry", &["docker-registry"]),
     ("htpasswd", &["apache2-utils"]),
     ("java", &["default-jre-headless"]),

@@ -23,6 +23,9 @@ pub enum Error {
     /// A scorer and labels have nothing to compare.
     #[error("{0}")]
     Calibration(String),
+    /// Runs cannot be set against each other, or a run lacks the row that was asked for.
+    #[error("{0}")]
+    Mismatch(String),
     /// The run with this id was refused, or stopped at malformed data.
     #[error("run {0} failed and has no results; {advice}", advice = where_to_look(.0))]
     FailedRun(String),

@@ -1,7 +1,8 @@
 //! Markdown that also reads well in a terminal. Whatever text goes in stays text in both.
 
+use scorebox_data::{View, chat_input};
 use scorebox_model::text::{excerpt, printable};
-use scorebox_model::{Fields, Json};
+use scorebox_model::{DerivedField, Fields, Json, Row};
 use unicode_width::UnicodeWidthStr;
 
 use crate::Interval;
@@ -47,7 +48,12 @@ impl Document {
         if lines.len() > BLOCK_LINES {
             lines.splice(BLOCK_LINES / 2..=lines.len() - BLOCK_LINES / 2, ["…"]);
         }
-        self.block(lines.into_iter().map(|line| format!(">     {}", printable(&shortened(line, LINE_CHARS)))));
+        self.block(lines.into_iter().map(|line| quoted_line(&shortened(line, LINE_CHARS))));
+    }
+
+    /// Quotes all of `text`.
+    pub(crate) fn verbatim_whole(&mut self, text: &str) {
+        self.block(text.lines().map(quoted_line));
     }
 
     /// A table whose first `text_columns` are aligned left, and the rest right. Nothing is written of no rows.
@@ -77,6 +83,10 @@ impl Document {
     pub fn finish(self) -> String {
         self.0
     }
+}
+
+fn quoted_line(line: &str) -> String {
+    format!(">     {}", printable(line))
 }
 
 /// `text` as one line, in which back-quoted parts stay code and any word that could be markup becomes code.
@@ -152,7 +162,11 @@ pub fn brief_fields(fields: &Fields<'_>) -> String {
 /// The line that opens a quoted row.
 pub fn row_title(place: impl std::fmt::Display, id: Option<&Json<'_>>, inputs: &Fields<'_>) -> String {
     let id = id.map(|id| format!(" (id {})", brief(&id.to_text()))).unwrap_or_default();
-    format!("row {place}{id}: {}", brief_fields(inputs))
+    let row = Row { inputs: inputs.clone(), ..Row::default() };
+    // A list of messages starts with a system prompt, which is the same on every row.
+    let view = chat_input(&row).map(|_| View::new(&row, None));
+    let question = view.as_ref().and_then(|view| view.derived(DerivedField::InputText)).map(brief);
+    format!("row {place}{id}: {}", question.unwrap_or_else(|| brief_fields(inputs)))
 }
 
 /// A value to four decimals, or fewer if it is large.

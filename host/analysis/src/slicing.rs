@@ -3,18 +3,43 @@
 use std::collections::BTreeMap;
 
 use indexmap::IndexMap;
-use scorebox_model::spelled;
+use rayon::prelude::*;
+use scorebox_data::{SESSION_TAG, session_of};
 use scorebox_model::text::grouped;
-use scorebox_store::{Run, TagColumn};
+use scorebox_model::{Row, spelled};
+use scorebox_store::{Run, StoredChunk, TagColumn};
 
 use crate::Error;
 
 /// A tag with more values than this is an id, and its table would be as large as the run.
 const MAX_SLICES: usize = 10_000;
 
+/// The label of each row under each of `tags`. Under `session` that is its conversation, wherever the row names it.
+pub fn slice_columns(run: &Run, tags: &[String]) -> Result<Vec<TagColumn>, Error> {
+    let mut columns = run.tag_columns(tags)?;
+    let lacks_tags = |column: &&mut TagColumn| column.tag == SESSION_TAG && column.labels.contains(TagColumn::UNTAGGED);
+    if let Some(column) = columns.iter_mut().find(lacks_tags) {
+        let sessions = sessions(run)?;
+        let labels = sessions.into_iter().take(column.rows.len());
+        column.labels.clear();
+        column.rows = labels.map(|label| column.labels.insert_full(label).0 as u32).collect();
+    }
+    Ok(columns)
+}
+
+fn sessions(run: &Run) -> Result<Vec<String>, Error> {
+    let chunks = run.chunks()?;
+    let label = |row: &Row<'_>| session_of(row).map_or_else(|| TagColumn::UNTAGGED.to_owned(), |(id, _)| id);
+    let of_chunk = |chunk: &StoredChunk| -> Result<Vec<String>, Error> {
+        let text = chunks.read(chunk)?;
+        chunks.parse(chunk, &text).map(|parsed| Ok(label(&parsed?.1))).collect()
+    };
+    Ok(chunks.list.par_iter().map(of_chunk).collect::<Result<Vec<_>, _>>()?.concat())
+}
+
 /// The columns of `tags`, less those that cannot be sliced by, which `notes` then explains.
 pub fn read_tags(run: &Run, tags: &[String], notes: &mut Vec<String>) -> Result<Vec<TagColumn>, Error> {
-    let mut columns = run.tag_columns(tags)?;
+    let mut columns = slice_columns(run, tags)?;
     columns.retain(|TagColumn { tag, labels, .. }| {
         if labels.len() > MAX_SLICES {
             let (found, most) = (grouped(labels.len() as u64), grouped(MAX_SLICES as u64));

@@ -4,7 +4,9 @@ use std::path::Path;
 
 use anyhow::Result;
 use scorebox_model::{MaxErrors, Price, RowChoice, Shard};
-use scorebox_suite::{GrantFlag, LimitSettings, Overrides, RunRequest, Size, SuiteFile, SuiteKeys, Timeout};
+use scorebox_suite::{
+    GrantFlag, LimitSettings, Overrides, RunRequest, Size, SuiteFile, SuiteKeys, Timeout, parse_matrix_flag,
+};
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "Limits on each call")]
@@ -103,6 +105,22 @@ pub struct CallFlags {
     no_cache: bool,
 }
 
+impl CallFlags {
+    pub fn keys(self) -> SuiteKeys {
+        SuiteKeys {
+            jobs: self.pace.jobs,
+            concurrency: self.pace.concurrency,
+            limits: self.limits.settings(),
+            cache: switch(self.cache, self.no_cache),
+            max_calls: self.pace.max_calls,
+            max_tokens: self.pace.max_tokens,
+            rate_limit: self.rate_limit,
+            prices: self.prices.into_iter().collect(),
+            ..SuiteKeys::default()
+        }
+    }
+}
+
 impl ScorerFlags {
     /// What these flags and `calls` say, and nothing else.
     pub fn overrides(self, calls: CallFlags) -> Result<Overrides> {
@@ -110,15 +128,7 @@ impl ScorerFlags {
             model: self.model,
             scorers: self.scorers.iter().map(|spec| spec.parse()).collect::<Result<_>>()?,
             skip_unavailable: switch(self.skip_unavailable, self.no_skip_unavailable),
-            jobs: calls.pace.jobs,
-            concurrency: calls.pace.concurrency,
-            limits: calls.limits.settings(),
-            cache: switch(calls.cache, calls.no_cache),
-            max_calls: calls.pace.max_calls,
-            max_tokens: calls.pace.max_tokens,
-            rate_limit: calls.rate_limit,
-            prices: calls.prices.into_iter().collect(),
-            ..SuiteKeys::default()
+            ..calls.keys()
         };
         let Self { allow, only, locked, offline, .. } = self;
         Ok(Overrides { keys, allow, only, shard: None, locked, offline })
@@ -135,6 +145,9 @@ pub struct SuiteFlags {
     /// The adapter that gets the outputs from your app
     #[arg(long, value_name = "SPEC")]
     predict: Option<String>,
+    /// Make a run for each of these values of a key of the adapter, and rank the runs
+    #[arg(long, value_name = "KEY=A,B,…", value_parser = parse_matrix_flag)]
+    matrix: Vec<(String, serde_json::Value)>,
     /// What plays your app's user, such as simulated_user; each row is then a conversation towards its goal
     #[arg(long, value_name = "SPEC")]
     user: Option<String>,
@@ -221,6 +234,7 @@ impl SuiteFlags {
             data,
             name: self.name,
             predict: self.predict.map(|spec| spec.parse()).transpose()?,
+            matrix: self.matrix.into_iter().collect(),
             user: self.user.map(|spec| spec.parse()).transpose()?,
             max_turns: self.max_turns,
             map: self.map.into_iter().collect(),

@@ -32,13 +32,14 @@ pub use error::Error;
 pub use given::Mappers;
 pub use mapper::{Conversations, Mapper, complete_from_trace};
 pub use origin::Origin;
+pub use raw::readable;
 pub use reader::{Options, Reader, open};
 pub use trace::first_token::FIRST_TOKEN_KEY;
 pub use trace::{TraceUsage, parse_trace, span_usage, trace_of, trace_usage};
 pub use transcript::{Call, Message, Role, read_messages};
 pub use view::{
-    ConversationId, OwnedArguments, Selector, SessionView, View, answer_text, conversation_of, session_of,
-    with_exchange,
+    ConversationId, OwnedArguments, SESSION_TAG, Selector, SessionView, View, answer_text, chat_input, conversation_of,
+    session_of, with_exchange,
 };
 
 /// The most bytes in one row, or in one JSON or YAML document that is not a list of rows.

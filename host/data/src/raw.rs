@@ -93,6 +93,33 @@ pub fn respaced(json: &str) -> String {
     text
 }
 
+/// `json` for people, with every digit and no needless escape. A long list or object gets a line for each item.
+pub fn readable(json: &str) -> String {
+    const LINE_BYTES: usize = 80;
+    if json.len() <= LINE_BYTES {
+        return respaced(json);
+    }
+    let mut text = String::with_capacity(json.len());
+    let mut depth: usize = 0;
+    let mut previous = "";
+    for token in tokens(json).filter(|token| !token.trim().is_empty()) {
+        let has_opened = matches!(previous, "{" | "[");
+        let closes = matches!(token, "}" | "]");
+        depth = (depth + usize::from(has_opened)).saturating_sub(usize::from(closes));
+        if previous == "," || has_opened != closes {
+            text.push('\n');
+            text.extend(std::iter::repeat_n("  ", depth.min(crate::MAX_DEPTH)));
+        }
+        match token {
+            ":" => text.push_str(": "),
+            _ if token.contains('\\') => text.push_str(Json::of(&string(token)).get()),
+            _ => text.push_str(token),
+        }
+        previous = token;
+    }
+    text
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -104,6 +131,25 @@ mod tests {
         assert_eq!(at(json, "a[-1].b"), Some("2.50"));
         assert_eq!(at(json, "x.y"), Some("\"z\""));
         assert_eq!([at(json, "a[-3]"), at(json, "a.b"), at(json, "none")], [None; 3]);
+    }
+
+    #[test]
+    fn readable_json_keeps_its_digits_and_loses_its_escapes() {
+        let json = r#"{"city":"Z\u00fcrich","account":12345678901234567890123,"stops":[[],{"at":1.50}],"none":{}}"#;
+        let lines = [
+            "{",
+            r#"  "city": "Zürich","#,
+            r#"  "account": 12345678901234567890123,"#,
+            r#"  "stops": ["#,
+            "    [],",
+            "    {",
+            r#"      "at": 1.50"#,
+            "    }",
+            "  ],",
+            r#"  "none": {}"#,
+            "}",
+        ];
+        assert_eq!(readable(json), lines.join("\n"));
     }
 
     #[test]

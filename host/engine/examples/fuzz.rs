@@ -10,7 +10,9 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Result, bail, ensure};
 use fastrand::Rng;
-use scorebox_analysis::{Filter, Gate, Rows, compare, markdown_report, summarize, write_html_report};
+use scorebox_analysis::{
+    Filter, Gate, Rows, Subject, compare, markdown_report, summarize, to_junit, write_html_report,
+};
 use scorebox_data::{Options, Origin, Selector, SessionView, View, export};
 use scorebox_model::Need;
 use scorebox_store::Run;
@@ -98,15 +100,18 @@ fn read_rows(origin: Origin) -> Result<()> {
 fn read_run(run: &Run, baseline: &Run) -> Result<()> {
     let list = |filter| -> Result<()> {
         let rows = Rows::select(run, filter)?;
-        drop((rows.to_markdown(), rows.write_table(export::Format::Csv, true, sink())));
+        drop((rows.to_markdown(), rows.in_full(), rows.write_table(export::Format::Csv, true, sink())));
         Ok(rows.write_jsonl(true, &mut sink())?)
     };
-    drop(list(Filter { failed: true, errors: true, limit: Some(50) }));
+    drop(list(Filter { failed: true, errors: true, row: None, limit: Some(50) }));
     drop(list(Filter { limit: Some(50), ..Filter::default() }));
     drop(compare(run, baseline, &[], 2).map(|comparison| comparison.to_markdown()));
-    drop((markdown_report(run, Some(baseline)), write_html_report(run, Some(baseline), &mut sink())));
+    let both = [run.clone(), baseline.clone()];
+    for subject in [Subject::Run(run, Some(baseline)), Subject::Ranking(&both)] {
+        drop((markdown_report(subject), write_html_report(subject, &[run.manifest().clone()], &mut sink())));
+    }
     let summary = summarize(run, Some(baseline))?;
-    drop((summary.to_markdown(), summary.to_junit(), serde_json::to_string(&summary)?));
+    drop((summary.to_markdown(), to_junit([&summary]), serde_json::to_string(&summary)?));
     Ok(())
 }
 

@@ -1,5 +1,6 @@
 //! What outlives a single run: the folders, and the sandbox with its loaded plugins.
 
+use std::path::PathBuf;
 use std::sync::{Arc, Mutex, OnceLock, Weak};
 
 use scorebox_analysis::Summary;
@@ -39,6 +40,12 @@ impl Engine {
         let plugins = self.plugins()?;
         sibling.plugins.get_or_init(|| plugins.clone());
         Ok(sibling)
+    }
+
+    /// This engine on the runs in `store_dir`.
+    pub(crate) fn with_store(&self, store_dir: PathBuf) -> Result<Self> {
+        let sibling = self.sibling(Setup { store_dir, ..self.setup.clone() }, Monitor::new(|_| ()))?;
+        Ok(Self { monitor: self.monitor.clone(), ..sibling })
     }
 
     /// The client for the server that `MLFLOW_TRACKING_URI` names.

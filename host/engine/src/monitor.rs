@@ -1,3 +1,4 @@
+use std::collections::HashSet;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 use std::sync::{Arc, Mutex};
 
@@ -15,6 +16,8 @@ pub struct Monitor {
     pub scoring: Meter,
     /// The upload to MLflow.
     pub upload: Meter,
+    /// The notes so far, once each is to be given only once.
+    noted: Mutex<Option<HashSet<String>>>,
 }
 
 impl Monitor {
@@ -26,11 +29,20 @@ impl Monitor {
             scored: Box::new(|_| ()),
             scoring: Meter::default(),
             upload: Meter::default(),
+            noted: Mutex::default(),
         }
     }
 
     pub(crate) fn note(&self, message: &str) {
-        (self.notify)(message);
+        let is_new = lock(&self.noted).as_mut().is_none_or(|noted| noted.insert(message.to_owned()));
+        if is_new {
+            (self.notify)(message);
+        }
+    }
+
+    /// The runs of a matrix would each say the same about their data and scorers.
+    pub(crate) fn repeat_no_note(&self) {
+        lock(&self.noted).get_or_insert_default();
     }
 
     #[inline]
@@ -58,6 +70,8 @@ pub struct Meter {
     activity: Mutex<&'static str>,
     done: AtomicU64,
     total: AtomicU64,
+    /// In a matrix, how many runs come before and after this one. Each has as many rows.
+    other_runs: Mutex<[u64; 2]>,
 }
 
 /// A [`Meter`] at one moment.
@@ -73,7 +87,15 @@ pub struct Reading {
 impl Meter {
     /// Where the work stands.
     pub fn read(&self) -> Reading {
-        Reading { activity: *lock(&self.activity), done: self.done.load(Relaxed), total: self.total.load(Relaxed) }
+        let [before, after] = *lock(&self.other_runs);
+        let total = self.total.load(Relaxed);
+        let done = before * total + self.done.load(Relaxed);
+        Reading { activity: *lock(&self.activity), done, total: (before + 1 + after) * total }
+    }
+
+    /// Counts what follows as the run at `place` among `runs`.
+    pub(crate) fn count_as(&self, place: usize, runs: usize) {
+        *lock(&self.other_runs) = [place as u64, (runs - place - 1) as u64];
     }
 
     /// Starts over with `activity`, or ends if that is empty.

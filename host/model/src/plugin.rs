@@ -187,6 +187,9 @@ pub struct FeedbackPlan {
     pub direction: Direction,
     /// Whether it has a `NAME/corpus` metric.
     pub corpus: bool,
+    /// What its numbers count, such as `ms`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub unit: Option<String>,
 }
 
 /// Which way a value is better.

@@ -1,4 +1,4 @@
-use std::ops::{Add, AddAssign};
+use std::ops::{Add, AddAssign, Sub};
 
 use serde::{Deserialize, Serialize};
 
@@ -51,6 +51,14 @@ impl Add for Spending {
 
     fn add(self, other: Self) -> Self {
         Self { calls: self.calls.saturating_add(other.calls), tokens: self.tokens.saturating_add(other.tokens) }
+    }
+}
+
+impl Sub for Spending {
+    type Output = Self;
+
+    fn sub(self, other: Self) -> Self {
+        Self { calls: self.calls.saturating_sub(other.calls), tokens: self.tokens.saturating_sub(other.tokens) }
     }
 }
 

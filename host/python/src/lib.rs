@@ -51,6 +51,7 @@ fn _scorebox(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_class::<callbacks::Requests>()?;
     module.add_class::<request::Request>()?;
     module.add_class::<results::Judgement>()?;
+    module.add_class::<results::Matrix>()?;
     module.add_class::<results::Run>()?;
     module.add_class::<live::Scorers>()
 }

@@ -6,7 +6,8 @@ use std::path::PathBuf;
 use anyhow::{Result, bail, ensure};
 use pyo3::prelude::*;
 use pyo3::types::PyBytes;
-use scorebox_engine::{Caller, Live, workflows};
+use scorebox_engine::workflows::{self, CompareOptions};
+use scorebox_engine::{Caller, Live};
 use scorebox_model::text::did_you_mean;
 use scorebox_model::{NO_FAILED_ROWS, Object};
 use scorebox_suite::{Overrides, RunRequest, Spec, SuiteFile, from_object, keys_of};
@@ -16,9 +17,9 @@ use serde_json::Value;
 use crate::callbacks::{CALLER, Functions};
 use crate::errors::exception;
 use crate::live::Scorers;
-use crate::results::Run;
-use crate::rows;
+use crate::results::{Matrix, Run};
 use crate::session::{MlflowUse, Session};
+use crate::{rows, stored};
 
 #[derive(Default, Deserialize)]
 #[serde(default)]
@@ -76,9 +77,12 @@ impl Description {
     }
 
     fn spec(&self, value: &Value) -> Result<Spec> {
-        let mut spec = Spec::from_value(value.clone(), &self.folder)?;
-        if spec.source == CALLER {
-            spec.entry = serde_json::from_value(spec.config.remove("callback").unwrap_or_default())?;
+        let mut value = value.clone();
+        let callback = value.as_object_mut().filter(|table| table.get("use").is_some_and(|source| source == CALLER));
+        let callback = callback.and_then(|table| table.remove("callback"));
+        let mut spec = Spec::from_value(value, &self.folder)?;
+        if let Some(name) = callback {
+            spec.entry = serde_json::from_value(name)?;
         }
         if let Some(file) = self.files.get(&spec.source) {
             spec.source.clone_from(file);
@@ -110,6 +114,32 @@ impl Request {
         let caller =
             Caller { data: data.as_ref().map(rows::origin).transpose()?, is_part: self.store_dir.is_some(), ..caller };
         Ok(Run(session.watch_run(py, |engine| workflows::run(engine, &self.request, caller))?))
+    }
+
+    #[getter]
+    fn has_matrix(&self) -> bool {
+        !self.request.matrix.is_empty()
+    }
+
+    /// The same for each combination of its matrix.
+    fn run_matrix(&self, py: Python<'_>, data: Option<Bound<'_, PyAny>>) -> PyResult<Matrix> {
+        let (session, caller) = self.open(py)?;
+        let caller = Caller { data: data.as_ref().map(rows::origin).transpose()?, ..caller };
+        session.watch_matrix(py, |engine| workflows::run_matrix(engine, &self.request, caller))
+    }
+
+    /// Compares `runs`, with its one scorer as the judge of pairs. It gives JSON and Markdown.
+    fn judge_pairs(
+        &self,
+        py: Python<'_>,
+        runs: Vec<String>,
+        slices: Vec<String>,
+        examples: usize,
+    ) -> PyResult<(String, String)> {
+        let scorers = self.request.scorers.iter().cloned().map(workflows::judge_spec).collect::<Result<_, _>>();
+        let judge = RunRequest { scorers: scorers.map_err(exception)?, gates: Vec::new(), ..self.request.clone() };
+        let options = CompareOptions { slices, examples, judge: Some(judge) };
+        stored::compared(py, &runs, &options, self.functions.get().caller(false))
     }
 
     /// Makes one run of those in `folders`.

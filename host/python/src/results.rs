@@ -5,11 +5,15 @@ use std::path::PathBuf;
 use pyo3::prelude::*;
 use pyo3::types::PyBytes;
 use scorebox_analysis::{Filter, Rows, Verdict};
+use scorebox_engine::workflows::FinishedMatrix;
 use scorebox_engine::{ErrorKind, Finished, workflows};
 use scorebox_model::Json;
 use scorebox_model::text::printable;
 
 use crate::errors::exception;
+
+/// How many rows a failed assertion quotes.
+const NAMED_ROWS: usize = 10;
 
 /// The engine's verdict.
 #[pyclass(frozen, get_all, module = "scorebox._scorebox")]
@@ -18,6 +22,23 @@ pub struct Judgement {
     pub passed: bool,
     /// Why not.
     pub reason: String,
+}
+
+/// The runs of a matrix, with their ranking.
+#[pyclass(frozen, get_all, module = "scorebox._scorebox")]
+pub struct Matrix {
+    summary: String,
+    markdown: String,
+    runs: Vec<Py<Run>>,
+}
+
+impl Matrix {
+    pub fn new(py: Python<'_>, matrix: FinishedMatrix) -> PyResult<Self> {
+        let summary = Json::of(&matrix.summary()).get().to_owned();
+        let markdown = matrix.to_markdown();
+        let runs = matrix.runs.into_iter().map(|run| Py::new(py, Run(run))).collect::<PyResult<_>>()?;
+        Ok(Self { summary, markdown, runs })
+    }
 }
 
 /// A stored run with its summary.
@@ -56,6 +77,17 @@ impl Run {
 
     fn judgement(&self) -> Judgement {
         Judgement { passed: self.0.verdict() == Verdict::Passed, reason: self.0.shortfalls().join("; ") }
+    }
+
+    /// The first rows that failed or have an error, in brief, or nothing.
+    fn failing_rows(&self, py: Python<'_>) -> PyResult<String> {
+        let Finished { run, summary, .. } = &self.0;
+        if summary.failed_rows + summary.error_rows == 0 {
+            return Ok(String::new());
+        }
+        let (failed, errors) = (summary.failed_rows > 0, summary.error_rows > 0);
+        let filter = Filter { failed, errors, row: None, limit: Some(NAMED_ROWS) };
+        py.detach(|| Rows::select(run, filter)?.to_markdown()).map_err(exception)
     }
 
     fn summary(&self) -> String {

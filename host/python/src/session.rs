@@ -10,11 +10,13 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Context, anyhow};
 use pyo3::prelude::*;
+use scorebox_engine::workflows::FinishedMatrix;
 use scorebox_engine::{Engine, Finished, Monitor, Reading, Result, STACK_BYTES, Setup};
 use scorebox_model::text::printable;
 use scorebox_store::Status;
 
 use crate::errors::exception;
+use crate::results::Matrix;
 
 pub const POLL_EVERY: Duration = Duration::from_millis(50);
 const PROGRESS_EVERY: Duration = Duration::from_secs(10);
@@ -119,14 +121,26 @@ impl Session {
         self.watch(py, |engine| {
             let finished = work(engine)?;
             if finished.summary.status == Status::Interrupted && finished.interruption.is_none() {
-                let id = &finished.summary.run_id;
-                (engine.monitor.notify)(&format!(
-                    "The results so far are stored. Continue with scorebox.resume(\"{id}\"), and pass it the same \
-                     `scorers` and `predict_fn`."
-                ));
+                say_how_to_resume(engine, &finished.summary.run_id);
             }
             Ok(finished)
         })
+    }
+
+    /// The same for a matrix.
+    pub fn watch_matrix(
+        &self,
+        py: Python<'_>,
+        work: impl FnOnce(&Engine) -> Result<FinishedMatrix> + Send,
+    ) -> PyResult<Matrix> {
+        let matrix = self.watch(py, |engine| {
+            let matrix = work(engine)?;
+            if matrix.is_interrupted() {
+                say_how_to_resume(engine, &matrix.id);
+            }
+            Ok(matrix)
+        })?;
+        Matrix::new(py, matrix)
     }
 
     fn note_progress(&self) {
@@ -147,6 +161,13 @@ impl Session {
         }
         Ok(())
     }
+}
+
+fn say_how_to_resume(engine: &Engine, id: &str) {
+    (engine.monitor.notify)(&format!(
+        "The results so far are stored. Continue with scorebox.resume(\"{id}\"), and pass it the same `scorers` and \
+         `predict_fn`."
+    ));
 }
 
 /// An engine that shares its sandbox with the others of this process, so that each plugin is loaded once.

@@ -4,8 +4,8 @@ use std::path::PathBuf;
 
 use pyo3::prelude::*;
 use scorebox_analysis::Verdict;
-use scorebox_engine::workflows::{self, SyncOptions};
-use scorebox_engine::{Engine, Finished, Resumption};
+use scorebox_engine::workflows::{self, CompareOptions, ReportOptions, SyncOptions};
+use scorebox_engine::{Caller, Finished, Resumption};
 use scorebox_model::{Json, RowChoice};
 use scorebox_suite::{LabelsRef, LimitSettings, RunRef, from_object};
 use serde::Deserialize;
@@ -20,34 +20,41 @@ use crate::session::{MlflowUse, Session};
 pub fn load_run(py: Python<'_>, run: &str) -> PyResult<Run> {
     let run = RunRef::from(run);
     let session = reading_session(py, is_in_mlflow(&run))?;
-    Ok(Run(session.watch(py, |engine| as_it_stands(engine, engine.find_run(&run)?))?))
+    Ok(Run(session.watch(py, |engine| Finished::as_it_stands(engine, engine.find_run(&run)?))?))
 }
 
-/// The comparison as JSON and as Markdown.
+/// The comparison or the ranking, as JSON and as Markdown.
 #[pyfunction]
-pub fn compare(
+pub fn compare(py: Python<'_>, runs: Vec<String>, slices: Vec<String>, examples: usize) -> PyResult<(String, String)> {
+    compared(py, &runs, &CompareOptions { slices, examples, judge: None }, Caller::default())
+}
+
+pub fn compared(
     py: Python<'_>,
-    base: &str,
-    candidate: &str,
-    slices: Vec<String>,
-    examples: usize,
+    runs: &[String],
+    options: &CompareOptions,
+    caller: Caller,
 ) -> PyResult<(String, String)> {
-    let base = RunRef::from(base);
-    let candidate = RunRef::from(candidate);
-    reading_session(py, is_in_mlflow(&base) || is_in_mlflow(&candidate))?.watch(py, |engine| {
-        let base = engine.find_run(&base)?;
-        let candidate = engine.find_run(&candidate)?;
-        let comparison = scorebox_analysis::compare(&base, &candidate, &slices, examples)?;
-        Ok((Json::of(&comparison).get().to_owned(), comparison.to_markdown()))
+    let runs = references(runs);
+    reading_session(py, runs.iter().any(is_in_mlflow))?.watch(py, |engine| {
+        let found = workflows::compare(engine, &runs, options, caller)?;
+        Ok((Json::of(&found).get().to_owned(), found.to_markdown()))
     })
 }
 
 #[pyfunction]
-pub fn report(py: Python<'_>, run: &str, baseline: Option<&str>, path: PathBuf) -> PyResult<()> {
-    let run = RunRef::from(run);
-    let baseline = baseline.map(RunRef::from);
-    let session = reading_session(py, baseline.iter().chain([&run]).any(is_in_mlflow))?;
-    session.watch(py, |engine| workflows::report(engine, &run, baseline.as_ref(), &path))
+pub fn report(
+    py: Python<'_>,
+    runs: Vec<String>,
+    baseline: Option<&str>,
+    history: bool,
+    tags: Vec<(String, String)>,
+    path: PathBuf,
+) -> PyResult<()> {
+    let runs = references(&runs);
+    let options = ReportOptions { baseline: baseline.map(RunRef::from), history, tags };
+    let session = reading_session(py, options.baseline.iter().chain(&runs).any(is_in_mlflow))?;
+    session.watch(py, |engine| workflows::report(engine, &runs, &options, &path))
 }
 
 /// The calibration as JSON and as Markdown, with its verdict.
@@ -81,8 +88,9 @@ struct ResumeKeywords {
     max_tokens: Option<u64>,
 }
 
+/// It gives a `Matrix` for a run of one, and else a `Run`.
 #[pyfunction]
-pub fn resume(py: Python<'_>, run: &str, keywords: &str, functions: &Functions) -> PyResult<Run> {
+pub fn resume(py: Python<'_>, run: &str, keywords: &str, functions: &Functions) -> PyResult<Py<PyAny>> {
     let ResumeKeywords { errors, trust, mlflow, limits, jobs, concurrency, max_calls, max_tokens } = read(keywords)?;
     let resumption = Resumption {
         retry_errors: errors,
@@ -96,11 +104,16 @@ pub fn resume(py: Python<'_>, run: &str, keywords: &str, functions: &Functions) 
     };
     let session = Session::open(py, MlflowUse { logs: mlflow, reads: false }, None)?;
     let caller = functions.caller(session.owns_mlflow_run);
+    if let Some(runs) = workflows::find_matrix(&session.engine, &run.into()).map_err(exception)? {
+        let matrix =
+            session.watch_matrix(py, move |engine| workflows::resume_matrix(engine, runs, &resumption, &caller))?;
+        return Ok(Py::new(py, matrix)?.into_any());
+    }
     let finished = session.watch_run(py, move |engine| {
         let run = workflows::find_local_run(engine, &run.into())?;
         workflows::resume(engine, &run, &resumption, &caller)
     })?;
-    Ok(Run(finished))
+    Ok(Py::new(py, Run(finished))?.into_any())
 }
 
 #[derive(Default, Deserialize)]
@@ -118,13 +131,13 @@ pub fn sync(py: Python<'_>, run: &str, keywords: &str) -> PyResult<Run> {
     let finished = session.watch(py, |engine| {
         let run = workflows::find_local_run(engine, &run.into())?;
         let upload = workflows::sync(engine, &run, options)?;
-        Ok(Finished { upload: Some(upload), ..as_it_stands(engine, run)? })
+        Ok(Finished { upload: Some(upload), ..Finished::as_it_stands(engine, run)? })
     })?;
     Ok(Run(finished))
 }
 
-fn as_it_stands(engine: &Engine, run: scorebox_store::Run) -> scorebox_engine::Result<Finished> {
-    Ok(Finished { summary: engine.summarize(&run)?, run, interruption: None, upload: None })
+fn references(runs: &[String]) -> Vec<RunRef> {
+    runs.iter().map(|run| run.as_str().into()).collect()
 }
 
 fn reading_session(py: Python<'_>, reads_mlflow: bool) -> PyResult<Session> {

@@ -27,7 +27,7 @@ mod writer;
 pub use digest::RowsDigest;
 pub use error::Error;
 pub use index::{Evaluation, Index, Reader};
-pub use manifest::{Dataset, LeftOut, MAX_SCORERS, MAX_SLICE_TAGS, Manifest, Part, Status, Total};
+pub use manifest::{Dataset, LeftOut, MAX_SCORERS, MAX_SLICE_TAGS, Manifest, MatrixPlace, Part, Status, Total, new_id};
 pub use predictions::{PredictionReader, Predictions};
 pub use record::{Answer, CUT_OFF, Call, CallResult, Prediction, Records, Slot};
 pub use rows::{Chunk, Chunks, RowKeys, StoredChunk, TagColumn};

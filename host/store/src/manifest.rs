@@ -40,6 +40,9 @@ pub struct Manifest {
     pub git_commit: Option<String>,
     /// The user's `--tag`s.
     pub tags: IndexMap<String, String>,
+    /// The matrix that it is a run of.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub matrix: Option<MatrixPlace>,
     /// Where the rows came from.
     pub dataset: Dataset,
     /// The path to the answer text within an output.
@@ -77,6 +80,9 @@ pub struct Manifest {
     pub totals: Vec<Total>,
     /// The metrics at the last finish, so that listing runs reads no results.
     pub metrics: IndexMap<String, f64>,
+    /// The 95% intervals of those that have one.
+    #[serde(skip_serializing_if = "IndexMap::is_empty")]
+    pub intervals: IndexMap<String, [f64; 2]>,
 }
 
 impl Default for Manifest {
@@ -93,6 +99,7 @@ impl Default for Manifest {
             results_bytes: None,
             git_commit: None,
             tags: IndexMap::new(),
+            matrix: None,
             dataset: Dataset::default(),
             answer: None,
             seed: 0,
@@ -111,6 +118,7 @@ impl Default for Manifest {
             settings: RunSettings::default(),
             totals: Vec::new(),
             metrics: IndexMap::new(),
+            intervals: IndexMap::new(),
         }
     }
 }
@@ -118,8 +126,20 @@ impl Default for Manifest {
 impl Manifest {
     /// The manifest of a run that starts now.
     pub fn starting_now() -> Self {
-        let id = format!("{:012x}", fastrand::u64(..1 << 48));
-        Self { id, started_ms: chrono::Utc::now().timestamp_millis(), ..Self::default() }
+        Self { id: new_id(), started_ms: chrono::Utc::now().timestamp_millis(), ..Self::default() }
+    }
+
+    /// The keys that its matrix varies, each with this run's value. They are among its tags.
+    pub fn matrix_values(&self) -> impl Iterator<Item = (&str, &str)> {
+        let tags = self.matrix.iter().flat_map(|_| &self.tags);
+        tags.filter_map(|(tag, value)| Some((tag.strip_prefix(MatrixPlace::TAG_PREFIX)?, value.as_str())))
+    }
+
+    /// Whether it has all of `tags`. A matrix's key may go without its prefix.
+    pub fn has_tags(&self, tags: &[(String, String)]) -> bool {
+        tags.iter().all(|(tag, value)| {
+            self.tags.get(tag) == Some(value) || self.matrix_values().any(|varied| varied == (tag, value))
+        })
     }
 
     /// The adapter, if there is one, and then the scorers.
@@ -137,6 +157,34 @@ impl Manifest {
         let slots = rows as u64 * u64::from(self.repeat);
         let calls = slots * self.steps_with_results().count().max(1) as u64;
         if calls > MAX_CALLS { Err(Error::TooLarge(self.id.clone())) } else { Ok(slots as usize) }
+    }
+}
+
+/// An id for a run or a matrix.
+pub fn new_id() -> String {
+    format!("{:012x}", fastrand::u64(..1 << 48))
+}
+
+/// Where a run stands in its matrix, which has no record but its runs.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct MatrixPlace {
+    /// The matrix's id.
+    pub id: String,
+    /// What the user called the matrix.
+    pub name: Option<String>,
+    /// From 0.
+    pub place: usize,
+    /// The number of its runs.
+    pub runs: usize,
+}
+
+impl MatrixPlace {
+    /// How the tags start that hold a run's values.
+    pub const TAG_PREFIX: &str = "matrix.";
+
+    /// Whether `reference` is the matrix's name, or the start of its id.
+    pub(crate) fn is_called(&self, reference: &str) -> bool {
+        self.name.as_deref() == Some(reference) || self.id.starts_with(reference)
     }
 }
 

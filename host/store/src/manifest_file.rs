@@ -57,7 +57,8 @@ impl Manifest {
         let manifest: Self = serde_json::from_slice(&bytes).map_err(damaged)?;
         // Ids and digests become file names.
         let is_plain = |name: &String| !name.is_empty() && name.bytes().all(|byte| byte.is_ascii_alphanumeric());
-        if !is_plain(&manifest.id) || !manifest.plugins.values().flatten().all(is_plain) {
+        let has_plain_ids = is_plain(&manifest.id) && manifest.matrix.iter().all(|matrix| is_plain(&matrix.id));
+        if !has_plain_ids || !manifest.plugins.values().flatten().all(is_plain) {
             return Err(Error::damaged(path, "an id or digest is not made of letters and digits"));
         }
         if !(1..=MAX_REPEAT).contains(&manifest.repeat)

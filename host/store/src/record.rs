@@ -94,6 +94,13 @@ pub struct Prediction {
 pub const CUT_OFF: &str = "scorebox.cut_off";
 
 impl Prediction {
+    /// How long its answer took. The trace's own key comes before any span's, so the rest need not be parsed.
+    pub(crate) fn duration_ms(&self) -> Option<f32> {
+        self.answer.as_ref().ok()?;
+        let (_, rest) = self.trace.split_once("\"duration_ms\":")?;
+        rest.split([',', '}']).next()?.parse().ok()
+    }
+
     /// Whether it has an answer that was cut off. Within a text, the quotes around the key would be escaped.
     pub(crate) fn is_cut_off(&self) -> bool {
         let is_key = |at: usize| self.trace[at + CUT_OFF.len()..].starts_with("\":true");

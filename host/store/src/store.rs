@@ -1,4 +1,5 @@
 mod baseline;
+mod matrix;
 mod refusal;
 
 use std::io::{ErrorKind, Write};
@@ -99,12 +100,12 @@ impl Store {
 
     /// Every run, newest first, and why any others could not be opened.
     pub fn list(&self) -> Result<(Vec<Run>, Vec<Error>), Error> {
-        self.list_in("runs")
+        Self::list_in(&self.root.join("runs"))
     }
 
-    fn list_in(&self, subfolder: &str) -> Result<(Vec<Run>, Vec<Error>), Error> {
+    fn list_in(parent: &Path) -> Result<(Vec<Run>, Vec<Error>), Error> {
         let (mut runs, mut unreadable) = (Vec::new(), Vec::new());
-        let entries = match fs_err::read_dir(self.root.join(subfolder)) {
+        let entries = match fs_err::read_dir(parent) {
             Err(cause) if cause.kind() == ErrorKind::NotFound => return Ok((runs, unreadable)),
             entries => entries?,
         };
@@ -141,6 +142,12 @@ impl Store {
                 "{place} has no runs yet; make one with `{how}`",
                 how = spelled!("scorebox run", "scorebox.evaluate(…)")
             ),
+            [] if runs.iter().flat_map(|run| &run.manifest.matrix).any(|its| its.is_called(reference)) => {
+                format!(
+                    "`{reference}` is a matrix, and this takes one run; `{ranking}` gives their ids",
+                    ranking = spelled!("scorebox compare {reference}", "scorebox.compare(\"{reference}\")")
+                )
+            }
             [] => {
                 let hint = did_you_mean(reference, runs.iter().filter_map(|run| run.manifest.name.as_deref()));
                 format!(

@@ -105,6 +105,15 @@ impl Writer {
         })
     }
 
+    /// Stores all rows of `other`, in a run that has none yet.
+    pub fn copy_rows(&mut self, other: &Run) -> Result<(), Error> {
+        for (name, copy) in [(ROWS, &mut self.text), (ROW_KEYS, &mut self.keys)] {
+            std::io::copy(File::open(other.folder.join(name))?.file_mut(), copy.file_mut())?;
+        }
+        self.rows = other.manifest.dataset.rows.unwrap_or(0);
+        self.update(|manifest| manifest.dataset.clone_from(&other.manifest.dataset))
+    }
+
     /// Stores results of stored rows, and empties `records`.
     pub fn write_results(&mut self, records: &mut Records) -> Result<(), Error> {
         if records.size() > 0 {

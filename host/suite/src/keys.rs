@@ -2,7 +2,7 @@
 
 use indexmap::IndexMap;
 use schemars::JsonSchema;
-use scorebox_model::{MaxErrors, Price, RowChoice};
+use scorebox_model::{MaxErrors, Object, Price, RowChoice};
 use serde::{Deserialize, Deserializer};
 use serde_json::Value;
 
@@ -24,6 +24,8 @@ pub struct SuiteKeys {
     #[serde(deserialize_with = "read_later")]
     #[schemars(with = "Option<SpecOrText>")]
     pub predict: Option<Spec>,
+    /// Lists of values for keys of `predict`. Each combination gets a run, and the runs are ranked.
+    pub matrix: Object,
     /// What plays the app's user, such as `simulated_user`. Each row is then a conversation towards its `goal`.
     #[serde(deserialize_with = "read_later")]
     #[schemars(with = "Option<SpecOrText>")]
@@ -110,6 +112,7 @@ impl SuiteKeys {
             name: self.name.or(file.name),
             model: self.model.or(file.model),
             predict: self.predict.or(file.predict),
+            matrix: file.matrix.into_iter().chain(self.matrix).collect(),
             user: self.user.or(file.user),
             max_turns: self.max_turns.or(file.max_turns),
             scorers: [file.scorers, self.scorers].concat(),

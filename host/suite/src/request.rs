@@ -12,6 +12,7 @@ use crate::file::SuiteFile;
 use crate::grant::GrantFlag;
 use crate::keys::SuiteKeys;
 use crate::limits::LimitSettings;
+use crate::matrix::{Combination, combinations};
 use crate::reference::{DataRef, PromptRef, RunRef};
 use crate::spec::Spec;
 
@@ -54,6 +55,8 @@ pub struct RunRequest {
     pub answer: Option<String>,
 
     pub predict: Option<Spec>,
+    /// The runs that it stands for, if it has a matrix.
+    pub matrix: Vec<Combination>,
     pub user: Option<Spec>,
     /// What the adapter gets as its `prompt`, in place of what its SPEC says.
     pub prompt: Option<PromptRef>,
@@ -89,6 +92,8 @@ impl RunRequest {
             Some(file) => (Some(file.path), keys.over(file.keys)),
             None => (None, keys),
         };
+        let folder = suite_file.as_deref().and_then(Path::parent).unwrap_or(Path::new(""));
+        let matrix = combinations(keys.matrix, keys.predict.as_ref(), folder)?;
         ensure!(keys.rate_limit.is_none_or(|rate| rate > 0.0), "`rate_limit` must be above 0 calls a second");
         ensure!(
             keys.repeat.is_none_or(|repeat| (1..=MAX_REPEAT).contains(&repeat)),
@@ -96,7 +101,7 @@ impl RunRequest {
         );
         ensure!(keys.name.as_deref() != Some("latest"), "`latest` already means the newest run; pick another name");
         ensure!(
-            keys.user.is_none() || keys.predict.is_some(),
+            keys.user.is_none() || keys.predict.is_some() || !matrix.is_empty(),
             "a simulated user needs an app to talk to; name it with {}",
             spelled!("--predict", "`predict_fn`")
         );
@@ -127,6 +132,7 @@ impl RunRequest {
             repeat: keys.repeat,
             answer: keys.answer,
             predict: keys.predict,
+            matrix,
             user: keys.user,
             prompt,
             scorers: keys.scorers,
@@ -171,14 +177,22 @@ impl RunRequest {
 
     /// Whether its data, its baseline or its prompt is on MLflow's server.
     pub fn reads_mlflow(&self) -> bool {
+        let prompts = self.matrix.iter().map(|combination| &combination.prompt).chain([&self.prompt]);
         matches!(self.data, Some(DataRef::Mlflow { .. } | DataRef::Run(RunRef::Mlflow(_))))
             || matches!(self.baseline, Some(RunRef::Mlflow(_)))
-            || matches!(self.prompt, Some(PromptRef::Registered(_)))
+            || prompts.flatten().any(|prompt| matches!(prompt, PromptRef::Registered(_)))
     }
 
-    /// The adapter, the scorers and the simulated user, as far as it has them.
+    /// The adapters, the scorers and the simulated user, as far as it has them.
     pub fn specs(&self) -> impl Iterator<Item = &Spec> {
-        self.predict.iter().chain(&self.scorers).chain(&self.user)
+        let varied = self.matrix.iter().map(|combination| &combination.predict);
+        self.predict.iter().chain(varied).chain(&self.scorers).chain(&self.user)
+    }
+
+    /// The request for one run of its matrix.
+    pub fn of_combination(&self, combination: &Combination) -> Self {
+        let Combination { predict, prompt, .. } = combination.clone();
+        Self { predict: Some(predict), prompt, matrix: Vec::new(), ..self.clone() }
     }
 }
 

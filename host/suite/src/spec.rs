@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 use std::str::FromStr;
 
-use anyhow::{Context, Result, anyhow, bail};
+use anyhow::{Context, Result, anyhow, bail, ensure};
 use indexmap::IndexMap;
 use schemars::JsonSchema;
 use scorebox_model::secret::learn_keys_in;
@@ -64,6 +64,9 @@ pub struct Spec {
     /// What its paths are relative to.
     #[serde(skip)]
     pub folder: PathBuf,
+    /// All keys but `use` as they were written, for [`Spec::with`].
+    #[serde(skip)]
+    pub written: Object,
 }
 
 impl Spec {
@@ -81,7 +84,8 @@ impl Spec {
         learn_keys_in(&text);
         let (source, arguments) = split_arguments(text.trim())?;
         let host_keys = keys_of::<Self>();
-        let (host, config) = arguments.into_iter().chain(keys).partition(|(key, _)| host_keys.contains(key));
+        let written: Object = arguments.into_iter().chain(keys).collect();
+        let (host, config) = written.clone().into_iter().partition(|(key, _)| host_keys.contains(key));
         let (source, entry) = match source.rsplit_once('#') {
             Some((plugin, entry)) if !folder.join(source).exists() => (plugin, Some(entry.to_owned())),
             _ => (source, None),
@@ -90,7 +94,25 @@ impl Spec {
             bail!("`{text}` names no scorer; write a built-in's name or a plugin's path first");
         }
         let settings: Self = from_object(host).with_context(|| format!("in `{source}`"))?;
-        Ok(Self { source: source.to_owned(), entry, config, folder: folder.to_owned(), ..settings })
+        Ok(Self { source: source.to_owned(), entry, config, folder: folder.to_owned(), written, ..settings })
+    }
+
+    /// This SPEC as if it had been written with `values` too. A key with dots reaches into a table.
+    pub(crate) fn with<'a>(&self, values: impl Iterator<Item = (&'a str, Value)>) -> Result<Self> {
+        let mut table = Value::Object(self.written.clone());
+        for (key, value) in values {
+            let mut place = &mut table;
+            for part in key.split('.') {
+                ensure!(place.is_object() || place.is_null(), "`{key}` reaches into a value that is no table");
+                place = &mut place[part];
+            }
+            *place = value;
+        }
+        if table.get("use").is_some() {
+            return Self::from_value(table, &self.folder);
+        }
+        table["use"] = "predict".into();
+        Ok(Self { source: self.source.clone(), entry: self.entry.clone(), ..Self::from_value(table, &self.folder)? })
     }
 
     /// `SOURCE[#NAME]`, for messages.

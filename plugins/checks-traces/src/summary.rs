@@ -12,14 +12,14 @@ pub struct LatencyConfig {
 }
 
 /// How long the trace took, in milliseconds.
-#[scorer(min = 0, lower_is_better)]
+#[scorer(min = 0, lower_is_better, unit = "ms")]
 pub fn latency(trace_summary: TraceSummary, config: &LatencyConfig) -> Result<Feedback> {
     let duration = trace_summary.duration_ms.ok_or_else(|| Failure::missing("the trace records no duration"))?;
     Ok(with_verdict(Feedback::new(duration), config.max_ms.map(|most| duration <= most)))
 }
 
 /// How long it took until a streamed answer began, in milliseconds.
-#[scorer(min = 0, lower_is_better)]
+#[scorer(min = 0, lower_is_better, unit = "ms")]
 pub fn time_to_first_token(trace_summary: TraceSummary, config: &LatencyConfig) -> Result<Feedback> {
     let unstreamed =
         || Failure::missing("the trace records no streamed text; for an app that does not stream, use `latency`");
@@ -62,7 +62,7 @@ pub struct UsageConfig {
 }
 
 /// The tokens that the trace's model calls used. A trace that records none is an error, not a zero.
-#[scorer(min = 0, lower_is_better)]
+#[scorer(min = 0, lower_is_better, unit = "tokens")]
 pub fn token_usage(trace_summary: TraceSummary, config: &UsageConfig) -> Result<Feedback> {
     let usage = trace_summary.usage.ok_or_else(|| Failure::missing("the trace records no token usage"))?;
     let tokens = match config.tokens {

@@ -83,6 +83,24 @@ impl Settings for Guidelines {
 }
 
 #[config]
+pub struct Preference {
+    /// What makes one answer better than another, in your own words.
+    instructions: Option<String>,
+    #[serde(flatten)]
+    plain: Plain,
+}
+
+impl Settings for Preference {
+    fn apply(self, rubric: &mut Rubric) -> Result<()> {
+        if let Some(instructions) = self.instructions {
+            rubric.task +=
+                &format!("\n\nWhere these instructions differ on what is better, they decide:\n{instructions}");
+        }
+        self.plain.apply(rubric)
+    }
+}
+
+#[config]
 pub struct ToolCalls {
     /// Compare with `expected_tool_calls` exactly, without a model.
     #[serde(default)]

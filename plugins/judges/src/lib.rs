@@ -19,7 +19,7 @@ mod tests;
 mod user;
 mod verdict;
 
-use config::{Guidelines, Plain, ToolCalls};
+use config::{Guidelines, Plain, Preference, ToolCalls};
 
 macro_rules! judges {
     ($($name:ident: $config:ty),+ $(,)?) => {
@@ -64,4 +64,5 @@ judges! {
     conversational_tool_call_efficiency: Plain,
     conversational_guidelines: Guidelines,
     knowledge_retention: Plain,
+    preference: Preference,
 }

@@ -20,6 +20,8 @@ pub enum Part {
     Response,
     /// All that the app gave out.
     ResponseWithReasoning,
+    /// The two that are being compared.
+    BothResponses,
     ExpectedResponse,
     /// The expected response, the expected facts, or both.
     GroundTruth,
@@ -59,7 +61,7 @@ impl Part {
     pub fn plan(self, plan: Plan) -> Plan {
         match self {
             Self::Request => plan.needs("input_text").may_read("inputs"),
-            Self::Response | Self::ResponseWithReasoning | Self::Outputs => plan.needs("outputs"),
+            Self::Response | Self::ResponseWithReasoning | Self::BothResponses | Self::Outputs => plan.needs("outputs"),
             Self::ExpectedResponse => plan.needs(EXPECTED_RESPONSE),
             Self::GroundTruth | Self::AnyGroundTruth => plan.may_read(EXPECTED_RESPONSE).may_read(EXPECTED_FACTS),
             Self::Guidelines => plan,
@@ -86,6 +88,7 @@ impl Part {
             },
             Self::Response => one("response", &response(row)?),
             Self::ResponseWithReasoning => one("response", row.text("outputs")?),
+            Self::BothResponses => both_responses(row)?,
             Self::ExpectedResponse => one(reference_tag(row), row.text(EXPECTED_RESPONSE)?),
             Self::GroundTruth => required_ground_truth(row)?,
             Self::AnyGroundTruth => ground_truth(row)?,
@@ -163,6 +166,16 @@ pub fn fenced(sections: &[Section]) -> String {
     };
     let fenced = sections.iter().map(|(tag, text)| format!("<{tag}-{code}>\n{text}\n</{tag}-{code}>"));
     fenced.collect::<Vec<_>>().join("\n\n")
+}
+
+fn both_responses(row: &Row) -> Result<Vec<Section>> {
+    let outputs: Value = row.get("outputs").unwrap_or_default();
+    let section = |(tag, key): (&'static str, &str)| match &outputs[key] {
+        Value::Null => Err(Failure::missing(format!("the outputs have no `{key}` answer; this judge compares two"))),
+        Value::String(text) => Ok((tag, text.clone())),
+        other => Ok((tag, other.to_string())),
+    };
+    [("first_response", "first"), ("second_response", "second")].into_iter().map(section).collect()
 }
 
 fn ground_truth(row: &Row) -> Result<Vec<Section>> {

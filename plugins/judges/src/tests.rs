@@ -25,7 +25,8 @@ fn outcomes(name: &str, row: &Row, results: Value) -> Vec<Outcome> {
 
 fn judges() -> Vec<Value> {
     let description = plugin().describe();
-    description["entries"].as_array().unwrap().iter().filter(|entry| entry["kind"] != "adapter").cloned().collect()
+    let is_judge = |entry: &&Value| entry["kind"] != "adapter" && entry["name"] != "semantic_similarity";
+    description["entries"].as_array().unwrap().iter().filter(is_judge).cloned().collect()
 }
 
 fn retrieved(texts: &[&str]) -> Row {
@@ -137,7 +138,7 @@ fn unusable_settings_are_refused_with_the_fix() {
         (json!({ "instructions": "{{ conversation }} {{outputs}}" }), "{{ expectations }} only"),
         (json!({ "instructions": "{{ outputs }}", "feedback_value_type": "boolean" }), "\"bool\""),
         (json!({ "instructions": "{{ outputs }}", "feedback_value_type": [] }), "enum"),
-        (json!({ "instructions": "{{ outputs }}", "model_api": "decisions" }), "chat_completions"),
+        (json!({ "instructions": "{{ outputs }}", "model_api": "decisions" }), "`feedback_value_type`"),
     ] {
         let message = plugin().scorer("judge", config).err().unwrap().message;
         assert!(message.contains(said), "{message}");

@@ -1,5 +1,6 @@
 //! A scorer against people's labels of the same rows.
 
+mod corrected;
 mod labels;
 mod text;
 
@@ -10,6 +11,7 @@ use scorebox_store::{Column, Run, Scores, Status};
 use serde::Serialize;
 use serde_json::Value;
 
+pub use corrected::Corrected;
 pub use labels::field_labels;
 
 use self::labels::Rating;
@@ -22,6 +24,8 @@ use crate::{Answer, Error, GateResult, Interval, Verdict};
 
 /// More labels than this are free text or measurements.
 const MAX_LABELS: usize = 100;
+/// With fewer labelled rows, a large-sample interval is too narrow.
+const FEW_LABELS: usize = 50;
 
 /// How well a scorer agrees with people. Its JSON form is what `calibrate --json` prints.
 #[derive(Clone, Debug, Default, Serialize)]
@@ -48,6 +52,8 @@ pub struct Calibration {
     pub pearson: Option<f64>,
     /// Spearman's.
     pub spearman: Option<f64>,
+    /// What people would say of all rows, where they labelled only some.
+    pub corrected: Option<Corrected>,
     /// The number of rows by people's label, and then by the scorer's.
     pub confusion: IndexMap<String, IndexMap<String, u64>>,
     /// The first rows on which they disagree.
@@ -74,6 +80,9 @@ pub struct Disagreement {
     pub answer: Answer,
 }
 
+/// A scorer's value, and whether it passed.
+type Scored = (Rating, Option<bool>);
+
 /// A row that both rated.
 struct Rated {
     row: u32,
@@ -95,10 +104,11 @@ pub fn calibrate(
     let column = find_column(run, &scores, name)?;
     let mut calibration =
         Calibration { run_id: run.manifest().id.clone(), feedback: column.name.clone(), ..Calibration::default() };
-    let mut rated = calibration.pair(column, scores.repeat, labels)?;
+    let (mut rated, unlabelled) = calibration.pair(column, scores.repeat, labels)?;
     calibration.correlate(&rated);
-    use_verdicts(&mut rated);
+    let uses_verdicts = use_verdicts(&mut rated);
     calibration.tabulate(&rated);
+    calibration.correct(&rated, &unlabelled, uses_verdicts);
 
     if calibration.agreement.is_some() {
         let index = run.index()?;
@@ -146,19 +156,25 @@ fn find_column<'a>(run: &Run, scores: &'a Scores, name: &str) -> Result<&'a Colu
     }
 }
 
-/// Where people said yes or no, a scorer's 1 or 0 means the same, and so does meeting its `pass_if`.
-fn use_verdicts(rated: &mut [Rated]) {
-    let scorer_verdict = |rated: &Rated| match rated.scorer {
-        // A scorer's yes is people's yes, also where a yes is what fails.
-        Rating::Verdict(verdict) => Some(verdict),
-        _ => rated.passed.or(rated.scorer.verdict()),
-    };
+/// Where people said yes or no, a scorer's 1 or 0 means the same, and so does meeting its `pass_if`. Returns
+/// whether both sides are now such verdicts.
+fn use_verdicts(rated: &mut [Rated]) -> bool {
     let is_verdict = |rated: &Rated| matches!(rated.human, Rating::Verdict(_)) || rated.passed.is_some();
-    let verdicts: Option<Vec<_>> = rated.iter().map(|rated| rated.human.verdict().zip(scorer_verdict(rated))).collect();
-    if let Some(verdicts) = verdicts.filter(|_| rated.iter().any(is_verdict)) {
-        for (rated, (human, scorer)) in rated.iter_mut().zip(verdicts) {
-            (rated.human, rated.scorer) = (Rating::Verdict(human), Rating::Verdict(scorer));
-        }
+    let both = |rated: &Rated| rated.human.verdict().zip(scorer_verdict(&rated.scorer, rated.passed));
+    let verdicts: Option<Vec<_>> = rated.iter().map(both).collect();
+    let Some(verdicts) = verdicts.filter(|_| rated.iter().any(is_verdict)) else { return false };
+    for (rated, (human, scorer)) in rated.iter_mut().zip(verdicts) {
+        rated.human = Rating::Verdict(human);
+        rated.scorer = Rating::Verdict(scorer);
+    }
+    true
+}
+
+fn scorer_verdict(value: &Rating, passed: Option<bool>) -> Option<bool> {
+    match value {
+        // A scorer's yes is people's yes, also where a yes is what fails.
+        Rating::Verdict(verdict) => Some(*verdict),
+        _ => passed.or(value.verdict()),
     }
 }
 
@@ -175,10 +191,17 @@ impl Calibration {
         self.gates.iter().filter_map(GateResult::shortfall).chain(unscorable).collect()
     }
 
-    fn pair(&mut self, column: &Column, repeat: u32, labels: &[Option<Value>]) -> Result<Vec<Rated>, Error> {
+    /// The rows that both rated, and the scorer's values on those without a label.
+    fn pair(
+        &mut self,
+        column: &Column,
+        repeat: u32,
+        labels: &[Option<Value>],
+    ) -> Result<(Vec<Rated>, Vec<Scored>), Error> {
         let calls = column.entries.chunk_by(|left, right| left.slot == right.slot);
         let mut first_calls = calls.filter(|entries| entries[0].slot.is_multiple_of(repeat)).peekable();
         let mut rated = Vec::new();
+        let mut unlabelled = Vec::new();
         for (row, label) in (0..).zip(labels) {
             let value = match first_calls.next_if(|entries| entries[0].slot / repeat == row) {
                 Some([entry]) => Rating::of_scorer(column, entry).map(|rating| (rating, entry.passed)),
@@ -187,7 +210,10 @@ impl Calibration {
             match (label.as_ref().and_then(Rating::of_person), value) {
                 (Some(human), Some((scorer, passed))) => rated.push(Rated { row, human, scorer, passed }),
                 (Some(_), None) => self.unscored += 1,
-                (None, _) => self.unlabelled += 1,
+                (None, value) => {
+                    self.unlabelled += 1;
+                    unlabelled.extend(value);
+                }
             }
         }
         self.rows = rated.len() as u64;
@@ -198,7 +224,23 @@ impl Calibration {
                 "there are labels on {labelled}, and none with one value of `{name}`"
             )));
         }
-        Ok(rated)
+        Ok((rated, unlabelled))
+    }
+
+    fn correct(&mut self, rated: &[Rated], unlabelled: &[Scored], uses_verdicts: bool) {
+        let number = |(value, passed): &Scored| match uses_verdicts {
+            true => scorer_verdict(value, *passed).map(f64::from),
+            false => value.number(),
+        };
+        let pairs: Option<Vec<_>> = rated.iter().map(|rated| rated.human.number().zip(rated.scorer.number())).collect();
+        let values: Option<Vec<f64>> = unlabelled.iter().map(number).collect();
+        let Some((pairs, values)) = pairs.zip(values) else { return };
+        let is_yes_or_no = rated.iter().all(|rated| rated.human.verdict().is_some());
+        self.corrected = Corrected::new(&pairs, &values, is_yes_or_no);
+        if self.corrected.is_some() {
+            let rough = if rated.len() < FEW_LABELS { " With so few, its interval is rough." } else { "" };
+            self.note(format!("The corrected rate holds if the labelled rows were picked at random.{rough}"));
+        }
     }
 
     fn correlate(&mut self, rated: &[Rated]) {

@@ -27,6 +27,18 @@ impl Calibration {
             .filter_map(|(name, value, ends)| Some(vec![name.to_owned(), number(value?), range(ends, number)]));
         document.table(&["Measure", "Value", "95% interval"], 1, lines);
 
+        if let Some(found) = &self.corrected {
+            let rates = [
+                ("Corrected by the labels", found.rows, found.rate, found.ci95),
+                ("By the scorer alone", found.rows, found.scorer_rate, None),
+                ("By the labels alone", self.rows, found.labels_rate, found.labels_ci95),
+            ];
+            let lines = rates.map(|(name, rows, rate, ends)| {
+                vec![name.to_owned(), grouped(rows), number(rate), range(ends, number)]
+            });
+            document.table(&["The run's rate", "Rows", "Value", "95% interval"], 1, lines);
+        }
+
         let heads: Vec<String> = self.confusion.keys().map(|label| format!("Scorer: {}", excerpt(label, 30))).collect();
         let lines = self.confusion.iter().map(|(label, counts)| {
             [excerpt(label, 30)].into_iter().chain(counts.values().copied().map(grouped)).collect()

@@ -5,7 +5,7 @@ mod flips;
 mod pairing;
 mod pairs;
 mod rare;
-mod references;
+pub(crate) mod references;
 mod side;
 mod text;
 
@@ -16,7 +16,7 @@ pub use change::{Change, Quantity, Trend};
 pub use flips::{Answer, Flip};
 use indexmap::{IndexMap, IndexSet};
 pub(crate) use pairing::Pairing;
-pub(crate) use pairs::Pairs;
+pub(crate) use pairs::{Pairs, Standard};
 use rare::{Gap, RareChanges, RareWarnings};
 use scorebox_model::Step;
 use scorebox_model::text::counted;
@@ -25,7 +25,7 @@ use serde::Serialize;
 pub(crate) use side::Side;
 
 use crate::error::require_results;
-use crate::{Error, slicing};
+use crate::{Error, Preference, slicing};
 
 /// How a candidate run differs from a base. Its JSON form is what `compare --json` prints.
 #[derive(Clone, Debug, Default, Serialize)]
@@ -50,11 +50,11 @@ pub struct Comparison {
     pub slices: IndexMap<String, IndexMap<String, SliceChanges>>,
     /// The rows that changed most, for each feedback and either way.
     pub flipped: Vec<Flip>,
+    /// What a judge of pairs made of the two, if one was asked.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub preference: Option<Preference>,
     /// What makes the comparison less than like for like.
     pub warnings: Vec<String>,
-    /// The candidate's places of the `changed_references`, in order.
-    #[serde(skip)]
-    pub(crate) rows_with_changed_references: Vec<u32>,
     /// By feedback and tag, the slices that have values in the base and no row in the candidate.
     #[serde(skip)]
     pub(crate) lost_slices: IndexMap<(String, String), IndexSet<String>>,
@@ -109,8 +109,8 @@ impl Comparison {
     pub(crate) fn new(base: Side<'_>, candidate: Side<'_>, tags: &[TagColumn], examples: usize) -> Result<Self, Error> {
         let pairing = pair_rows(base, candidate)?;
         let mut comparison = Self::of_rows(base, candidate, &pairing, examples);
-        comparison.add_changed_references(references::changed(base, candidate, &pairing)?);
-        let base_tags = base.run.tag_columns(&Vec::from_iter(tags.iter().map(|tag| tag.tag.clone())))?;
+        comparison.add_changed_references(&references::changed(base, candidate, &pairing)?);
+        let base_tags = slicing::slice_columns(base.run, &Vec::from_iter(tags.iter().map(|tag| tag.tag.clone())))?;
         let empty = |rows: usize| SliceChanges { rows: rows as u64, feedback: IndexMap::new() };
         let empty_slices = |tag| slicing::sizes(tag, pairing.paired_rows()).into_iter().map(empty).collect();
         let mut slices: Vec<Vec<SliceChanges>> = tags.iter().map(empty_slices).collect();
@@ -188,7 +188,7 @@ impl Comparison {
         }
     }
 
-    fn add_changed_references(&mut self, rows: Vec<u32>) {
+    fn add_changed_references(&mut self, rows: &[u32]) {
         self.changed_references = rows.len() as u64;
         if let Some(first) = rows.first() {
             self.warnings.push(format!(
@@ -196,7 +196,6 @@ impl Comparison {
                 counted(self.changed_references, "paired row")
             ));
         }
-        self.rows_with_changed_references = rows;
     }
 
     /// How many of the base's `lost` rows belong in each slice of the candidate's `tag`. It notes those that fit none.
@@ -256,7 +255,7 @@ impl Comparison {
 }
 
 /// Says so when a change may be the scorer's rather than the app's.
-fn differences(base: &Step, candidate: &Step) -> Option<String> {
+pub(crate) fn differences(base: &Step, candidate: &Step) -> Option<String> {
     let judge = |step: &Step| (step.access.model.clone(), step.access.inference_params.clone());
     let parts = [
         ("plugin bytes", base.digest != candidate.digest),

@@ -55,6 +55,12 @@ impl Pairing {
         pairing
     }
 
+    /// That of two runs of the very same `rows`.
+    pub fn of_same_rows(rows: usize) -> Self {
+        let partners: Vec<Option<u32>> = (0..rows as u32).map(Some).collect();
+        Self { partners_of_base: partners.clone(), partners, only_base: Vec::new(), by_order: 0, edited: 0 }
+    }
+
     /// The rows of the candidate that have a partner.
     pub fn paired_rows(&self) -> impl Iterator<Item = usize> {
         self.partners.iter().enumerate().filter_map(|(row, partner)| partner.map(|_| row))

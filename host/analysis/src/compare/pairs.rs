@@ -35,11 +35,50 @@ pub(crate) struct Pairs {
     pass_rate: Option<Method>,
 }
 
+/// What is good in a feedback. One standard holds for all runs, so that moving it is not taken for a change in the app.
+#[derive(Clone, Copy)]
+pub(crate) struct Standard {
+    pass_if: Option<Threshold>,
+    /// There is none where values fail on both sides of those that pass. Only the passes then count.
+    pub direction: Option<Direction>,
+    is_binary: bool,
+    span: f64,
+}
+
+impl Standard {
+    /// That of the last run whose scorer says what is good. A run from MLflow may not.
+    pub fn of(sides: &[(Side<'_>, &Column)]) -> Self {
+        let name = &sides[0].1.name;
+        let steps: Vec<&Step> = sides.iter().rev().map(|(side, column)| side.step(column)).collect();
+        let has_a_say = |step: &&&Step| step.pass_if.is_some() || step.stated_direction(name).is_some();
+        let step = steps.iter().find(has_a_say).unwrap_or(&steps[0]);
+        let entries = sides.iter().flat_map(|(_, column)| &column.entries);
+        let numbers = entries.filter(|entry| entry.value() != EntryValue::Error);
+        let verdicts = numbers.filter_map(|entry| entry.number().zip(verdict(entry, step.pass_if)));
+        let [least, most] = step.range(name);
+        Self {
+            pass_if: step.pass_if,
+            direction: step.good_direction(name, verdicts),
+            is_binary: sides.iter().all(|(_, column)| is_binary(&column.entries)),
+            span: most - least,
+        }
+    }
+
+    /// What is compared on each row of `column` that has it: the values, or else the passes.
+    pub fn clusters(self, side: Side<'_>, column: &Column) -> Vec<Cluster> {
+        let totals = by_row(side, column, self.pass_if).map(|(_, totals)| totals);
+        let clusters = totals.map(|totals| if self.direction.is_some() { totals.values } else { totals.passes });
+        clusters.filter(|cluster| cluster.count > 0).collect()
+    }
+}
+
 impl Pairs {
     pub fn new(sides: [(Side<'_>, &Column); 2], pairing: &Pairing) -> Self {
-        let name = &sides[1].1.name;
-        let step = defining_step(sides.map(|(side, column)| side.step(column)), name);
-        let [before, after] = sides.map(|(side, column)| by_row(side, column, step.pass_if));
+        Self::by(Standard::of(&sides), sides, pairing)
+    }
+
+    pub fn by(standard: Standard, sides: [(Side<'_>, &Column); 2], pairing: &Pairing) -> Self {
+        let [before, after] = sides.map(|(side, column)| by_row(side, column, standard.pass_if));
         let mut partnered = Vec::new();
         let mut lost_rows = Vec::new();
         for (row, totals) in before {
@@ -52,16 +91,11 @@ impl Pairs {
         partnered.sort_unstable_by_key(|(row, _)| *row);
         let rows = join(partnered, after);
 
-        let entries = sides.iter().flat_map(|(_, column)| &column.entries);
-        let numbers = entries.filter(|entry| entry.value() != EntryValue::Error);
-        let verdicts = numbers.filter_map(|entry| entry.number().zip(verdict(entry, step.pass_if)));
-        let is_binary = sides.iter().all(|(_, column)| is_binary(&column.entries));
-        let (main, pass_rate) = match step.good_direction(name, verdicts) {
+        let (main, pass_rate) = match standard.direction {
             None => (Method::of_shares(Quantity::Passes, Direction::Higher, &rows), None),
-            Some(direction) if is_binary => (Method::of_shares(Quantity::Values, direction, &rows), None),
+            Some(direction) if standard.is_binary => (Method::of_shares(Quantity::Values, direction, &rows), None),
             Some(direction) => {
-                let [least, most] = step.range(name);
-                let scale = Scale::Span(most - least);
+                let scale = Scale::Span(standard.span);
                 let values = Method { of: Quantity::Values, direction, test: Test::PairedT, scale };
                 (values, Some(Method::of_shares(Quantity::Passes, Direction::Higher, &rows)))
             }
@@ -109,13 +143,6 @@ impl Pairs {
     }
 }
 
-/// The step whose word on what is good holds for both runs. A run from MLflow may have none, so either side will do.
-fn defining_step<'a>([base, candidate]: [&'a Step; 2], feedback: &str) -> &'a Step {
-    let has_a_say = |step: &Step| step.pass_if.is_some() || step.stated_direction(feedback).is_some();
-    if has_a_say(base) && !has_a_say(candidate) { base } else { candidate }
-}
-
-/// Whether `entry` passes. One `pass_if` judges both runs, so that moving it is not taken for a change in the app.
 fn verdict(entry: &ScoreEntry, pass_if: Option<Threshold>) -> Option<bool> {
     match (pass_if, entry.number()) {
         (Some(threshold), Some(number)) if entry.value() != EntryValue::Error => Some(threshold.admits(number)),

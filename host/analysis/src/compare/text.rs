@@ -28,6 +28,9 @@ impl Comparison {
             write_rest(&mut document, slices.len(), "slices");
         }
         self.write_flips(&mut document);
+        if let Some(preference) = &self.preference {
+            preference.write(&mut document);
+        }
         document.finish()
     }
 

@@ -1,5 +1,7 @@
-//! A run as one file to send to someone.
+//! Runs as one file to send to someone.
 
+mod cards;
+mod history;
 mod overview;
 mod rows;
 
@@ -7,29 +9,38 @@ use std::io::Write;
 
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
-use scorebox_store::{Run, Status};
+use scorebox_store::{Manifest, Run, Status};
 use sha2::{Digest, Sha256};
 
+use self::overview::Overview;
 use crate::compare::Side;
 use crate::error::require_results;
 use crate::markdown::Document;
-use crate::{Error, Filter, Rows, compare, summarize};
+use crate::ranking::{read_scores, sides};
+use crate::{Error, Filter, Ranking, Rows, compare, rank, summarize};
 
-const MARKUP: &str = include_str!("page/markup.html");
-const STYLE: &str = include_str!("page/style.css");
-/// Each after those that it imports from.
-const MODULES: [&str; 4] = [
-    include_str!("page/elements.js"),
-    include_str!("page/row.js"),
-    include_str!("page/rows.js"),
-    include_str!("page/overview.js"),
-];
+const STYLE: &str = include_str!("../../page/style.css");
+/// What `npm run page` makes of `page/src`.
+const SCRIPT: &str = include_str!("../../page/bundle.js");
 
 /// How many rows of each kind a Markdown report quotes, so that it fits in a pull request's comment.
 const EXAMPLES: usize = 3;
 
-/// The summary of `run`, and then a few rows: those that changed since `baseline`, or else those that failed.
-pub fn markdown_report(run: &Run, baseline: Option<&Run>) -> Result<String, Error> {
+/// What a report is about.
+#[derive(Clone, Copy)]
+pub enum Subject<'a> {
+    /// A run, beside its baseline if it has one.
+    Run(&'a Run, Option<&'a Run>),
+    /// Several runs.
+    Ranking(&'a [Run]),
+}
+
+/// A ranking; or a run's summary and a few rows: those that changed since its baseline, or else those that failed.
+pub fn markdown_report(subject: Subject<'_>) -> Result<String, Error> {
+    let (run, baseline) = match subject {
+        Subject::Run(run, baseline) => (run, baseline),
+        Subject::Ranking(runs) => return Ok(rank(runs, &[])?.to_markdown()),
+    };
     if run.manifest().status == Status::Failed {
         return Ok(summarize(run, None)?.to_markdown());
     }
@@ -39,27 +50,16 @@ pub fn markdown_report(run: &Run, baseline: Option<&Run>) -> Result<String, Erro
             compare(baseline, run, &[], EXAMPLES)?.write_flips(&mut document);
             document.finish()
         }
-        None => Rows::select(run, Filter { failed: true, errors: false, limit: Some(EXAMPLES) })?.to_markdown()?,
+        None => {
+            Rows::select(run, Filter { failed: true, limit: Some(EXAMPLES), ..Filter::default() })?.to_markdown()?
+        }
     };
     Ok(format!("{}\n{rows}", summarize(run, baseline)?.to_markdown()))
 }
 
-/// Writes a page that holds all of `run`, beside `baseline` if there is one, and that can reach no network.
-pub fn write_html_report(run: &Run, baseline: Option<&Run>, out: &mut dyn Write) -> Result<(), Error> {
-    let summary = summarize(run, baseline)?;
-    // The page of a failed run has its cause and nothing else.
-    let scores = (run.manifest().status != Status::Failed).then(|| run.scores()).transpose()?;
-    let mut base_scores = None;
-    if let (Some(baseline), Some(_)) = (baseline, &scores) {
-        require_results(baseline)?;
-        base_scores = Some(baseline.scores()?);
-    }
-    let base = baseline.zip(base_scores.as_ref()).map(|(run, scores)| Side { run, scores });
-
-    // Without their imports, which are a line each, the modules run as one.
-    let lines = MODULES.iter().flat_map(|module| module.lines()).filter(|line| !line.starts_with("import "));
-    let script = Vec::from_iter(lines).join("\n");
-    let own = format!("style-src '{}'; script-src '{}'", hash(STYLE), hash(&script));
+/// Writes a page that holds all of `subject`, and the metrics of the runs in `history`. It can reach no network.
+pub fn write_html_report(subject: Subject<'_>, history: &[Manifest], out: &mut dyn Write) -> Result<(), Error> {
+    let own = format!("style-src '{}'; script-src '{}'", hash(STYLE), hash(SCRIPT));
     write!(
         out,
         r#"<!doctype html>
@@ -69,20 +69,45 @@ pub fn write_html_report(run: &Run, baseline: Option<&Run>, out: &mut dyn Write)
 <meta http-equiv="Content-Security-Policy" content="default-src 'none'; base-uri 'none'; connect-src data:; {own}">
 <title>scorebox report</title>
 <style>{STYLE}</style>
-{MARKUP}"#
+<div id="page"><noscript>This report needs JavaScript. It makes no network request.</noscript></div>
+"#
     )?;
-    let mut omission = None;
-    if let Some(scores) = &scores {
-        let changed_references = summary.baseline.as_ref().map(|changes| &changes.rows_with_changed_references[..]);
-        omission = rows::write(Side { run, scores }, base, changed_references.unwrap_or_default(), out)?;
-    }
-    let columns = scores.as_ref().map(|scores| &scores.columns[..]).unwrap_or_default();
-    let overview = overview::build(run.manifest(), columns, baseline, &summary, omission);
+    let mut overview = match subject {
+        Subject::Run(run, baseline) => write_run(run, baseline, out)?,
+        Subject::Ranking(runs) => write_ranking(runs, out)?,
+    };
+    overview.history = history::of(history);
     // With no `<`, the data cannot end its element.
-    let data = overview.to_string().replace('<', "\\u003c");
+    let data = serde_json::to_string(&overview).map_err(std::io::Error::from)?.replace('<', "\\u003c");
     writeln!(out, r#"<script id="report" type="application/json">{data}</script>"#)?;
-    writeln!(out, r#"<script type="module">{script}</script></html>"#)?;
+    writeln!(out, r#"<script type="module">{SCRIPT}</script></html>"#)?;
     Ok(out.flush()?)
+}
+
+fn write_run(run: &Run, baseline: Option<&Run>, out: &mut dyn Write) -> Result<Overview, Error> {
+    let summary = summarize(run, baseline)?;
+    // The page of a failed run has its cause and nothing else.
+    if run.manifest().status == Status::Failed {
+        return Ok(Overview::of_run(run.manifest(), &[], None, &summary));
+    }
+    baseline.map(require_results).transpose()?;
+    let scores = run.scores()?;
+    let base_scores = baseline.map(Run::scores).transpose()?;
+    let mut sides = vec![Side { run, scores: &scores }];
+    sides.extend(baseline.zip(base_scores.as_ref()).map(|(run, scores)| Side { run, scores }));
+
+    let mut overview = Overview::of_run(run.manifest(), &scores.columns, baseline, &summary);
+    drop(summary);
+    overview.notes.extend(rows::write(&sides, baseline.is_some(), out)?);
+    Ok(overview)
+}
+
+fn write_ranking(runs: &[Run], out: &mut dyn Write) -> Result<Overview, Error> {
+    let scores = read_scores(runs)?;
+    let sides = sides(runs, &scores);
+    let mut overview = Overview::of_ranking(&sides, Ranking::new(&sides, &[])?)?;
+    overview.notes.extend(rows::write(&sides, false, out)?);
+    Ok(overview)
 }
 
 /// What a content security policy calls `source`. Browsers drop the carriage returns of a Windows checkout.

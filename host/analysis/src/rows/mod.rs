@@ -1,19 +1,25 @@
 //! A run's results row by row.
 
+pub(crate) mod detail;
 mod failures;
 mod line;
+mod marks;
+mod one;
+pub(crate) mod shown;
+mod spans;
 mod table;
 
 use std::collections::HashSet;
 use std::io::Write;
 
-use failures::{PREDICT, errors_fail, prediction_failure};
+use failures::errors_fail;
 pub use line::ResultWriter;
 use line::{FailingErrors, Traces};
+use marks::{Mark, marks};
 use rayon::prelude::*;
+use scorebox_model::Failure;
 use scorebox_model::text::{counted, grouped};
-use scorebox_model::{Failure, Json};
-use scorebox_store::{CallResult, Evaluation, Index, Manifest, Reader, Run, Slot};
+use scorebox_store::{Evaluation, Index, Manifest, Reader, Run, Slot};
 
 use crate::Error;
 use crate::error::require_results;
@@ -30,6 +36,8 @@ pub struct Filter {
     pub failed: bool,
     /// Those that have an error.
     pub errors: bool,
+    /// Only the repeats of this row.
+    pub row: Option<u32>,
     /// No more than this many.
     pub limit: Option<usize>,
 }
@@ -74,6 +82,16 @@ impl<'a> Rows<'a> {
             }
             _ => index.slots().collect(),
         };
+        if let Some(row) = filter.row {
+            if row as usize >= index.rows() {
+                let rows = counted(index.rows() as u64, "row");
+                return Err(Error::Mismatch(format!(
+                    "run {} has {rows}, counted from 0, and no row {row}",
+                    manifest.id
+                )));
+            }
+            slots.retain(|slot| slot.row == row);
+        }
         let matching = slots.len();
         slots.truncate(filter.limit.unwrap_or(matching));
         Ok(Self { run, manifest, index, filter, slots, matching, errors_left_out, failing_errors, trace_id: None })
@@ -117,6 +135,29 @@ impl<'a> Rows<'a> {
 
     /// The rows in brief, as Markdown that reads well in a terminal too.
     pub fn to_markdown(&self) -> Result<String, Error> {
+        let mut document = Document::default();
+        document.heading(&self.title());
+        let mut reader = self.index.reader()?;
+        for &slot in &self.slots {
+            document.verbatim(&self.describe(slot, &reader.evaluation(slot)?));
+        }
+        Ok(document.finish())
+    }
+
+    /// The same in full, with their documents, tool calls and spans.
+    pub fn in_full(&self) -> Result<String, Error> {
+        let mut document = Document::default();
+        if self.filter.row.is_none() {
+            document.heading(&self.title());
+        }
+        let mut reader = self.index.reader()?;
+        for &slot in &self.slots {
+            one::write(&mut document, self.manifest, slot, &reader.evaluation(slot)?);
+        }
+        Ok(document.finish())
+    }
+
+    fn title(&self) -> String {
         let title = match (self.filter.failed, self.filter.errors) {
             (true, true) => "Failed, or with errors",
             (true, false) => "Failed",
@@ -128,13 +169,7 @@ impl<'a> Rows<'a> {
         } else {
             String::new()
         };
-        let mut document = Document::default();
-        document.heading(&format!("{title}: {part}{}", counted(self.matching as u64, "row")));
-        let mut reader = self.index.reader()?;
-        for &slot in &self.slots {
-            document.verbatim(&self.describe(slot, &reader.evaluation(slot)?));
-        }
-        Ok(document.finish())
+        format!("{title}: {part}{}", counted(self.matching as u64, "row"))
     }
 
     fn describe(&self, slot: Slot, evaluation: &Evaluation<'_>) -> String {
@@ -153,6 +188,7 @@ impl<'a> Rows<'a> {
         let is_filtered = self.filter.failed || self.filter.errors;
         lines.extend(marks(self.manifest, evaluation).filter_map(|Mark { name, value, passed, rationale }| {
             let why = rationale.map(|rationale| format!(": {}", brief(rationale))).unwrap_or_default();
+            let value = value.map(|outcome| outcome.to_json().unwrap_or(scorebox_model::Json::of(&())));
             Some(match (value, passed) {
                 (Err(Failure { code, message, .. }), Some(false)) => {
                     format!("error:    {name} {code}, counted as failed: {}", brief(message))
@@ -165,47 +201,6 @@ impl<'a> Rows<'a> {
         }));
         lines.join("\n")
     }
-}
-
-/// One value or error of a row, for display.
-pub(crate) struct Mark<'a> {
-    pub name: &'a str,
-    pub value: Result<Json<'a>, &'a Failure>,
-    pub passed: Option<bool>,
-    pub rationale: Option<&'a str>,
-}
-
-/// Every value and error of a row. A call that failed as a whole goes under its scorer's name, and a failed
-/// prediction stands for the calls that it prevented.
-pub(crate) fn marks<'a>(manifest: &'a Manifest, evaluation: &'a Evaluation<'_>) -> impl Iterator<Item = Mark<'a>> {
-    let failed = |name, failure, fails: bool| Mark {
-        name,
-        value: Err(failure),
-        passed: fails.then_some(false),
-        rationale: None,
-    };
-    let unpredicted = prediction_failure(evaluation)
-        .map(|failure| failed(PREDICT, failure, manifest.scorers.iter().any(errors_fail)));
-    let calls = manifest.scorers.iter().zip(&evaluation.calls).filter(|_| prediction_failure(evaluation).is_none());
-    let calls = calls.filter_map(|(step, call)| Some((step, call.as_ref()?)));
-    unpredicted.into_iter().chain(calls.flat_map(move |(step, call)| {
-        let whole = if let CallResult::Failed(failure) = &call.result {
-            Some(failed(&step.name, failure, errors_fail(step)))
-        } else {
-            None
-        };
-        whole.into_iter().chain(call.feedback().iter().map(|feedback| Mark {
-            name: step.feedback_name(&feedback.name),
-            value:
-                feedback.outcome.failure().map_or_else(|| Ok(feedback.outcome.to_json().unwrap_or(Json::of(&()))), Err),
-            passed: if feedback.outcome.failure().is_some() && errors_fail(step) {
-                Some(false)
-            } else {
-                feedback.passed
-            },
-            rationale: feedback.rationale.as_deref(),
-        }))
-    }))
 }
 
 /// What `render` makes of each block of `slots`, in order. All cores work on it, a few blocks ahead.

@@ -3,6 +3,7 @@
 pub mod agreement;
 pub mod interval;
 pub mod paired;
+pub mod powered;
 
 use statrs::distribution::{Continuous, ContinuousCDF, StudentsT};
 

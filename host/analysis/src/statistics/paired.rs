@@ -136,8 +136,21 @@ fn tango_upper(rises: f64, falls: f64, count: f64) -> f64 {
     accepted
 }
 
-/// Adds up the tail, as statrs's `cdf` gives up early on a million trials.
-fn mcnemar(rises: u64, falls: u64) -> f64 {
+/// Holm's correction: each of `p_values` as it must be read, given that the others were tried too.
+pub fn corrected(p_values: &[f64]) -> Vec<f64> {
+    let mut order: Vec<usize> = (0..p_values.len()).collect();
+    order.sort_by(|left, right| p_values[*left].total_cmp(&p_values[*right]));
+    let mut corrected = vec![1.0; p_values.len()];
+    let mut highest: f64 = 0.0;
+    for (rank, place) in order.into_iter().enumerate() {
+        highest = highest.max(p_values[place] * (p_values.len() - rank) as f64);
+        corrected[place] = highest.min(1.0);
+    }
+    corrected
+}
+
+/// The exact sign test. It adds up the tail, as statrs's `cdf` gives up early on a million trials.
+pub fn mcnemar(rises: u64, falls: u64) -> f64 {
     let coin = Binomial::new(0.5, rises + falls).expect("a half is a probability");
     let terms = (0..=rises.min(falls)).rev().map(|heads| coin.pmf(heads)).take_while(|term| *term > 0.0);
     (2.0 * terms.fold(0.0, |sum, term| sum + term)).min(1.0)

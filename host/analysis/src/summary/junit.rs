@@ -5,9 +5,15 @@ use quick_junit::{NonSuccessKind, Property, Report, TestCase, TestCaseStatus, Te
 use super::Summary;
 use crate::verdict::Verdict;
 
+/// JUnit XML with a test for each gate of each run and one for its being complete, so it is red just when the exit
+/// code is.
+pub fn to_junit<'a>(summaries: impl IntoIterator<Item = &'a Summary>) -> String {
+    let suites = summaries.into_iter().map(Summary::test_suite);
+    Report::new("scorebox").add_test_suites(suites).to_string().expect("a string has room")
+}
+
 impl Summary {
-    /// JUnit XML with a test for each gate and one for the run being complete, so it is red just when the exit code is.
-    pub fn to_junit(&self) -> String {
+    fn test_suite(&self) -> TestSuite {
         let completeness = if self.incomplete.is_some() { Verdict::Incomplete } else { Verdict::Passed };
         let mut suite = TestSuite::new(legal(self.name.as_ref().unwrap_or(&self.run_id)));
         suite.add_properties(self.metrics.iter().map(|(key, value)| Property::new(legal(key), value.to_string())));
@@ -24,7 +30,7 @@ impl Summary {
             suite.add_test_case(case("scorers", name, TestCaseStatus::skipped(), Some(reason)));
         }
         suite.set_system_out(legal(&self.to_markdown()));
-        Report::new("scorebox").add_test_suite(suite).to_string().expect("a string has room")
+        suite
     }
 }
 

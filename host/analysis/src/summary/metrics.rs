@@ -2,7 +2,7 @@
 
 use indexmap::IndexMap;
 use scorebox_model::{Aggregation, Direction, mean};
-use scorebox_store::{CallStatus, EntryValue, Manifest, ScoreEntry, Scores, StepResults, TagColumn};
+use scorebox_store::{CallStatus, Column, EntryValue, Manifest, ScoreEntry, Scores, StepResults, TagColumn};
 use serde::Serialize;
 
 use crate::attempts::{Passing, Tasks};
@@ -121,6 +121,13 @@ impl<'a> Metrics<'a> {
         self.add_totals(&mut whole, |slice| slice.is_none().then_some(0));
         let [whole] = whole;
         whole
+    }
+
+    /// The mean of one of the run's columns, and its interval.
+    pub fn mean_of(&self, column: &Column) -> (Option<f64>, Option<Interval>) {
+        let position = self.scores.columns.iter().position(|own| own.name == column.name);
+        let centre = mean(column.entries.iter().filter_map(ScoreEntry::number));
+        (centre, position.zip(centre).and_then(|(position, centre)| self.interval(position, &column.entries, centre)))
     }
 
     pub fn by(&self, tag: &TagColumn) -> IndexMap<String, Slice> {

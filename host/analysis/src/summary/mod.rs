@@ -7,13 +7,15 @@ mod text;
 
 pub use compute::summarize;
 use indexmap::IndexMap;
-pub(crate) use metrics::is_binary;
+pub use junit::to_junit;
 pub use metrics::{FeedbackSummary, Slice};
+pub(crate) use metrics::{Metrics, is_binary};
 use scorebox_model::{Failure, Usage};
 use scorebox_store::{Scores, Status, StepResults};
 use serde::Serialize;
 pub(crate) use text::{LISTED, write_rest};
 
+use crate::Interval;
 use crate::compare::Comparison;
 use crate::gate::GateResult;
 use crate::verdict::Verdict;
@@ -81,6 +83,17 @@ impl Summary {
     /// What decides the exit code.
     pub fn verdict(&self) -> Verdict {
         self.verdict
+    }
+
+    /// The 95% interval of each metric that has one, but for those of rare names.
+    pub fn intervals(&self) -> IndexMap<String, Interval> {
+        let mut intervals = IndexMap::new();
+        for (name, feedback) in self.feedback.iter().filter(|(_, feedback)| !feedback.is_rare) {
+            intervals.extend(feedback.ci95.map(|ends| (format!("{name}/mean"), ends)));
+            intervals.extend(feedback.attempts_ci95.iter().map(|(suffix, ends)| (format!("{name}/{suffix}"), *ends)));
+        }
+        intervals.retain(|key, ends| self.metrics.contains_key(key) && ends.iter().all(|end| end.is_finite()));
+        intervals
     }
 
     /// The verdict in a word. Without gates there is nothing to pass.

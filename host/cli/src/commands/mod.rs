@@ -48,9 +48,9 @@ enum Command {
     Show(show::Args),
     /// List runs, newest first, with their metrics side by side
     Runs(runs::Args),
-    /// Compare two runs row by row
-    Compare(compare::Args),
-    /// Write a run as one HTML or Markdown file
+    /// Compare two runs row by row, or rank more
+    Compare(Box<compare::Args>),
+    /// Write runs as one HTML or Markdown file
     Report(report::Args),
     /// Measure a scorer against human labels
     Calibrate(calibrate::Args),
@@ -97,7 +97,7 @@ impl Cli {
             Command::Resume(args) => resume::execute(args),
             Command::Show(args) => show::execute(args),
             Command::Runs(args) => runs::execute(args),
-            Command::Compare(args) => compare::execute(args),
+            Command::Compare(args) => compare::execute(*args),
             Command::Report(args) => report::execute(args),
             Command::Calibrate(args) => calibrate::execute(args),
             Command::Optimize(args) => optimize::execute(*args),

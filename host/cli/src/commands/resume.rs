@@ -9,7 +9,7 @@ use crate::outcome::Output;
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// An id, its start, a name or a folder
+    /// An id, its start, a name or a folder. The runs of a matrix are resumed together
     #[arg(default_value = "latest")]
     run: RunRef,
     /// Also retry the calls that ended in an error
@@ -42,6 +42,11 @@ pub fn execute(args: Args) -> anyhow::Result<Exit> {
         max_tokens,
     };
     let finder = context::engine()?;
+    if let Some(runs) = workflows::find_matrix(&finder, &args.run)? {
+        let inputs = ProtectedFiles::of_runs(&finder, &runs);
+        let resume = |engine: &_| workflows::resume_matrix(engine, runs, &resumption, &Caller::default());
+        return args.output.show_matrix(&inputs, resume);
+    }
     let run = workflows::find_local_run(&finder, &args.run)?;
     let inputs = ProtectedFiles::of_runs(&finder, [&run]);
     args.output.show(&inputs, |engine| workflows::resume(engine, &run, &resumption, &Caller::default()))

@@ -23,5 +23,8 @@ pub struct Args {
 pub fn execute(args: Args) -> anyhow::Result<Exit> {
     let request = args.suite.into_request()?;
     let inputs = ProtectedFiles::of_request(&context::engine()?, &request);
+    if !request.matrix.is_empty() {
+        return args.output.show_matrix(&inputs, |engine| workflows::run_matrix(engine, &request, Caller::default()));
+    }
     args.output.show(&inputs, |engine| workflows::run(engine, &request, Caller::default()))
 }

@@ -26,20 +26,23 @@ pub struct Args {
     /// List the rows that have an error
     #[arg(long)]
     errors: bool,
+    /// Show one row in full, with its documents, tool calls and spans
+    #[arg(long, value_name = "N", conflicts_with_all = ["failed", "errors", "limit"])]
+    row: Option<u32>,
     /// List at most this many rows [default: 50 in a table, else all]
     #[arg(long, value_name = "N")]
     limit: Option<usize>,
     /// A table for reading, or every row's results as data
     #[arg(long, value_enum, default_value_t = Format::Table)]
     format: Format,
-    /// Add each row's trace to the data
+    /// Add each row's trace: to the data, or as a tree to the rows of a table
     #[arg(long)]
     traces: bool,
     /// Write to this file in place of standard output
     #[arg(short, long, value_name = "FILE")]
     output: Option<PathBuf>,
     /// Print the summary as one JSON object; for rows, use --format jsonl
-    #[arg(long, conflicts_with_all = ["failed", "errors", "limit", "format", "traces", "output"])]
+    #[arg(long, conflicts_with_all = ["failed", "errors", "row", "limit", "format", "traces", "output"])]
     json: bool,
 }
 
@@ -65,11 +68,13 @@ pub fn execute(args: Args) -> Result<Exit> {
     {
         bail!("this format holds raw text that could drive a terminal; add `-o FILE`, or a pipe");
     }
-    let (is_table, is_filtered) = (args.format == Format::Table, args.failed || args.errors);
+    let is_table = args.format == Format::Table;
+    let is_filtered = args.failed || args.errors || args.row.is_some();
     let summary = (is_table && !is_filtered).then(|| engine.summarize(&run)).transpose()?;
-    let filter =
-        Filter { failed: args.failed, errors: args.errors, limit: args.limit.or(is_table.then_some(TABLE_ROWS)) };
-    let rows = (summary.is_none() || args.limit.is_some()).then(|| Rows::select(&run, filter)).transpose()?;
+    let limit = args.limit.or(is_table.then_some(TABLE_ROWS));
+    let filter = Filter { failed: args.failed, errors: args.errors, row: args.row, limit };
+    let lists_rows = summary.is_none() || args.limit.is_some() || args.traces;
+    let rows = lists_rows.then(|| Rows::select(&run, filter)).transpose()?;
 
     let mut out: Box<dyn Write + Send> = match &args.output {
         Some(path) => Box::new(BufWriter::new(fs_err::File::create(path)?)),
@@ -81,8 +86,8 @@ pub fn execute(args: Args) -> Result<Exit> {
         (Format::Csv, Some(rows)) => rows.write_table(export::Format::Csv, args.traces, &mut out)?,
         (Format::Parquet, Some(rows)) => rows.write_table(export::Format::Parquet, args.traces, &mut out)?,
         (_, rows) => {
-            let parts =
-                [summary.map(|summary| summary.to_markdown()), rows.as_ref().map(Rows::to_markdown).transpose()?];
+            let describe = if args.traces || args.row.is_some() { Rows::in_full } else { Rows::to_markdown };
+            let parts = [summary.map(|summary| summary.to_markdown()), rows.as_ref().map(describe).transpose()?];
             out.write_all(Vec::from_iter(parts.into_iter().flatten()).join("\n").as_bytes())?;
         }
     }

@@ -10,7 +10,7 @@ use scorebox_model::Row;
 use crate::Condition;
 use crate::columns::{Part, Target};
 use crate::condition::value_at;
-use crate::view::Exchange;
+use crate::view::{Exchange, SESSION_TAG, session_of};
 
 /// A place that some row must fill.
 pub struct Demand {
@@ -29,6 +29,11 @@ pub(super) enum Purpose {
 }
 
 impl Demand {
+    /// Whether it is for slices by conversation, which need no column of their own.
+    pub(super) fn is_for_sessions(&self) -> bool {
+        matches!(self.purpose, Purpose::Slice) && self.target.key.as_deref() == Some(SESSION_TAG)
+    }
+
     #[inline]
     pub(super) fn observe(&self, row: &Row<'_>) {
         if self.is_met.load(Relaxed) || !self.among.admits(row) {
@@ -36,7 +41,9 @@ impl Demand {
         }
         self.applies.store(true, Relaxed);
         let is_argument = matches!(self.purpose, Purpose::Argument { .. });
-        if fills(row, &self.target) || (is_argument && has_stand_in(row, &self.target)) {
+        let has_session = self.is_for_sessions() && session_of(row).is_some();
+        let is_derived = has_session || (is_argument && has_stand_in(row, &self.target));
+        if is_derived || fills(row, &self.target) {
             self.is_met.store(true, Relaxed);
         }
     }

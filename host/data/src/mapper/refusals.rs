@@ -43,7 +43,9 @@ impl Mapper {
     ///
     /// With every demand that no row can meet, as far as that is already certain.
     pub fn check_demands(&self) -> Result<(), Error> {
-        self.refuse(|demand| demand.among.is_empty() && self.is_certainly_absent(&demand.target))
+        self.refuse(|demand| {
+            demand.among.is_empty() && !demand.is_for_sessions() && self.is_certainly_absent(&demand.target)
+        })
     }
 
     /// To be called once every row has been through [`Mapper::row`].

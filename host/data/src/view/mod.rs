@@ -17,7 +17,7 @@ use scorebox_syntax::reasoning::without_reasoning;
 pub use selector::Selector;
 pub(crate) use selector::source_of;
 use serde::Serialize;
-pub use session::{ConversationId, SessionView, conversation_of, session_of};
+pub use session::{ConversationId, SESSION_TAG, SessionView, chat_input, conversation_of, session_of};
 pub use text::answer_text;
 
 use crate::error::listed;
@@ -65,6 +65,11 @@ impl<'a> View<'a> {
     /// `MISSING_FIELD`, if the row lacks a required one.
     pub fn arguments(&self, selector: &Selector) -> Result<Arguments<'_>, Failure> {
         collect(selector, |wanted, arguments| self.add(wanted, arguments))
+    }
+
+    /// The text or JSON of one derived field, if the row has it.
+    pub fn derived(&self, field: DerivedField) -> Option<&str> {
+        self.get(field).ok().map(Value::as_str)
     }
 
     fn add<'s>(&'s self, wanted: &RowField, arguments: &mut Arguments<'s>) -> Result<(), MissingField<'s>> {

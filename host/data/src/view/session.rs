@@ -15,13 +15,16 @@ use crate::raw;
 use crate::trace::{SESSION_KEY, extract, trace_of, with_spans};
 use crate::transcript::{Message, Role, call_records, cut_into_turns, read_messages};
 
+/// The tag that names a row's conversation. Slices by it follow [`session_of`].
+pub const SESSION_TAG: &str = "session";
+
 /// The conversation that a row is a turn of, and when the turn started, in nanoseconds since 1970.
 ///
 /// The id is the trace's, else the tag `session` or `mlflow.trace.session`, else an input such as `session_id`.
 /// Without a trace the time is 0, so that a stable sort leaves such turns in dataset order.
 pub fn session_of(row: &Row<'_>) -> Option<(String, i64)> {
     let trace = trace_of(row).ok().flatten();
-    let tagged = || ["session", SESSION_KEY].iter().find_map(|key| raw::scalar(row.tags.get(key)?.get()));
+    let tagged = || [SESSION_TAG, SESSION_KEY].iter().find_map(|key| raw::scalar(row.tags.get(key)?.get()));
     let given = || SESSION_INPUTS.iter().find_map(|key| raw::scalar(row.inputs.get(key)?.get()));
     let id = trace.and_then(|trace| trace.session.clone()).or_else(|| tagged().or_else(given).map(Cow::into_owned))?;
     let start_ns = trace.map_or(0, |trace| {
@@ -52,7 +55,12 @@ pub fn conversation_of(row: &Row<'_>, place: u32) -> Option<(ConversationId, i64
 
 /// The messages among a row's inputs.
 fn history<'r>(row: &'r Row<'_>) -> Vec<Message<'r>> {
-    MESSAGE_KEYS.iter().find_map(|key| read_messages(row.inputs.get(key)?.get()).ok()).unwrap_or_default()
+    chat_input(row).map(|(_, messages)| messages).unwrap_or_default()
+}
+
+/// The input that holds messages, by its name.
+pub fn chat_input<'r>(row: &'r Row<'_>) -> Option<(&'static str, Vec<Message<'r>>)> {
+    MESSAGE_KEYS.into_iter().find_map(|key| Some((key, read_messages(row.inputs.get(key)?.get()).ok()?)))
 }
 
 /// One conversation as scorers see it. A field that describes a single row is that of the last turn.

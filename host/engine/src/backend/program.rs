@@ -4,12 +4,15 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use async_trait::async_trait;
-use scorebox_model::{Arguments, Entry, Failure, Feedback, Kind, Plan, Step, code};
+use scorebox_model::{
+    Arguments, Entry, Failure, Feedback, Json, Kind, Need, Object, Plan, RowField, Runtime, Step, code,
+};
 
 use super::interface::{Backend, Invocation};
 use super::lines;
 use super::partner::Partner;
 use super::prediction::AppReply;
+use super::program_config::portable_config;
 
 /// One request to a [`Program`].
 pub struct ProgramCall {
@@ -72,7 +75,12 @@ impl Backend for Unsandboxed {
 
     async fn predict(&self, call: &Invocation<'_>, arguments: &Arguments<'_>) -> (AppReply, Duration) {
         let step = call.step;
-        let (request, partner) = (lines::request(arguments), call.partner.clone());
+        let mut request = lines::request(arguments);
+        // A subprocess got its config when it started. One function of the caller's serves all runs of a matrix.
+        if step.runtime == Runtime::Caller {
+            request.insert_str(1, &format!("\"keywords\":{},", Json::of(&portable_config(&step.config)).get()));
+        }
+        let partner = call.partner.clone();
         let call = ProgramCall { kind: Kind::Adapter, request, timeout: step.limits.timeout(), partner };
         let Exchanged { reply, elapsed } = self.0.exchange(&step.entry, call).await;
         let reply = match reply {
@@ -85,6 +93,13 @@ impl Backend for Unsandboxed {
     async fn aggregate(&self, call: &Invocation<'_>, name: &str, values: &[f64]) -> Result<f64, Failure> {
         lines::read_number(&ask_scorer(&*self.0, call.step, lines::reduction("aggregate", name, values)).await?)
     }
+}
+
+/// What a function of the caller's needs of a row, where the keys of `config` fill some of its parameters.
+pub fn needs_beside(config: &Object, plan: &Plan) -> Vec<Need> {
+    let keywords = portable_config(config);
+    let is_filled = |need: &&Need| matches!(&need.field, RowField::Inputs(Some(name)) if keywords.contains_key(name));
+    plan.needs.iter().filter(|need| !is_filled(need)).cloned().collect()
 }
 
 async fn ask_scorer(program: &dyn Program, step: &Step, request: String) -> Result<String, Failure> {

@@ -44,7 +44,7 @@ pub struct Python {
 }
 
 impl Python {
-    pub const NAME: &str = "python";
+    pub const NAME: &str = super::program_config::PYTHON;
 
     pub fn new(config: Object) -> Result<Self> {
         let config: Config = from_object(config)?;

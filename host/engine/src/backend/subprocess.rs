@@ -1,18 +1,13 @@
-//! The programs that a SPEC can start, and what their configs have in common.
+//! The programs that a SPEC can start.
 
-use std::path::Path;
 use std::sync::Arc;
 
 use anyhow::{Context, Result};
 use scorebox_model::{Entry, Kind, Object};
-use scorebox_suite::Spec;
-use serde_json::Value;
 
 use super::command::Command;
 use super::program::Program;
 use super::python::Python;
-
-const FOLDER_KEY: &str = "cwd";
 
 #[derive(Clone, Copy)]
 pub enum Subprocess {
@@ -50,46 +45,4 @@ impl Subprocess {
             Self::Python => Arc::new(Python::new(config).with_context(place)?),
         })
     }
-}
-
-/// The folder that a program with `config` runs in.
-pub fn working_folder(config: &Object) -> Option<&Path> {
-    config.get(FOLDER_KEY)?.as_str().map(Path::new)
-}
-
-/// `config` without what differs between machines that run the same program, each in a checkout of its own.
-pub fn portable_config(config: &Object) -> Object {
-    let mut config = config.clone();
-    config.remove(FOLDER_KEY);
-    config
-}
-
-/// A program's config, with the folder that it runs in settled, so that `resume` works from anywhere.
-pub fn program_config(spec: &Spec) -> Result<Object> {
-    let mut config = spec.config.clone();
-    let folder = Path::new(".").join(&spec.folder).join(working_folder(&config).unwrap_or(Path::new("")));
-    config.insert(FOLDER_KEY.into(), std::path::absolute(folder)?.to_string_lossy().into());
-    config.extend(model_keys(spec));
-    if let Some(cache) = spec.cache.filter(|_| spec.source == Python::NAME) {
-        config.insert("cache".into(), cache.into());
-    }
-    Ok(config)
-}
-
-/// The host calls no model for a program, so these keys are the program's to take or to refuse.
-fn model_keys(spec: &Spec) -> Object {
-    let mut keys = Object::new();
-    if let Some(model) = &spec.model {
-        keys.insert("model".into(), model.as_str().into());
-    }
-    if let Some(base_url) = &spec.base_url {
-        keys.insert("base_url".into(), base_url.as_str().into());
-    }
-    if !spec.extra_headers.is_empty() {
-        keys.insert("extra_headers".into(), Value::from_iter(spec.extra_headers.clone()));
-    }
-    if !spec.inference_params.is_empty() {
-        keys.insert("inference_params".into(), spec.inference_params.clone().into());
-    }
-    keys
 }

@@ -6,6 +6,7 @@ use anyhow::Result;
 use scorebox_analysis::{GateResult, Summary, Verdict};
 use scorebox_broker::Broker;
 use scorebox_mlflow::{Client, Upload, UploadOptions, Uploaded};
+use scorebox_model::Spending;
 use scorebox_model::secret::redacted;
 use scorebox_store::{Manifest, Run, Status, Writer};
 
@@ -29,6 +30,11 @@ pub struct Finished {
 }
 
 impl Finished {
+    /// A stored run, with nothing done to it.
+    pub fn as_it_stands(engine: &Engine, run: Run) -> crate::Result<Self> {
+        Ok(Self { summary: engine.summarize(&run)?, run, interruption: None, upload: None })
+    }
+
     /// What decides the exit code.
     pub fn verdict(&self) -> Verdict {
         if matches!(self.upload, Some(Err(_))) { Verdict::Incomplete } else { self.summary.verdict() }
@@ -44,10 +50,11 @@ impl Finished {
 
 /// Does what the folder of `writer` lacks. An error means that the run failed for good; any other stop can be resumed.
 pub fn execute(engine: &Engine, plan: RunPlan, writer: Writer) -> Result<Finished> {
-    let RunPlan { manifest, runners, pace, source, baseline, broker, tracker, leaves_mlflow_run_open } = plan;
+    let RunPlan { manifest, runners, pace, source, baseline, broker, spent_elsewhere, tracker, leaves_mlflow_run_open } =
+        plan;
     let is_paid = runners.iter().any(|runner| !runner.step.is_pure());
     if is_paid && let Some(broker) = &broker {
-        charge_to_run(broker, &writer)?;
+        charge_to_run(broker, &writer, spent_elsewhere)?;
     }
     if let Some(baseline) = &baseline {
         writer.keep_baseline(baseline)?;
@@ -72,12 +79,23 @@ pub fn execute(engine: &Engine, plan: RunPlan, writer: Writer) -> Result<Finishe
     }
 }
 
+/// Stores all rows of `source` in the folder of `writer`, and calls none of the steps of `plan`.
+pub fn store_rows(engine: &Engine, plan: RunPlan, writer: Writer, source: &Source) -> Result<()> {
+    let scoring = Scoring::new(engine, writer, plan.runners, plan.pace)?;
+    let stored = stages::store_rows(&scoring, source);
+    for note in source.mapper.notes() {
+        engine.monitor.note(&note);
+    }
+    stored
+}
+
 /// Starts `broker` from what the run has paid for, and keeps the total in its folder, so that caps hold over all the
 /// processes that work on it.
-fn charge_to_run(broker: &Broker, writer: &Writer) -> Result<()> {
+fn charge_to_run(broker: &Broker, writer: &Writer, elsewhere: Spending) -> Result<()> {
     let mut recorder = writer.spending_recorder();
     // A disk that refuses this also refuses the call's result, which stops the run.
-    broker.carry_on(writer.run().spending()?, Box::new(move |total| _ = recorder.record(total)));
+    broker
+        .carry_on(writer.run().spending()? + elsewhere, Box::new(move |total| _ = recorder.record(total - elsewhere)));
     Ok(())
 }
 
@@ -145,7 +163,11 @@ impl Execution<'_> {
                 writer.sync()?;
             }
             writer.update(|manifest| {
-                *manifest = Manifest { metrics: summary.metrics.clone(), ..finished.manifest().clone() }
+                *manifest = Manifest {
+                    metrics: summary.metrics.clone(),
+                    intervals: summary.intervals(),
+                    ..finished.manifest().clone()
+                }
             })?;
             self.engine.monitor.scoring.set("", 0, 0);
             Ok((writer.run().clone(), summary))

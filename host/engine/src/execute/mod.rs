@@ -35,7 +35,7 @@ mod totals;
 mod trial;
 mod turns;
 
-pub use finish::{Finished, execute};
+pub use finish::{Finished, execute, store_rows};
 pub use folder::{create_folder, reopen_folder};
 pub use grouping::{gather, of_loose_row};
 pub use owners::NameOwners;

@@ -20,7 +20,7 @@ pub fn compute(run: &Run, runners: &[Arc<Runner>], attempt: Attempt) -> Result<V
     if !runners.iter().any(|runner| has_corpus(runner) || has_custom(runner)) {
         return Ok(Vec::new());
     }
-    let tags = run.tag_columns(&run.manifest().slices)?;
+    let tags = scorebox_analysis::slice_columns(run, &run.manifest().slices)?;
     let mut totals = Vec::new();
     let mut add = |metric: String, group: Group, value: Result<f64, Failure>| {
         let slice = group.map(|(tag, label)| (tags[tag].tag.clone(), tags[tag].labels[label as usize].clone()));

@@ -3,7 +3,8 @@
 use std::sync::Arc;
 
 use anyhow::{Result, ensure};
-use scorebox_model::{RunSettings, Step, spelled};
+use scorebox_broker::Broker;
+use scorebox_model::{RunSettings, Spending, Step, spelled};
 use scorebox_store::{Manifest, Run, Status};
 use scorebox_suite::LimitSettings;
 
@@ -17,7 +18,7 @@ use crate::engine::Engine;
 use crate::trust;
 
 /// What may differ when a run is resumed.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Resumption {
     /// Also repeat the calls that ended in an error.
     pub retry_errors: bool,
@@ -57,7 +58,14 @@ impl Resumption {
     }
 }
 
-pub fn from_folder(engine: &Engine, run: &Run, resumption: &Resumption, caller: &Caller) -> Result<RunPlan> {
+/// The runs of a matrix call out through one `shared` broker.
+pub fn from_folder(
+    engine: &Engine,
+    run: &Run,
+    resumption: &Resumption,
+    caller: &Caller,
+    shared: Option<Broker>,
+) -> Result<RunPlan> {
     let stored = run.manifest();
     ensure!(
         stored.status != Status::Failed,
@@ -70,7 +78,7 @@ pub fn from_folder(engine: &Engine, run: &Run, resumption: &Resumption, caller: 
     let pace = Pace { retry_errors: resumption.retry_errors, ..Pace::new(resumption.jobs, &manifest.settings)? };
 
     check_programs(&manifest, caller)?;
-    let broker = broker(engine, &manifest.settings, pace);
+    let broker = shared.unwrap_or_else(|| broker(engine, &manifest.settings, pace));
     let ready = |step: &Step| connect(&broker, resumed_runner(engine, run, step, caller)?);
     let if_it_predicts = |step: &Option<Step>| {
         step.as_ref().filter(|_| !manifest.settings.has_copied_predictions).map(ready).transpose()
@@ -96,6 +104,7 @@ pub fn from_folder(engine: &Engine, run: &Run, resumption: &Resumption, caller: 
         source,
         baseline: None,
         broker: Some(broker),
+        spent_elsewhere: Spending::default(),
         leaves_mlflow_run_open: caller.owns_mlflow_run,
     })
 }

@@ -7,8 +7,8 @@ use std::sync::Arc;
 use anyhow::{Context, Result, bail, ensure};
 use scorebox_data::Origin;
 use scorebox_model::text::did_you_mean;
-use scorebox_model::{MaxErrors, RunSettings, spelled};
-use scorebox_store::{MAX_SLICE_TAGS, Manifest, Run, Status};
+use scorebox_model::{MaxErrors, RunSettings, Spending, spelled};
+use scorebox_store::{Dataset, MAX_SLICE_TAGS, Manifest, Run, Status};
 use scorebox_suite::RunRequest;
 
 use super::connect::{broker, connect, connect_scorers, tracker};
@@ -34,13 +34,26 @@ pub struct Caller {
     pub is_part: bool,
 }
 
-pub fn from_request(engine: &Engine, request: &RunRequest, caller: Caller) -> Result<RunPlan> {
-    let pace = Pace::new(request.jobs, &request.settings)?;
+pub fn from_request(engine: &Engine, request: &RunRequest, mut caller: Caller) -> Result<RunPlan> {
+    ensure!(request.matrix.is_empty(), "`matrix` stands for several runs, and this makes one; remove it");
     let baseline = find_baseline(engine, request)?;
-    let (mut source, dataset) = Source::open(engine, request, caller.data)?;
+    let (mut source, dataset) = Source::open(engine, request, caller.data.take())?;
     source.is_part |= caller.is_part;
+    let plan = on_source(engine, request, &caller, &mut source, dataset, baseline)?;
+    Ok(RunPlan { source: Some(source), ..plan })
+}
 
-    let resolver = Resolver { programs: caller.programs, pins_plugins: true, ..Resolver::new(engine, request) };
+/// The plan of a run of the rows in `source`, which learns what the run needs of them and stays the caller's to read.
+pub fn on_source(
+    engine: &Engine,
+    request: &RunRequest,
+    caller: &Caller,
+    source: &mut Source,
+    dataset: Dataset,
+    baseline: Option<Run>,
+) -> Result<RunPlan> {
+    let pace = Pace::new(request.jobs, &request.settings)?;
+    let resolver = Resolver { programs: caller.programs.clone(), pins_plugins: true, ..Resolver::new(engine, request) };
     let prompt = request.prompt.as_ref().map(|reference| read_prompt(engine, reference)).transpose()?;
     let adapter =
         request.predict.as_ref().map(|spec| resolver.adapter(&with_prompt(spec, prompt.as_ref()))).transpose()?;
@@ -78,9 +91,10 @@ pub fn from_request(engine: &Engine, request: &RunRequest, caller: Caller) -> Re
         manifest,
         runners: Runners { adapter, scorers: scorers.into_iter().map(Arc::new).collect(), user },
         pace,
-        source: Some(source),
+        source: None,
         baseline,
         broker: Some(broker),
+        spent_elsewhere: Spending::default(),
         leaves_mlflow_run_open: caller.owns_mlflow_run,
     })
 }

@@ -21,7 +21,7 @@ pub use connect::{broker, connect, tracker};
 pub use download::{download, remote};
 pub use earlier::EarlierPredictions;
 pub use from_folder::{Resumption, from_folder};
-pub use from_request::{Caller, checked_manifest, find_baseline, from_request};
+pub use from_request::{Caller, checked_manifest, find_baseline, from_request, on_source};
 pub use only_scorers::{ScorerPlan, only_scorers};
 pub use pace::Pace;
 pub use prompt::{read_prompt, with_prompt};

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use scorebox_broker::Broker;
+use scorebox_model::Spending;
 use scorebox_store::{Manifest, Run};
 
 use super::pace::Pace;
@@ -20,6 +21,8 @@ pub struct RunPlan {
     pub baseline: Option<Run>,
     /// What the runners call out through. Its budget is the run's.
     pub broker: Option<Broker>,
+    /// What the other runs of its matrix have taken from that budget.
+    pub spent_elsewhere: Spending,
     /// The server that the run is logged to.
     pub tracker: Option<scorebox_mlflow::Client>,
     /// The calling program ends its MLflow run by itself.

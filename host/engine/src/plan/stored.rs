@@ -9,7 +9,7 @@ use scorebox_store::{Manifest, Run};
 
 use super::confine::{Confining, outside};
 use super::from_request::Caller;
-use crate::backend::{Absent, Backend, Runner, Sandboxed, Subprocess, Unsandboxed, refusal};
+use crate::backend::{Absent, Backend, Runner, Sandboxed, Subprocess, Unsandboxed, needs_beside, refusal};
 use crate::engine::Engine;
 use crate::trust;
 
@@ -78,7 +78,7 @@ pub fn check_programs(manifest: &Manifest, caller: &Caller) -> Result<()> {
                 bail!("run {id} called the function `{name}`, which its folder cannot keep; pass it again, {argument}");
             };
             ensure!(
-                plan.needs == step.plan.needs && plan.scope == step.plan.scope,
+                needs_beside(&step.config, plan) == step.plan.needs && plan.scope == step.plan.scope,
                 "`{name}` takes other arguments than it did in run {id}; pass it as it was, or start a new run"
             );
         }

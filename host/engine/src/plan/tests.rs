@@ -69,7 +69,7 @@ fn a_folder_from_elsewhere_starts_no_program() {
     let request = bench.request(None, &["echo#answers"], SuiteKeys::default());
     let run = workflows::run(&bench.engine, &request, bench.caller(4)).unwrap().run;
     let refusal = |bench: &Workbench| {
-        from_folder(&bench.engine, &run, &Resumption::default(), &Caller::default()).err().unwrap().to_string()
+        from_folder(&bench.engine, &run, &Resumption::default(), &Caller::default(), None).err().unwrap().to_string()
     };
     assert!(refusal(&Workbench::new()).contains("a run folder cannot grant anything"));
     assert!(refusal(&bench).contains("run that program again"));

@@ -82,7 +82,8 @@ pub fn without_secrets(mut manifest: Manifest) -> Manifest {
         redact(value, keys);
     }
     let reasons = manifest.left_out.iter_mut().map(|scorer| &mut scorer.reason);
-    for text in reasons.chain(&mut manifest.name) {
+    let matrix_name = manifest.matrix.iter_mut().flat_map(|matrix| &mut matrix.name);
+    for text in reasons.chain(&mut manifest.name).chain(matrix_name) {
         Redactor::global().redact_string(text);
     }
     manifest

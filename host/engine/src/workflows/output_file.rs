@@ -146,7 +146,11 @@ pub fn discard_junit(path: &Path) -> Result<()> {
 
 /// The same for a report or a summary.
 pub(super) fn discard_report(path: &Path) -> Result<()> {
-    discard_if(path, |head| head.starts_with("### Run ") || head.contains("<title>scorebox report</title>"))
+    discard_if(path, |head| {
+        head.starts_with("### Run ")
+            || head.starts_with("### Ranking ")
+            || head.contains("<title>scorebox report</title>")
+    })
 }
 
 /// The same for exported rows, in any format. A dataset may look like them, so check the path first.

@@ -14,13 +14,18 @@ const REFUSAL: &str = "it was refused before it scored a row, and its command pr
 /// Runs `request`. An error means that it was refused, or that its data turned out to be malformed; either way it
 /// counts as the newest run of its name.
 pub fn run(engine: &Engine, request: &RunRequest, caller: Caller) -> Result<Finished> {
+    noting_refusal(engine, request, || start(engine, request, caller))
+}
+
+/// Does `work`, whose failure then counts as the newest run of the name in `request`.
+pub(super) fn noting_refusal<T>(engine: &Engine, request: &RunRequest, work: impl FnOnce() -> Result<T>) -> Result<T> {
     let began_ms = chrono::Utc::now().timestamp_millis();
     // Otherwise the mended command would take its own refusal for `--baseline latest` or `run:latest`.
     engine.store.forget_refusals(|refusal| reads_the_same_run(refusal, request))?;
-    start(engine, request, caller).inspect_err(|_| record_refusal(engine, request, began_ms))
+    work().inspect_err(|_| record_refusal(engine, request, began_ms))
 }
 
-/// The same, but a refusal leaves no trace.
+/// As [`run`], but a refusal leaves no trace.
 pub(super) fn start(engine: &Engine, request: &RunRequest, caller: Caller) -> Result<Finished> {
     let plan = plan::from_request(engine, request, caller)?;
     if engine.monitor.is_stopped() {
@@ -33,7 +38,7 @@ pub(super) fn start(engine: &Engine, request: &RunRequest, caller: Caller) -> Re
 /// Makes the calls that `run` lacks. Those of its steps that were the caller's own must be among its programs again.
 pub fn resume(engine: &Engine, run: &Run, resumption: &Resumption, caller: &Caller) -> Result<Finished> {
     let mut writer = Writer::reopen(run)?;
-    let plan = plan::from_folder(engine, writer.run(), resumption, caller)?;
+    let plan = plan::from_folder(engine, writer.run(), resumption, caller, None)?;
     reopen_folder(engine, &plan, &mut writer)?;
     Ok(execute(engine, plan, writer)?)
 }
@@ -51,6 +56,41 @@ pub fn find_local_run(engine: &Engine, reference: &RunRef) -> Result<Run> {
         (Some(_), Some(_)) => bail!("several runs here were logged to {reference}; name one by its own id or folder"),
         (None, _) => bail!("no run here was logged as {reference}, and this needs its own folder; name that folder"),
     }
+}
+
+/// All runs of the matrix that `reference` names, or that the run which it names belongs to.
+pub fn find_matrix(engine: &Engine, reference: &RunRef) -> Result<Option<Vec<Run>>> {
+    if let RunRef::Local(text) = reference
+        && let Some(runs) = engine.store.find_matrix(text)?
+    {
+        return Ok(Some(runs));
+    }
+    Ok(engine.store.matrix_of(&find_local_run(engine, reference)?)?)
+}
+
+/// The runs that `references` name, of which a matrix stands for all its own.
+fn find_runs(engine: &Engine, references: &[RunRef]) -> Result<Vec<Run>> {
+    let mut runs = Vec::new();
+    for reference in references {
+        let matrix = match reference {
+            RunRef::Local(text) => engine.store.find_matrix(text)?,
+            RunRef::Mlflow(_) => None,
+        };
+        match matrix {
+            Some(members) => runs.extend(members),
+            None => runs.push(engine.find_run(reference)?),
+        }
+    }
+    Ok(runs)
+}
+
+/// The same, but no reference at all means the latest run, with the rest of its matrix.
+pub(super) fn find_runs_or_latest(engine: &Engine, references: &[RunRef]) -> Result<Vec<Run>> {
+    if !references.is_empty() {
+        return find_runs(engine, references);
+    }
+    let latest = engine.store.find("latest")?;
+    Ok(engine.store.matrix_of(&latest)?.unwrap_or_else(|| vec![latest]))
 }
 
 /// The run that `reference` names, or else the baseline that `run` keeps a copy of.

@@ -7,6 +7,7 @@ mod batch;
 mod ids;
 mod options;
 mod outgoing;
+mod parent;
 mod reassess;
 mod run;
 mod shortened;

@@ -10,7 +10,8 @@ use scorebox_store::{Manifest, Status};
 use serde::Serialize;
 use serde_json::{Value, json};
 
-use super::shortened::Shortened;
+use super::parent;
+use super::shortened::{LONGEST_NAME, Shortened};
 use super::state::State;
 use crate::client::ApiRequest;
 use crate::error::Result;
@@ -28,7 +29,6 @@ const VERSION: &str = "scorebox.version";
 /// How long another upload may take from creating its run to tagging it with [`VERSION`].
 const TIME_TO_BEGIN: Duration = Duration::from_secs(3);
 const PARTIAL: &str = "partial";
-const LONGEST_NAME: usize = 250;
 
 /// The run that an upload writes to.
 pub(super) struct Target {
@@ -54,11 +54,11 @@ impl Target {
         }
         let (run, is_created) = match (logged, &client.settings().run_id) {
             (Some(run), _) => (run, false),
-            (None, Some(id)) => {
+            (None, Some(id)) if manifest.matrix.is_none() => {
                 state.experiment = None;
                 (client.run(id)?, false)
             }
-            (None, None) => {
+            (None, _) => {
                 state.leave_open = false;
                 find_or_create(&client, manifest, state.experiment.as_deref())?
             }
@@ -197,24 +197,31 @@ fn holds(run: &RemoteRun, manifest: &Manifest) -> bool {
 
 /// The run, and whether it was created just now.
 fn find_or_create(client: &Client, manifest: &Manifest, experiment: Option<&str>) -> Result<(RemoteRun, bool)> {
-    let experiment_id = client.ensure_experiment(experiment)?;
+    let parent = manifest.matrix.as_ref().map(|matrix| parent::of_matrix(client, manifest, matrix, experiment));
+    let parent = parent.transpose()?;
+    let experiment_id = match &parent {
+        Some(parent) => parent.experiment_id.clone(),
+        None => client.ensure_experiment(experiment)?,
+    };
     let filter = format!("tags.`{LOCAL_RUN}` = '{}'", manifest.id);
     let find = || Ok(client.search_runs(&experiment_id, &filter)?.pop().map(|run| RunReply { run }));
     if let Some(RunReply { run }) = find()? {
         return Ok((run, false));
     }
     let user = &client.settings().user;
+    let mut tags = vec![
+        Pair::new(LOCAL_RUN, &manifest.id),
+        Pair::new("mlflow.user", user),
+        Pair::new("mlflow.source.name", "scorebox"),
+        Pair::new("mlflow.source.type", "LOCAL"),
+    ];
+    tags.extend(parent.map(|parent| Pair::new("mlflow.parentRunId", parent.run_id)));
     let create = json!({
         "experiment_id": experiment_id,
         "user_id": user,
         "start_time": manifest.started_ms,
         "run_name": cut(manifest.name.as_ref().unwrap_or(&manifest.id), LONGEST_NAME),
-        "tags": [
-            Pair::new(LOCAL_RUN, &manifest.id),
-            Pair::new("mlflow.user", user),
-            Pair::new("mlflow.source.name", "scorebox"),
-            Pair::new("mlflow.source.type", "LOCAL"),
-        ],
+        "tags": tags,
     });
     let created = client.create(&ApiRequest::post("2.0/runs/create", &create), find)?.run;
     let Some(rival) = rival_of(&created, || client.search_runs(&experiment_id, &filter))? else {

@@ -7,6 +7,9 @@ use scorebox_model::text::excerpt;
 
 use crate::text::cut;
 
+/// Of a run or a tag.
+pub(super) const LONGEST_NAME: usize = 250;
+
 const MAX_NAMED: usize = 5;
 
 /// Cuts them, and remembers which they were. Clones share that.

@@ -6,7 +6,7 @@ The names of the plugin SDK are here too, so that a file of scorers imports both
 from scorebox import spark
 from scorebox._evaluate import evaluate
 from scorebox._load import load
-from scorebox._results import Calibration, Comparison, EvaluationResult, Upload
+from scorebox._results import Calibration, Comparison, EvaluationResult, MatrixResult, Ranking, Upload
 from scorebox._reward import Reward, reward
 from scorebox._score import score
 from scorebox._scorebox import VERSION as __version__
@@ -39,7 +39,9 @@ __all__ = [
     "Feedback",
     "HostError",
     "IncompleteError",
+    "MatrixResult",
     "Ran",
+    "Ranking",
     "Reply",
     "Response",
     "Reward",

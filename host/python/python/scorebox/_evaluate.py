@@ -1,17 +1,30 @@
 """Making a run."""
 
 import os
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Mapping, Sequence
+from typing import Any, overload
 
 from scorebox import _simulator
 from scorebox._data import source_and_rows
 from scorebox._request import Step, make_request
-from scorebox._results import EvaluationResult, conclude
+from scorebox._results import EvaluationResult, MatrixResult, result_of
 from scorebox._stored import name_of
 from scorebox._worker import tracing
 
 
+@overload
+def evaluate(
+    data: Any,
+    scorers: Sequence[Step] = (),
+    predict_fn: Step | None = None,
+    *,
+    matrix: Mapping[str, Any],
+    **options: Any,
+) -> MatrixResult: ...
+@overload
+def evaluate(
+    data: Any, scorers: Sequence[Step] = (), predict_fn: Step | None = None, **options: Any
+) -> EvaluationResult: ...
 def evaluate(
     data: Any,
     scorers: Sequence[Step] = (),
@@ -20,7 +33,7 @@ def evaluate(
     suite: str | os.PathLike[str] | None = None,
     quality_criteria: str | None = None,
     **options: Any,
-) -> EvaluationResult:
+) -> Any:
     """Scores `data`, as `mlflow.genai.evaluate` does.
 
     Args:
@@ -33,7 +46,8 @@ def evaluate(
         suite: A suite file to run on `data`, in place of its own.
         quality_criteria: What the metrics must meet, such as `correctness >= 0.9`.
         **options: The keys of a suite file, such as `gates`, `slices`, `concurrency` and `mlflow`; and `allow`,
-            `only`, `shard`, `locked` and `offline`.
+            `only`, `shard`, `locked` and `offline`. A `matrix`, such as `{"model": [...], "prompt": [...]}`, lists
+            values for keys of the adapter or for keywords of `predict_fn`. The result is then a `MatrixResult`.
 
     Raises:
         UsageError: It was refused; a `DataError` if for its data. An error on a row is in the result instead.
@@ -52,7 +66,7 @@ def evaluate(
         quality_criteria=quality_criteria or None,
     )
     with tracing.autologging(callable(predict_fn)):
-        return conclude(EvaluationResult(request.run(rows)))
+        return result_of(request.run_matrix(rows) if request.has_matrix else request.run(rows))
 
 
 def plain_options(source: str, options: dict[str, Any]) -> dict[str, Any]:

@@ -6,7 +6,9 @@ from functools import partial
 from typing import Any, NamedTuple
 
 from scorebox._scorebox import Functions, Request, Requests
+from scorebox._sdk.entry import Entry
 from scorebox._sdk.replies import Refusal, to_json
+from scorebox._sdk.signature import named_parameters, takes_any_keyword
 from scorebox._worker import adapters
 from scorebox._worker.offers import Offer
 from scorebox._worker.originals import Originals
@@ -78,6 +80,10 @@ def _adapter_spec(step: Step | None, argument: str, offers: list[Offer], origina
     adapter = adapters.offer(step, {}, originals)
     if any(offer.entry["name"] == adapter.entry["name"] for offer in offers):
         adapter.entry["name"] += "_user" if argument == "user" else "_app"
+    # A matrix may fill its parameters.
+    function = step.function if isinstance(step, Entry) else step
+    parameters: dict[str, Any] = {name: {} for name in named_parameters(function)}
+    adapter.entry["config"] = {"properties": parameters, "additionalProperties": takes_any_keyword(function)}
     offers.append(adapter)
     return _callback(adapter, None)
 

@@ -7,7 +7,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
-from scorebox._scorebox import Judgement, Run
+from scorebox._scorebox import Judgement, Matrix, Run
 from scorebox._sdk.mlflow_scorers import as_mlflow_dict
 from scorebox._sdk.trace import Trace
 from scorebox.errors import IncompleteError, IncompleteStorageError, UploadError
@@ -34,10 +34,14 @@ class EvaluationResult:
         self.unsandboxed: list[str] = self.summary["unsandboxed"]
         #: Those that ran in a confined process.
         self.confined: list[str] = self.summary["confined"]
-        judgement = run.judgement()
-        self.passed: bool = judgement.passed
-        #: Why it did not pass.
-        self.reason: str = judgement.reason
+        self._judgement = run.judgement()
+        self.passed: bool = self._judgement.passed
+
+    @cached_property
+    def reason(self) -> str:
+        """Why it did not pass, and then the first rows that failed: the message for an `assert`."""
+        rows = "" if self.passed else self._run.failing_rows()
+        return f"{self._judgement.reason}\n\n{rows}".strip()
 
     def rows(self, *, traces: bool = False) -> list[dict[str, Any]]:
         """Each row with its results, as `scorebox show --format jsonl` gives it. This needs no pandas."""
@@ -75,7 +79,7 @@ class EvaluationResult:
 
     def _repr_html_(self) -> str:
         facts = {"Run": self.run_id, "Rows": self.summary["rows"], "Passed": "yes" if self.passed else "no"}
-        facts |= {"Reason": self.reason, "Unsandboxed": ", ".join(self.unsandboxed)}
+        facts |= {"Reason": self._judgement.reason, "Unsandboxed": ", ".join(self.unsandboxed)}
         return _table([*facts.items(), *((key, f"{value:.6g}") for key, value in self.metrics.items())])
 
 
@@ -112,6 +116,11 @@ def conclude(result: Result) -> Result:
     raise error
 
 
+def result_of(finished: Run | Matrix) -> Any:
+    """The result of a run or of a matrix that has just ended."""
+    return MatrixResult(finished) if isinstance(finished, Matrix) else conclude(EvaluationResult(finished))
+
+
 def _table(pairs: list[tuple[str, Any]]) -> str:
     lines = (f"<tr><th>{html.escape(key)}</th><td>{html.escape(str(cell))}</td></tr>" for key, cell in pairs if cell)
     return f"<table>{''.join(lines)}</table>"
@@ -141,6 +150,40 @@ class Comparison(_Findings):
         self.feedback: dict[str, dict[str, Any]] = self.summary["feedback"]
         #: The rows that changed most.
         self.flipped: list[dict[str, Any]] = self.summary["flipped"]
+        #: What the `judge` made of the pairs, if there was one.
+        self.preference: dict[str, Any] | None = self.summary.get("preference")
+
+
+class Ranking(_Findings):
+    """Several runs, from best to worst."""
+
+    def __init__(self, text: str, markdown: str) -> None:
+        super().__init__(text, markdown)
+        #: By feedback, each run's mean, interval and test against the best.
+        self.ranking: dict[str, list[dict[str, Any]]] = self.summary["ranking"]
+        #: The run that beats all others, with its `run_id`, `name` and `matrix` values, if there is one.
+        self.winner: dict[str, Any] | None = next(
+            (run for run in self.summary["runs"] if run["run_id"] == self.summary["winner"]), None
+        )
+        #: That in a sentence, or why there is none.
+        self.conclusion: str = self.summary["conclusion"]
+
+
+class MatrixResult(Ranking):
+    """The runs of a matrix, and their ranking."""
+
+    def __init__(self, matrix: Matrix) -> None:
+        super().__init__(matrix.summary, matrix.markdown)
+        self.matrix_id: str = self.summary["matrix_id"]
+        #: The result of each combination, the first list changing slowest.
+        self.runs: list[EvaluationResult] = [conclude(EvaluationResult(run)) for run in matrix.runs]
+        #: Whether all of them passed.
+        self.passed: bool = all(run.passed for run in self.runs)
+
+    @property
+    def reason(self) -> str:
+        """Why each run that did not pass did not."""
+        return "\n\n".join(f"{run.summary['name']}: {run.reason}" for run in self.runs if not run.passed)
 
 
 class Calibration(_Findings):
@@ -152,6 +195,8 @@ class Calibration(_Findings):
         self.agreement: float | None = self.summary["agreement"]
         #: Cohen's kappa.
         self.kappa: float | None = self.summary["kappa"]
+        #: What people would say of the whole run, where they labelled only a part: its `rate` and `ci95`.
+        self.corrected: dict[str, Any] | None = self.summary["corrected"]
         #: The first rows on which they disagree.
         self.disagreements: list[dict[str, Any]] = self.summary["disagreements"]
         self.passed: bool = judgement.passed

@@ -1,5 +1,6 @@
 """What can be done with a run that exists, whether Python or the command line made it."""
 
+import json
 import os
 import re
 from collections.abc import Mapping, Sequence
@@ -7,12 +8,22 @@ from pathlib import Path
 from typing import Any, Literal
 
 from scorebox import _scorebox
-from scorebox._request import Step, describe_steps, keywords_as_json
-from scorebox._results import Calibration, Comparison, EvaluationResult, Upload, conclude
+from scorebox._request import Step, describe_steps, keywords_as_json, make_request
+from scorebox._results import (
+    Calibration,
+    Comparison,
+    EvaluationResult,
+    MatrixResult,
+    Ranking,
+    Upload,
+    conclude,
+    result_of,
+)
 from scorebox._worker import tracing
+from scorebox.errors import UsageError
 
-#: A result, or a run's id (MLflow's too), name or folder.
-RunReference = EvaluationResult | str | os.PathLike[str]
+#: A result, or the id (MLflow's too), name or folder of a run or a matrix.
+RunReference = EvaluationResult | MatrixResult | str | os.PathLike[str]
 
 
 def load_run(run: RunReference = "latest") -> EvaluationResult:
@@ -21,10 +32,33 @@ def load_run(run: RunReference = "latest") -> EvaluationResult:
 
 
 def compare(
-    base: RunReference, candidate: RunReference = "latest", *, slices: Sequence[str] = (), limit: int = 5
-) -> Comparison:
-    """Pairs the rows of two runs, also within the values of the tags `slices`, and quotes `limit` that changed most."""
-    return Comparison(*_scorebox.compare(name_of(base), name_of(candidate), slices, limit))
+    base: RunReference | None = None,
+    candidate: RunReference | None = None,
+    *more: RunReference,
+    slices: Sequence[str] = (),
+    limit: int = 5,
+    judge: Step | bool = False,
+    **options: Any,
+) -> Any:
+    """Pairs the rows of two runs, as a `Comparison`; or puts more runs, or a matrix, in order, as a `Ranking`.
+
+    Args:
+        base: The run to start from; by default, the latest matrix is ranked.
+        candidate: The run to judge; by default the latest.
+        more: Further runs to rank.
+        slices: Tags within whose values to compare too.
+        limit: How many rows that changed most to quote, either way.
+        judge: True, a SPEC or a function: asks which answer of each pair is better, in both orders.
+        **options: For the judge: `model`, `sample`, `allow`, and the limits, pace and budget of `evaluate`.
+    """
+    runs = [name_of(run) for run in (base, candidate, *more) if run is not None]
+    if judge is not False:
+        request = make_request(["preference" if judge is True else judge], None, options)
+        return Comparison(*request.judge_pairs(runs, slices, limit))
+    if options:
+        raise UsageError(f"`{next(iter(options))}` is no option of `compare`, unless it has a `judge`")
+    text, markdown = _scorebox.compare(runs, slices, limit)
+    return (Ranking if "ranking" in json.loads(text) else Comparison)(text, markdown)
 
 
 def resume(
@@ -41,8 +75,10 @@ def resume(
     concurrency: int | None = None,
     max_calls: int | None = None,
     max_tokens: int | None = None,
-) -> EvaluationResult:
-    """Makes the calls that an interrupted run lacks.
+) -> Any:
+    """Makes the calls that an interrupted run lacks, and gives its `EvaluationResult`.
+
+    The runs of a matrix are resumed together, and give a `MatrixResult`.
 
     Args:
         run: The run to go on with.
@@ -70,14 +106,21 @@ def resume(
     )
     functions = describe_steps(scorers, predict_fn, user).functions
     with tracing.autologging(callable(predict_fn)):
-        return conclude(EvaluationResult(_scorebox.resume(name_of(run), keywords, functions)))
+        return result_of(_scorebox.resume(name_of(run), keywords, functions))
 
 
 def report(
-    run: RunReference = "latest", *, output: str | os.PathLike[str], baseline: RunReference | None = None
+    run: RunReference | None = None,
+    *more: RunReference,
+    output: str | os.PathLike[str],
+    baseline: RunReference | None = None,
+    history: bool = False,
+    tags: Mapping[str, str] | None = None,
 ) -> Path:
-    """Writes a run as a page (.html) or a summary (.md), with its changes since `baseline` or else its own."""
-    _scorebox.report(name_of(run), None if baseline is None else name_of(baseline), output)
+    """Writes a page (.html) or a summary (.md): of a run, with its changes since `baseline` or else its own; or of
+    several runs or a matrix, ranked. `history` adds each metric over the stored runs, or over those with `tags`."""
+    runs = [name_of(one) for one in (run, *more) if one is not None]
+    _scorebox.report(runs, None if baseline is None else name_of(baseline), history, list((tags or {}).items()), output)
     return Path(output)
 
 
@@ -106,5 +149,7 @@ def calibrate(
 
 def name_of(run: RunReference) -> str:
     """`run` as the engine reads it. `result.run_id` may be MLflow's id, which is longer than ours."""
+    if isinstance(run, MatrixResult):
+        return run.matrix_id
     name = os.fspath(run.folder if isinstance(run, EvaluationResult) else run)
     return f"mlflow:/runs/{name}" if re.fullmatch("[0-9a-f]{32}", name) else name

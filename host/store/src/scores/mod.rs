@@ -175,6 +175,8 @@ pub struct StepResults {
     pub usage: Usage,
     /// The slots whose answer ended at the user's `max_tokens`.
     pub cut_off: std::collections::BTreeSet<usize>,
+    /// How long the app took over each answer, in milliseconds and in no order.
+    pub durations_ms: Vec<f32>,
     /// The part of `usage` that did not come from the cache.
     pub(crate) paid: Spending,
 }

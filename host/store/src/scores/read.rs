@@ -30,6 +30,7 @@ impl Tally {
                 errors: Vec::new(),
                 usage: Usage::default(),
                 cut_off: Default::default(),
+                durations_ms: Vec::new(),
                 paid: Spending::default(),
             },
             versions: vec![0; slots],
@@ -158,6 +159,7 @@ fn fill(run: &Run, frames: Frames, first: usize, tallies: &mut [Tally]) -> Resul
                 let failure = prediction.answer.as_ref().err();
                 let status = if failure.is_some() { CallStatus::Failed } else { CallStatus::Scored };
                 tally.note(slot, offset, status, failure, prediction.usage.as_deref());
+                tally.results.durations_ms.extend(prediction.duration_ms());
                 if prediction.is_cut_off() {
                     tally.results.cut_off.insert(slot);
                 }

@@ -20,7 +20,7 @@ impl Store {
 
     /// Removes the refusals that `is_outdated` picks.
     pub fn forget_refusals(&self, is_outdated: impl Fn(&Manifest) -> bool) -> Result<(), Error> {
-        for refusal in self.list_in(REFUSED)?.0 {
+        for refusal in Self::list_in(&self.root.join(REFUSED))?.0 {
             if is_outdated(refusal.manifest()) {
                 // Another process may have been first.
                 let _ = fs_err::remove_dir_all(refusal.folder());
@@ -32,7 +32,7 @@ impl Store {
     /// Every run and every refusal, newest first.
     pub fn attempts(&self) -> Result<Vec<Run>, Error> {
         let mut attempts = self.list()?.0;
-        attempts.extend(self.list_in(REFUSED)?.0);
+        attempts.extend(Self::list_in(&self.root.join(REFUSED))?.0);
         attempts.sort_by_key(|run| std::cmp::Reverse(run.manifest().started_ms));
         Ok(attempts)
     }

@@ -89,6 +89,8 @@ pub struct FeedbackPlan {
     #[serde(skip_serializing_if = "Option::is_none")]
     direction: Option<&'static str>,
     corpus: bool,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    unit: Option<&'static str>,
 }
 
 impl FeedbackPlan {
@@ -115,6 +117,11 @@ impl FeedbackPlan {
     /// Counts a rise as a regression, as for latency.
     pub fn lower_is_better(self) -> Self {
         Self { direction: Some("lower"), ..self }
+    }
+
+    /// What its numbers count, such as `ms`, for reports.
+    pub fn unit(self, unit: &'static str) -> Self {
+        Self { unit: Some(unit), ..self }
     }
 
     /// Adds the metric `NAME/corpus`, which [`Scorer::total`](crate::Scorer::total) computes.

@@ -16,7 +16,9 @@ use super::config;
 use super::level::default_limits;
 use super::offer::Offer;
 use super::resolver::{Resolver, RowsFrom};
-use crate::backend::{Backend, Runner, check_delegated, check_name, program_config, refusal};
+use crate::backend::{
+    Backend, Runner, check_delegated, check_name, needs_beside, portable_config, program_config, refusal,
+};
 use crate::plan::grants::AccessRequest;
 
 /// A built-in judge makes up to two calls for each document or turn.
@@ -156,6 +158,10 @@ impl Resolver<'_> {
                 step.limits = self.program_limits(spec);
                 step.config = program_config(spec)?;
                 step.plan = told.unwrap_or_default();
+                if step.runtime == Runtime::Caller && entry.kind == Kind::Adapter {
+                    config::check_keys(&portable_config(&step.config), &[entry])?;
+                    step.plan.needs = needs_beside(&step.config, &step.plan);
+                }
             }
         }
         let plan = &mut step.plan;

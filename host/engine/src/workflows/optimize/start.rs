@@ -16,6 +16,10 @@ use crate::plan::{Source, read_prompt};
 /// Searches for a better `prompt` for the suite's adapter.
 pub fn optimize(engine: &Engine, request: &RunRequest, goal: &Goal) -> Result<Optimization> {
     ensure!(goal.held_out > 0.0 && goal.held_out < 1.0, "the held-out share must be between 0 and 1");
+    ensure!(
+        request.matrix.is_empty(),
+        "`optimize` improves one prompt, and `matrix` stands for several runs; remove it"
+    );
     let adapter =
         request.predict.as_ref().context("`optimize` needs a suite with `predict`, such as the `chat` adapter")?;
     let prompt = request.prompt.as_ref().map(|reference| read_prompt(engine, reference)).transpose()?;

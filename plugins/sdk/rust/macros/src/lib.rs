@@ -30,6 +30,7 @@ use crate::parameter::Kind;
 /// | `feedback = ["a", "b"]` | The names of its feedback |
 /// | `dynamic` | It may give feedback under other names too |
 /// | `min = 0`, `max = 1`, `lower_is_better` | The range and direction of its values |
+/// | `unit = "ms"` | What they count, for reports |
 /// | `aggregations = ["mean", "p90"]` | Its default aggregations |
 /// | `corpus = FUNCTION` | A `fn(&[f64]) -> f64` that makes `NAME/corpus` from the summed counts |
 /// | `llm`, `http = ["https://…"]`, `read` | The capabilities that it asks for |

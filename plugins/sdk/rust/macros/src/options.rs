@@ -45,9 +45,9 @@ impl Options {
             }
             _ if !has_plan => return Err(meta.error("expected `llm`, `embeds`, `models`, `http` or `read`")),
             "feedback" => self.names = list()?,
-            "min" | "max" => {
-                let bound = value()?;
-                self.feedback.extend(quote!(.#key(#bound)));
+            "min" | "max" | "unit" => {
+                let given = value()?;
+                self.feedback.extend(quote!(.#key(#given)));
             }
             "lower_is_better" => self.feedback.extend(quote!(.#key())),
             "corpus" => {
@@ -61,8 +61,8 @@ impl Options {
             }
             _ => {
                 return Err(meta.error(
-                    "expected `feedback`, `dynamic`, `min`, `max`, `lower_is_better`, `aggregations`, `corpus`, \
-                     `llm`, `embeds`, `models`, `http` or `read`",
+                    "expected `feedback`, `dynamic`, `min`, `max`, `lower_is_better`, `unit`, `aggregations`, \
+                     `corpus`, `llm`, `embeds`, `models`, `http` or `read`",
                 ));
             }
         }

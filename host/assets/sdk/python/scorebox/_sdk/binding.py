@@ -141,8 +141,9 @@ class BoundApp:
         inputs = request["inputs"]
         offered = {"inputs": inputs, "tags": request.get("tags") or {}} | inputs
         named = {name: offered[name] for name in self._parameters if name in offered}
+        constants = self._constants | request.get("keywords", {})
         with clock:
-            outputs = self.function(**(inputs if self._takes_all else {}) | named | self._constants)
+            outputs = self.function(**(inputs if self._takes_all else {}) | named | constants)
         if inspect.isawaitable(outputs):
             outputs = self._level.wait_for(clock.timing(outputs))
         if isinstance(outputs, Exception):
