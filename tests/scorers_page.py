@@ -1,11 +1,11 @@
-"""Writes docs/scorers.md from what the built-ins say about themselves: `python tests/scorers_page.py`."""
+"""Writes docs/reference/scorers.md from what the built-ins say about themselves: `python tests/scorers_page.py`."""
 
 import json
 import subprocess
 
 from conftest import BINARY, ROOT
 
-PAGE = ROOT / "docs" / "scorers.md"
+PAGE = ROOT / "docs" / "reference" / "scorers.md"
 
 INTRODUCTION = """\
 <!-- Generated from the plugins' doc comments. To update: `cargo build --release && python tests/scorers_page.py`. -->

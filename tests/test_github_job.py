@@ -24,7 +24,7 @@ def check_out(scorebox, folder, answer):
     ids=["same", "regression", "adds the suite", "from a fork"],
 )
 def test_the_job_fails_only_on_a_regression(scorebox, model, base, candidate, has_secret, code):
-    [workflow] = [text for language, _, text in blocks(ROOT / "docs" / "gates.md") if language == "yaml"]
+    [workflow] = [text for language, _, text in blocks(ROOT / "docs" / "guides" / "ci.md") if language == "yaml"]
     steps = {step.get("name"): step.get("run") for step in yaml.safe_load(workflow)["jobs"]["evaluate"]["steps"]}
     model.answer = lambda request: verdict("no" if "worse" in request.last else "yes")
     check_out(scorebox, "candidate", candidate)

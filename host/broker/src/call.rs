@@ -92,7 +92,7 @@ impl Call {
         Self { access, context, state: Mutex::default() }
     }
 
-    /// Calls the step's model. `docs/interface.md` gives the JSON of the request and the reply.
+    /// Calls the step's model. `docs/reference/interface.md` gives the JSON of the request and the reply.
     pub async fn chat(&self, request: &str) -> Result<String, Failure> {
         self.chat_with(None, None, request).await
     }

@@ -41,7 +41,7 @@ struct Embedding {
 }
 
 impl Call {
-    /// Gets a vector for each text from the step's model or an approved one. `docs/interface.md` gives the JSON.
+    /// Gets a vector for each text from the step's model or an approved one. `docs/reference/interface.md` gives the JSON.
     pub async fn embed(&self, model: Option<&str>, request: &str) -> Result<String, Failure> {
         let model = self.model(model)?;
         self.count_call()?;

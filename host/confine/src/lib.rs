@@ -2,7 +2,7 @@
 //!
 //! A [`Policy`] says what it may read. [`Process::start`] confines the process before the program's first instruction:
 //! Landlock bounds its files, and seccomp all else, including whatever an older Landlock cannot. It is then spoken to in
-//! [`Message`]s, runs only while an answer is awaited, and is watched meanwhile. `docs/security.md` lists the limits.
+//! [`Message`]s, runs only while an answer is awaited, and is watched meanwhile. `docs/concepts/security.md` lists the limits.
 
 mod links;
 mod policy;

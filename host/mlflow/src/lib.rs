@@ -2,7 +2,7 @@
 //!
 //! A [`Client`] uploads a run folder so that it looks like a run of `mlflow.genai.evaluate()` (see [`Upload`]),
 //! downloads datasets, traces and runs as rows, and reads and writes the dataset and prompt registries.
-//! `docs/mlflow.md` is the manual.
+//! `docs/reference/mlflow.md` is the manual.
 
 mod assessment;
 mod attachments;

@@ -37,7 +37,7 @@ pub enum RowField {
 
 /// A field that the host derives.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[expect(missing_docs, reason = "`docs/interface.md` gives the shape of each")]
+#[expect(missing_docs, reason = "`docs/reference/interface.md` gives the shape of each")]
 pub enum DerivedField {
     Tags,
     Answer,

@@ -1,4 +1,4 @@
-//! What a plugin says about itself. `docs/interface.md` is the reference for authors.
+//! What a plugin says about itself. `docs/reference/interface.md` is the reference for authors.
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};

@@ -5,7 +5,7 @@ use std::pin::Pin;
 use scorebox_model::Failure;
 use wasmtime::Result;
 
-/// What a guest can ask for. `docs/interface.md` gives the requests and replies.
+/// What a guest can ask for. `docs/reference/interface.md` gives the requests and replies.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum HostFunction {
     /// Call the model.
@@ -38,7 +38,7 @@ pub trait Host: Send + Sync {
 
 /// Runs code for one call of a guest, on the guest's thread.
 pub trait CodeRunner: Send {
-    /// `docs/interface.md` gives the request and the reply.
+    /// `docs/reference/interface.md` gives the request and the reply.
     fn answer(&mut self, request: &str) -> Result<String, Failure>;
 
     /// Whether it has time of its own left. While it has, the guest's timeout stands still.

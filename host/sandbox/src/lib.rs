@@ -2,7 +2,7 @@
 //!
 //! A [`Sandbox`] turns bytes into a [`Plugin`], compiling them in a child process on first sight. A plugin makes
 //! an [`Instance`], which blocks its thread, or an [`AsyncInstance`], which can await a [`Host`]. Whatever goes
-//! wrong inside an instance comes back as a [`Failure`](scorebox_model::Failure). `docs/security.md` lists the limits.
+//! wrong inside an instance comes back as a [`Failure`](scorebox_model::Failure). `docs/concepts/security.md` lists the limits.
 
 mod budget;
 mod cache;

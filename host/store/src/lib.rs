@@ -2,7 +2,7 @@
 //!
 //! A [`Store`] holds runs. A [`Writer`] appends rows and results to one; a [`Run`] reads it back as compact
 //! [`Scores`] and [`RowKeys`] for statistics, or row by row through an [`Index`] and its [`Reader`].
-//! `docs/run-folder.md` describes the files.
+//! `docs/reference/run-folder.md` describes the files.
 
 mod claims;
 mod digest;

@@ -102,7 +102,7 @@ impl<'a> Rows<'a> {
         Self { trace_id: Some(Box::new(trace_id)), ..self }
     }
 
-    /// Writes a line of JSON for each row, as `docs/results.md` describes it; with `traces`, its trace too.
+    /// Writes a line of JSON for each row, as `docs/concepts/results.md` describes it; with `traces`, its trace too.
     pub fn write_jsonl(&self, traces: bool, out: &mut dyn Write) -> Result<(), Error> {
         self.each_block(traces, |lines| Ok(out.write_all(lines)?))?;
         Ok(out.flush()?)

@@ -1,4 +1,4 @@
-//! `docs/datasets.md` lists the same names.
+//! `docs/reference/datasets.md` lists the same names.
 
 use super::reading::Form::{
     self, AgentQuery, AlsoInTrace, Alternatives, Assertions, Calls, Dialogue, Piped, Plain, Question, System, Unused,

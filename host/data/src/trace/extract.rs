@@ -1,4 +1,4 @@
-//! What many scorers read from a trace, in the shapes of `docs/interface.md`.
+//! What many scorers read from a trace, in the shapes of `docs/reference/interface.md`.
 
 use std::borrow::Cow;
 use std::collections::HashSet;

@@ -47,7 +47,7 @@ pub fn trace_of<'r>(row: &'r Row<'_>) -> Result<Option<&'r Trace>, &'r str> {
     parsed.as_deref().map(Some).map_err(String::as_str)
 }
 
-/// Reads one trace in any format of `docs/traces.md`, or a JSON string that holds one.
+/// Reads one trace in any format of `docs/concepts/traces.md`, or a JSON string that holds one.
 ///
 /// # Errors
 ///

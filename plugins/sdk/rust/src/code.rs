@@ -65,7 +65,7 @@ pub struct Ran {
 /// Why code did not finish.
 #[derive(Clone, Debug, Deserialize)]
 pub struct CodeError {
-    /// Such as `exception`, `exit` or `fuel`; `docs/interface.md` lists them.
+    /// Such as `exception`, `exit` or `fuel`; `docs/reference/interface.md` lists them.
     pub kind: String,
     /// What the code did, as in `exited with status 1`.
     pub message: String,

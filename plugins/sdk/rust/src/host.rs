@@ -303,7 +303,7 @@ pub mod fake {
         install("delegate", answer);
     }
 
-    /// Answers the requests of [`code`](crate::code), as `docs/interface.md` gives them.
+    /// Answers the requests of [`code`](crate::code), as `docs/reference/interface.md` gives them.
     pub fn run_code(answer: impl FnMut(Value) -> Result<Value> + 'static) {
         install("run_code", answer);
     }

@@ -1,4 +1,4 @@
-//! A row's fields end to end in one buffer, as `packed-scoring` receives them. `docs/interface.md` gives the layout.
+//! A row's fields end to end in one buffer, as `packed-scoring` receives them. `docs/reference/interface.md` gives the layout.
 
 use std::fmt;
 

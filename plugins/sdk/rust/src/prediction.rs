@@ -9,11 +9,11 @@ use crate::{Failure, Result};
 pub struct Prediction {
     /// The row's outputs.
     pub outputs: serde_json::Value,
-    /// The steps that the app took, as `docs/interface.md` describes them. Each needs only a `name`.
+    /// The steps that the app took, as `docs/reference/interface.md` describes them. Each needs only a `name`.
     pub spans: Vec<serde_json::Value>,
     /// In place of `spans`, a whole trace in any format that scorebox reads.
     pub trace: Option<serde_json::Value>,
-    /// Says that the outputs are a list of chunks for the host to join, as `docs/interface.md` describes it.
+    /// Says that the outputs are a list of chunks for the host to join, as `docs/reference/interface.md` describes it.
     pub stream: Option<serde_json::Value>,
 }
 

@@ -16,7 +16,7 @@ export interface CodeOptions {
 export interface Ran {
   value: unknown;
   stdout: string;
-  /** Why it did not finish. `docs/interface.md` lists the kinds, such as `exception`, `exit` and `fuel`. */
+  /** Why it did not finish. `docs/reference/interface.md` lists the kinds, such as `exception`, `exit` and `fuel`. */
   error: { kind: string; message: string } | null;
   fuel_used: number;
   /** Calls one of the code's functions with plain data. */
