@@ -5,6 +5,8 @@ On each page, in order and in one new folder:
     ```python score.py    a block with a file name is written there
     ```sh                 is run, and must succeed; the mock model stands in for OpenAI
     ```console            needs a server, an install or the checkout, so it is only checked against `--help`
+
+In the tutorial, each line of a ```text block must also be one that the commands before it printed.
 """
 
 import functools
@@ -20,6 +22,7 @@ import pytest
 from conftest import BINARY, ROOT, TOOLS
 
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md")), *sorted(ROOT.glob("examples/*/README.md"))]
+TUTORIAL = ROOT / "docs" / "tutorial.md"
 BLOCK = re.compile(r"^```(\w*) ?(\S*)\n(.*?)^```$", re.MULTILINE | re.DOTALL)
 
 
@@ -36,21 +39,59 @@ def prose(page):
     return BLOCK.sub("", page.read_text())
 
 
-@each([page for page in PAGES if any(language == "sh" for language, _, _ in blocks(page))])
+def run_commands(scorebox, commands):
+    """Runs the text of an `sh` block, and returns what it printed."""
+    env = scorebox.env | {
+        "PATH": f"{BINARY.parent}{os.pathsep}{os.environ['PATH']}",
+        "CARGO_TARGET_DIR": str(TOOLS / "guest-target"),
+        # Python would miss an edit that keeps a file's size and comes within a second, as the tutorial's can here.
+        "PYTHONDONTWRITEBYTECODE": "1",
+    }
+    shell = ["bash", "-euxo", "pipefail", "-c", commands]
+    done = subprocess.run(shell, cwd=scorebox.folder, env=env, input="", capture_output=True, text=True)
+    assert done.returncode == 0, f"{done.stdout}\n{done.stderr}"
+    return done.stdout
+
+
+def has_commands(page):
+    return any(language == "sh" for language, _, _ in blocks(page))
+
+
+@each([page for page in PAGES if has_commands(page) and page != TUTORIAL])
 def test_a_page_can_be_followed(scorebox, model, request, page):
     if page.name == "mlflow.md":
         request.getfixturevalue("tracking")
     if page.is_relative_to(ROOT / "examples"):
         shutil.copytree(page.parent, scorebox.folder, dirs_exist_ok=True, ignore=shutil.ignore_patterns(".scorebox"))
-    path = f"{BINARY.parent}{os.pathsep}{os.environ['PATH']}"
-    env = scorebox.env | {"PATH": path, "CARGO_TARGET_DIR": str(TOOLS / "guest-target")}
     for language, name, text in blocks(page):
         if name:
             scorebox.write(name, text)
         elif language == "sh":
-            shell = ["bash", "-euxo", "pipefail", "-c", text]
-            done = subprocess.run(shell, cwd=scorebox.folder, env=env, input="", capture_output=True, text=True)
-            assert done.returncode == 0, f"{done.stdout}\n{done.stderr}"
+            run_commands(scorebox, text)
+
+
+def assert_printed(quoted_lines, printed):
+    assert quoted_lines
+    assert [line for line in quoted_lines if line not in printed.splitlines()] == [], printed
+
+
+def test_the_tutorial_prints_what_it_says(scorebox, model):
+    # The mock repeats its prompt, so an answer is right exactly when the agent found the article.
+    printed = ""
+    for language, name, text in blocks(TUTORIAL):
+        if name:
+            scorebox.write(name, text)
+        elif language == "sh":
+            printed = run_commands(scorebox, text)
+        elif language == "text":
+            assert_printed([line for line in text.splitlines() if line], printed)
+    assert len(model.requests) == 12
+
+
+def test_the_readme_shows_the_result_of_its_first_command(scorebox):
+    shutil.copytree(ROOT / "examples" / "quickstart", scorebox.folder, dirs_exist_ok=True)
+    first_table = re.search(r"(^\|.*\n)+", prose(ROOT / "README.md"), re.MULTILINE).group()
+    assert_printed(first_table.splitlines(), scorebox("run", "suite.toml").stdout)
 
 
 @functools.cache
@@ -96,18 +137,30 @@ def anchors(page):
     return {f"{slug}-{repeat}" if repeat else slug for slug, count in slugs.items() for repeat in range(count)}
 
 
-@each(PAGES)
+def links(page):
+    """The links and images that point into the repository."""
+    return re.findall(r"\]\((?!https?://)([^)\s]+)\)", prose(page))
+
+
+def is_broken(link, page):
+    path, _, anchor = link.partition("#")
+    target = page.parent / path if path else page
+    return not target.exists() or (anchor and anchor not in anchors(target))
+
+
+@each([*PAGES, ROOT / "CHANGELOG.md"])
 def test_links_lead_somewhere(page):
-    def is_broken(link):
-        path, _, anchor = link.partition("#")
-        target = page.parent / path if path else page
-        return not target.exists() or (anchor and anchor not in anchors(target))
-
-    links = re.findall(r"\]\((?!https?://)([^)\s]+)\)", prose(page))
-    assert [link for link in links if is_broken(link)] == []
+    assert [link for link in links(page) if is_broken(link, page)] == []
 
 
-def test_the_readme_leads_to_every_page():
-    readme = prose(ROOT / "README.md")
-    names = [page.relative_to(ROOT).as_posix() for page in ROOT.glob("docs/**/*.md")]
-    assert [name for name in names if f"({name})" not in readme] == []
+def test_a_broken_link_or_anchor_is_noticed():
+    assert not is_broken("concepts/gates.md#exit-codes", TUTORIAL)
+    assert is_broken("concepts/gates.md#exit-code", TUTORIAL)
+    assert is_broken("concepts/gate.md", TUTORIAL)
+
+
+def test_the_index_leads_to_every_page():
+    index = ROOT / "docs" / "README.md"
+    assert "docs/README.md" in links(ROOT / "README.md")
+    linked = {index.parent / link for link in links(index)}
+    assert set(ROOT.glob("docs/**/*.md")) - linked == {index}
