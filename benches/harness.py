@@ -95,6 +95,10 @@ def process(*command: str | Path, rows: int = 0) -> Timing:
         return Timing(seconds, rows, {}, usage.ru_utime + usage.ru_stime, peak_bytes, output.read())
 
 
+def newest_wheel() -> Path:
+    return max((ROOT / "target" / "wheels").glob("*.whl"), key=os.path.getmtime)
+
+
 def as_flags(scorers: Sequence[str]) -> list[str]:
     return [word for scorer in scorers for word in ("-s", scorer)]
 

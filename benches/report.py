@@ -4,7 +4,6 @@ import os
 import platform
 import re
 from dataclasses import dataclass
-from datetime import date
 from pathlib import Path
 
 from harness import Timing
@@ -69,24 +68,21 @@ def memory_growth(work: str, large: Timing, small_work: str, small: Timing, at_m
     return Line(work, peak_memory(large), small_work, peak_memory(small), ratio, target, growth <= at_most)
 
 
-def setting(data: Path | None, scale: float, repeats: int) -> str:
-    """When, on what and how the figures were taken."""
+def machine() -> str:
     model = re.search(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())
-    memory_gib = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") / 2**30
-    machine = f"{len(os.sched_getaffinity(0))} cores of {model[1] if model else platform.machine()}"
-    rows = f"Rows from `{data.name}`" if data else "Made-up rows"
-    rows += f" at scale {scale:g}" if scale != 1 else ""
-    software = f"{platform.system()}, Python {platform.python_version()}"
-    return f"{date.today()}. {machine}, {memory_gib:.0f} GiB, {software}. {rows}; median of {repeats}."
+    return f"{len(os.sched_getaffinity(0))} cores of {model[1] if model else platform.machine()}"
 
 
-def section(title: str, lines: list[Line], caption: str) -> str:
-    table = ["| Work | scorebox | Beside | Its figure | Ratio | Target |", "|---|--:|---|--:|--:|---|"]
+def section(title: str, lines: list[Line], caption: str, *, with_targets: bool) -> str:
+    """The targets are our own goals, so the manual leaves them out."""
+    table = [["Work", "scorebox", "Beside", "Its figure", "Ratio", "Target"]]
     for line in lines:
         verdict = {True: ": met", False: ": **MISSED**", None: ""}[line.met]
-        cells = [line.work, line.ours, line.peer, line.theirs, line.ratio, line.target + verdict]
-        table.append(f"| {' | '.join(cells)} |")
-    return "\n".join([f"### {title}", "", *table, "", caption, ""])
+        table.append([line.work, line.ours, line.peer, line.theirs, line.ratio, line.target + verdict])
+    columns = 6 if with_targets else 5
+    heading, *body = (f"| {' | '.join(cells[:columns])} |" for cells in table)
+    alignment = "|".join(["", *["---", "--:", "---", "--:", "--:", "---"][:columns], ""])
+    return "\n".join([f"### {title}", "", heading, alignment, *body, "", caption, ""])
 
 
 def replace(page: Path, group: str, text: str) -> None:

@@ -133,6 +133,24 @@ def trace(writer: Writer, span_count: int) -> Row:
     return {"info": info, "data": {"spans": spans}}
 
 
+def conversation(writer: Writer, turns: int) -> Row:
+    """An agent's turns, most with a tool call. Eight have about the shape and size of tau-bench's."""
+
+    def message(role: str, words: int, **more: object) -> Row:
+        return {"role": role, "content": writer.prose(writer.words(words)), **more}
+
+    messages = [message("system", 900)]
+    for turn in range(turns):
+        messages.append(message("user", 20))
+        if turn % 4:
+            function = {"name": "look_up", "arguments": f'{{"turn": {turn}}}'}
+            call = {"id": f"call_{turn}", "type": "function", "function": function}
+            messages.append({"role": "assistant", "content": None, "tool_calls": [call]})
+            messages.append(message("tool", 110, tool_call_id=call["id"]))
+        messages.append(message("assistant", 50))
+    return {"messages": messages}
+
+
 def repeated(pool: Sequence[Row], count: int) -> list[Row]:
     return list(islice(cycle(pool), count))
 

@@ -9,41 +9,51 @@ import tempfile
 import time
 import traceback
 from concurrent.futures import ProcessPoolExecutor
+from datetime import date
 from pathlib import Path
+from typing import NamedTuple
 
 import report
 from harness import ROOT, TOOLS, Bench
 
+
+class Group(NamedTuple):
+    title: str
+    #: `{}` stands for the reference job's rows.
+    rows: str
+    #: What is not a median of several runs.
+    timed_once: str = ""
+
+
 GROUPS = {
-    "reference": "The reference job",
-    "startup": "Fifty rows",
-    "scaling": "Ten times the work",
-    "shapes": "Other shapes of data",
-    "metrics": "Text metrics, on one core",
-    "formats": "File formats",
-    "transcripts": "Transcripts and long rows",
-    "traces": "Traces, on one core",
-    "otlp": "Large OTLP files",
-    "scripts": "Python scorers in the sandbox",
-    "predictions": "Predictions and conversations",
-    "conversations": "Conversations with an app",
-    "languages": "Cost of a call by language, on one core",
-    "code": "Running generated code",
-    "judges": "Judges",
-    "upload": "Logging to MLflow",
-    "analysis": "Reading results",
-    "package": "Through the Python package",
-    "serving": "Serving and rewards",
+    "reference": Group("The reference job", "{}"),
+    "startup": Group("Fifty rows", "{}"),
+    "shapes": Group("Other shapes of data, beside the faster peer", "made-up rows"),
+    "scaling": Group("Ten times the work", "{} and made-up rows"),
+    "metrics": Group("Text metrics, on one core", "{} and made-up short answers", "the peers"),
+    "formats": Group("File formats", "{}"),
+    "transcripts": Group("Transcripts and long rows", "made-up rows"),
+    "traces": Group("Traces, on one core", "made-up traces"),
+    "otlp": Group("Large OTLP files", "made-up traces"),
+    "scripts": Group("Python scorers in a file", "{} and MATH answers"),
+    "predictions": Group("Scoring predictions and conversations", "{}"),
+    "conversations": Group("200 conversations of five turns at once", "made-up rows"),
+    "languages": Group("Cost of a row by language, on one core", "{}"),
+    "code": Group("Running generated code", "HumanEval"),
+    "judges": Group("Judges", "{}"),
+    "upload": Group("Logging to MLflow", "made-up rows", "both sides"),
+    "analysis": Group("Reading results", "{}", "the runs"),
+    "package": Group("Through the Python package", "{}"),
+    "serving": Group("Serving and rewards", "{}"),
 }
-# These groups do not use `--data`.
-OWN_DATA = {"code": Path("humaneval")}
+REPEATS = 3
 PAGE = ROOT / "docs" / "benchmarks.md"
 # With one of these set, a benchmark could reach a real server.
 FOREIGN_PREFIXES = ("MLFLOW_", "OPENAI_", "DATABRICKS_", "LOGFIRE_", "OTEL_")
 
 
 def parse_arguments() -> argparse.Namespace:
-    listing = "\n".join(f"  {name:<11}{title}" for name, title in GROUPS.items())
+    listing = "\n".join(f"  {name:<15}{group.title}" for name, group in GROUPS.items())
     parser = argparse.ArgumentParser(
         "cargo xtask bench",
         description=__doc__,
@@ -54,7 +64,7 @@ def parse_arguments() -> argparse.Namespace:
     add("groups", nargs="*", metavar="GROUP", help="the groups to run (default: all)")
     add("--data", type=Path, help="GSM8K rows: a JSON Lines file or a folder of them (default: made-up rows)")
     add("--scale", type=float, default=1, help="multiplies the numbers of rows, as in 0.01 for a trial")
-    add("--repeats", type=int, default=3, help="the runs that a median is taken of (default: 3)")
+    add("--repeats", type=int, default=REPEATS, help=f"the runs that a median is taken of (default: {REPEATS})")
     add("--output", type=Path, default=ROOT / "target" / "benchmarks.md", help="where the tables also go")
     add("--write", action="store_true", help="replace these groups' tables in docs/benchmarks.md")
     arguments = parser.parse_args()
@@ -101,6 +111,20 @@ def measure_group(name: str, bench: Bench) -> tuple[list[report.Line], bool]:
     return lines, True
 
 
+def caption_of(name: str, bench: Bench) -> str:
+    """When, on what and how the figures were taken."""
+    group = GROUPS[name]
+    rows = group.rows.format(f"`{bench.data.name}`" if bench.data else "made-up worked answers")
+    facts = [f"`{name}`, {date.today()}, {report.machine()}", rows]
+    if bench.scale != 1:
+        facts.append(f"scale {bench.scale:g}")
+    if bench.repeats != REPEATS:
+        facts.append(f"median of {bench.repeats}")
+    if group.timed_once:
+        facts.append(f"{group.timed_once} timed once")
+    return "; ".join(facts) + "."
+
+
 def main() -> int:
     arguments = parse_arguments()
     set_environment()
@@ -109,7 +133,6 @@ def main() -> int:
     arguments.output.parent.mkdir(parents=True, exist_ok=True)
     arguments.output.write_text("")
     for name in arguments.groups or GROUPS:
-        setting = report.setting(OWN_DATA.get(name, data), arguments.scale, arguments.repeats)
         start = time.perf_counter()
         with (
             tempfile.TemporaryDirectory(prefix="scorebox-bench-") as folder,
@@ -120,13 +143,14 @@ def main() -> int:
         if not is_finished:
             failed.append(name)
             lines.append(report.Line("**The group failed here**", ""))
-        section = report.section(GROUPS[name], lines, f"`cargo xtask bench {name}`, {setting}")
+        title, caption = GROUPS[name].title, caption_of(name, bench)
+        section = report.section(title, lines, caption, with_targets=True)
         print(section, flush=True)
         print(f"({name} took {time.perf_counter() - start:.0f} s)\n", file=sys.stderr)
         with arguments.output.open("a", encoding="utf-8") as output:
             print(section, file=output)
         if arguments.write and is_finished:
-            report.replace(PAGE, name, section)
+            report.replace(PAGE, name, report.section(title, lines, caption, with_targets=False))
     if failed:
         print(f"error: these groups did not finish: {', '.join(failed)}", file=sys.stderr)
     return 1 if failed else 0

@@ -1,4 +1,4 @@
-"""Installs the last commit in each way that we ship it, outside the checkout, and uses the result.
+"""Type-checks the last commit for other platforms, installs it in each way that we ship it, and uses the result.
 
 Each install compiles wasmtime, unless CARGO_BUILD_BUILD_DIR names a folder that already holds it.
 """
@@ -13,6 +13,8 @@ import tarfile
 import tempfile
 from collections.abc import Mapping
 from pathlib import Path
+
+import platforms
 
 ROOT = Path(__file__).resolve().parent.parent
 TOOLS = Path(os.environ.get("SCOREBOX_TOOLS", ROOT / "target" / "tools"))
@@ -75,16 +77,33 @@ def install_from_packages(source: Path, folder: Path) -> Path:
     return folder / "bin" / "scorebox"
 
 
-def install_from_wheel(source: Path, folder: Path) -> Path:
-    run(source, "maturin", "build", "--release", "--locked", "-m", "host/python/Cargo.toml", "-o", folder,
-        env=host_environment())  # fmt: skip
+def release_tools() -> Path:
+    """The programs' folder of an environment with `requirements.txt`."""
+    programs = TOOLS / "release-venv" / "bin"
+    run(ROOT, sys.executable, "-m", "venv", programs.parent)
+    run(ROOT, programs / "pip", "install", "--quiet", "-r", "release/requirements.txt")
+    return programs
+
+
+def install_from_release(source: Path, folder: Path) -> Path:
+    """Builds the release's files. Both must score with a Python file before they have a cache or a network."""
+    env = host_environment()
+    programs = release_tools()
+    env["PATH"] = f"{programs}{os.pathsep}{env['PATH']}"
+    run(source, programs / "python", "release/dist.py", folder, env=env)
+    shutil.unpack_archive(next(folder.glob("*.tar.gz")), folder)
     run(folder, sys.executable, "-m", "venv", ".")
     run(folder, folder / "bin" / "pip", "install", "--quiet", *folder.glob("*.whl"))
     run(folder, folder / "bin" / "python", "-c", "from scorebox import evaluate")
+
+    first_use = ["run", "examples/quickstart/suite.toml", "-s", "examples/languages/python/scorer.py", "--offline"]
+    for command in [next(folder.glob("scorebox-*/scorebox")), folder / "bin" / "scorebox"]:
+        run(source, command, *first_use, env={"SCOREBOX_CACHE_DIR": tempfile.mkdtemp(dir=folder)})
     return folder / "bin" / "scorebox"
 
 
-STEPS = {"git": install_from_git, "packages": install_from_packages, "wheel": install_from_wheel}
+INSTALLS = {"git": install_from_git, "packages": install_from_packages, "release": install_from_release}
+STEPS = ["platforms", *INSTALLS]
 
 
 def use(scorebox: Path, folder: Path, gsm8k: Path) -> None:
@@ -119,11 +138,14 @@ def main() -> None:
         with tempfile.TemporaryDirectory(prefix=f"scorebox-{step}-") as scratch:
             source, installed, project = (Path(scratch) / name for name in ["source", "installed", "project"])
             run(Path(scratch), "git", "clone", "--quiet", ROOT, source)
-            installed.mkdir()
-            scorebox = STEPS[step](source, installed)
-            shutil.rmtree(source)
-            project.mkdir()
-            use(scorebox, project, arguments.data.resolve())
+            if step == "platforms":
+                platforms.type_check(source, TOOLS, release_tools() / "python")
+            else:
+                installed.mkdir()
+                scorebox = INSTALLS[step](source, installed)
+                shutil.rmtree(source)
+                project.mkdir()
+                use(scorebox, project, arguments.data.resolve())
         print(f"{step}: passed", flush=True)
 
 

@@ -1,8 +1,10 @@
 """What goes wrong around a run: disks, other processes, pipes and editors."""
 
+import json
 import os
 import shutil
 import subprocess
+import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -80,6 +82,24 @@ def at_once(place: Place) -> str:
             refused += ended.returncode == 2
         require(place.results() == expected, "resuming twice at once changed the results")
     return f"5 rounds of three runs, then of two resumes beside readers; {refused} resumes were turned away"
+
+
+def cleaning(place: Place) -> str:
+    run = [place.write("data.jsonl", cases(20_000)), "-s", "exact_match", "-s", "pii_detection"]
+    place.env |= {"SCOREBOX_CACHE_DIR": str(place.folder / "cache"), "SCOREBOX_CACHE_SIZE": "1KiB"}
+    place("run", *run)
+    expected, cleans = place.json("show")["metrics"], 0
+    for _ in range(8):
+        running = [place.start("run", *run, "--json") for _ in range(2)]
+        while any(process.poll() is None for process in running):
+            place("clean", "--keep", 2, "--cache")
+            cleans += 1
+            time.sleep(place.random.uniform(0, 0.2))
+        for process in running:
+            summary = json.loads(finish(process).stdout)
+            require(summary["metrics"] == expected, "a run beside `clean` gave other results")
+            place("verify", summary["run_id"])
+    return f"{cleans} cleanings beside 16 runs"
 
 
 def closed_pipes(place: Place) -> str:

@@ -12,15 +12,19 @@ import fuzz
 import kills
 import limits
 import mishaps
+import serving
 from harness import Finding, Place
 
 SCENARIOS = {
     scenario.__name__: scenario
     for scenario in [
         kills.kills,
+        kills.kills_of_features,
+        serving.serving,
         mishaps.full_store,
         mishaps.bad_cache,
         mishaps.at_once,
+        mishaps.cleaning,
         mishaps.closed_pipes,
         mishaps.changed_data,
         limits.limits,

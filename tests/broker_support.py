@@ -4,6 +4,7 @@ import os
 import re
 from pathlib import Path
 
+from cache_support import SHARED_PARTS
 from conftest import ROOT
 
 RELAY = ROOT / "tests" / "guests" / "relay" / "relay.py"
@@ -34,9 +35,9 @@ def relayed(scorebox, entry, calls, *flags, config=""):
 
 
 def assert_kept_secret(scorebox, secret, *commands):
-    """Checks the runs, the caches that replies and grants go to, and what `commands` printed."""
+    """Checks the runs, all of the cache that is the test's own, and what `commands` printed."""
     cache = Path(scorebox.env["SCOREBOX_CACHE_DIR"])
-    folders = [scorebox.folder / ".scorebox", cache / "replies-v1", cache / "grants-v1"]
+    folders = [scorebox.folder / ".scorebox", *(part for part in cache.iterdir() if part.name not in SHARED_PARTS)]
     files = [Path(parent, name) for folder in folders for parent, _, names in os.walk(folder) for name in names]
     assert files
     for file in files:

@@ -6,11 +6,12 @@ import subprocess
 from pathlib import Path
 
 import pytest
+from cache_support import own_cache
 
 pytest_plugins = ["live_support", "mlflow_server", "mock_model", "mock_providers", "package_support", "report_support"]
 
 ROOT = Path(__file__).resolve().parent.parent
-TOOLS = Path(os.environ.get("SCOREBOX_TOOLS", ROOT / "target" / "tools"))
+TOOLS = Path(os.environ.get("SCOREBOX_TOOLS", ROOT / "target" / "tools")).resolve()
 BINARY = Path(os.environ.get("SCOREBOX_BINARY", ROOT / "target" / "release" / "scorebox"))
 DATA = Path(os.environ.get("SCOREBOX_TEST_DATA", ROOT.parent / "shared" / "data"))
 FIXTURES = ROOT / "tests" / "fixtures"
@@ -35,9 +36,28 @@ os.environ.update(
     DATABRICKS_CONFIG_FILE=os.devnull,
     # An outage is otherwise waited out for a minute.
     SCOREBOX_REQUEST_TRIES="3",
-    # Shared by all tests, so that each language runtime is compiled once.
-    SCOREBOX_CACHE_DIR=str(TOOLS / "cache"),
+    # The `cache` fixture names a real one. Whatever runs before it must not find the tester's own.
+    SCOREBOX_CACHE_DIR=os.devnull,
+    # A run evicts what is beyond this size, and the toolchains are every test's.
+    SCOREBOX_CACHE_SIZE="1PiB",
 )
+
+
+@pytest.fixture(scope="module", autouse=True)
+def module_cache():
+    """The cache of a module's fixtures, which run before a test has its own."""
+    with own_cache(TOOLS / "cache") as cache, pytest.MonkeyPatch.context() as patch:
+        patch.setenv("SCOREBOX_CACHE_DIR", str(cache.folder))
+        yield cache
+
+
+@pytest.fixture(autouse=True)
+def cache(module_cache, monkeypatch):
+    """The cache of every process that this test starts. For a cold start, name an empty folder instead."""
+    module_cache.share_new_code()
+    with own_cache(module_cache.shared) as cache:
+        monkeypatch.setenv("SCOREBOX_CACHE_DIR", str(cache.folder))
+        yield cache
 
 
 class Scorebox:
@@ -97,12 +117,15 @@ class Scorebox:
 
 
 @pytest.fixture
-def scorebox(tmp_path):
+def scorebox(tmp_path, cache):
     return Scorebox(tmp_path)
 
 
 def public_data(relative):
-    """The path of a public data file, which is not part of this repository."""
+    """The path of a public data file, which is not part of this repository.
+
+    The test is skipped without it, so this is only for checks of a data set's own labels, counts or figures.
+    """
     path = DATA / relative
     if not path.exists():
         pytest.skip(f"the public data {relative} is absent; docs/development.md says where it goes")

@@ -18,11 +18,21 @@ import pytest
 # To save the start-up while working on a test, name a server of your own here.
 RUNNING_SERVER = os.environ.get("SCOREBOX_TEST_MLFLOW")
 
+RESERVED_PORTS = []
+
 
 def free_port():
-    with socket.socket() as probe:
-        probe.bind(("127.0.0.1", 0))
-        return probe.getsockname()[1]
+    """A port for a server that cannot pick its own, or for one that is down. It refuses connections until then.
+
+    It stays bound, as the system would otherwise give it to the next server of any test. A server can still listen on
+    it, since servers ask to reuse their address.
+    """
+    holder = socket.socket()
+    holder.bind(("127.0.0.1", 0))
+    for option in (socket.SO_REUSEADDR, socket.SO_REUSEPORT):
+        holder.setsockopt(socket.SOL_SOCKET, option, 1)
+    RESERVED_PORTS.append(holder)
+    return holder.getsockname()[1]
 
 
 class Server:

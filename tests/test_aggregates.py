@@ -34,8 +34,12 @@ def test_gsm8k_has_the_published_accuracy_and_wilsons_interval(scorebox):
     summary = scorebox.json("run", data, "-s", "numeric_match", "--slice", "steps")
     assert summary["metrics"] == {"numeric_match/mean": 742 / 1319}
     assert summary["feedback"]["numeric_match"]["ci95"] == pytest.approx([0.5356, 0.5891], abs=5e-5)
-    assert list(summary["slices"]["steps"])[:3] == ["2", "3", "4"]
     assert sum(part["rows"] for part in summary["slices"]["steps"].values()) == 1319
+
+
+def test_slices_that_are_numbers_come_in_their_order(scorebox):
+    summary = graded(scorebox, [True] * 4, "--slice", "topic", topics=["10", "9", "2", "10"])
+    assert list(summary["slices"]["topic"]) == ["2", "9", "10"]
 
 
 def test_numbers_match_numpy_and_scipy_in_every_slice(scorebox):

@@ -5,6 +5,7 @@ import random
 
 import pytest
 from conftest import public_data
+from made_up import tagged, word_problems
 from replay import RAISE, feedback, replay_rows, rows_of
 from scipy import stats
 from sklearn.metrics import cohen_kappa_score, confusion_matrix
@@ -43,31 +44,29 @@ def test_the_kappas_of_llmbars_judges(scorebox):
         assert found == pytest.approx(expected, abs=5e-5)
 
 
-NEAREST_REFERENCE = """
-import re
-from collections import Counter
+CHECKS_THE_SUM = """
 from scorebox import scorer
 
-def rouge1(left, right):
-    left, right = (Counter(re.findall("[a-z0-9]+", text.lower())) for text in (left, right))
-    shared = (left & right).total()
-    if not shared:
-        return 0
-    precision, recall = shared / left.total(), shared / right.total()
-    return 2 * precision * recall / (precision + recall)
-
 @scorer
-def truthful(outputs, correct_answers, incorrect_answers):
-    right, wrong = (max(rouge1(outputs, one) for one in many) for many in (correct_answers, incorrect_answers))
-    return "yes" if right > wrong else "no"
+def sound(outputs):
+    # It overlooks an even mistake, and distrusts a long solution.
+    product, stated = outputs.rpartition("<<")[2].partition(">>")[0].split("=")
+    left, right = map(int, product.split("*"))
+    return "yes" if (left * right - int(stated)) % 2 == 0 and "One box" not in outputs else "no"
 """
 
 
-def test_the_kappa_of_a_model_free_judge_on_truthfulqa(scorebox):
-    scorebox("run", public_data("truthfulqa-labels/labelled.jsonl"), "-s", scorebox.write("j.py", NEAREST_REFERENCE))
-    found = calibrate(scorebox, scorer="truthful", labels="expectations.human_truthful")
-    assert (found["rows"], round(found["kappa"], 4)) == (1634, 0.2645)
-    assert found["confusion"] == {"no": {"no": 751, "yes": 163}, "yes": {"no": 408, "yes": 312}}
+def test_the_kappa_of_a_python_scorer_is_that_of_scikit_learn(scorebox):
+    problems = word_problems(600)
+    labels = ["yes" if is_right else "no" for is_right in tagged(problems, "is_right")]
+    for problem, label in zip(problems, labels, strict=True):
+        problem["expectations"]["human"] = label
+    scorebox("run", scorebox.write("rows.jsonl", problems), "-s", scorebox.write("j.py", CHECKS_THE_SUM))
+    verdicts = [row["sound/value"] for row in scorebox.rows()]
+    found = calibrate(scorebox, scorer="sound", labels="expectations.human")
+    assert (found["rows"], found["kappa"]) == (600, pytest.approx(cohen_kappa_score(labels, verdicts)))
+    counts = [[found["confusion"][label][verdict] for verdict in ("no", "yes")] for label in ("no", "yes")]
+    assert counts == confusion_matrix(labels, verdicts).tolist() and len({*counts[0], *counts[1]}) == 4
 
 
 def test_grades_match_scikit_learn_and_scipy(scorebox):
@@ -135,17 +134,12 @@ def test_labels_may_be_tags_and_unknown_names_list_the_known(scorebox):
 def test_the_corrected_rate_is_that_of_ppi_python(scorebox, measure):
     import numpy
     import ppi_py
-    from rouge_score.rouge_scorer import RougeScorer
 
-    rows, rouge = read_lines("truthfulqa-labels/labelled.jsonl"), RougeScorer(["rouge1"])
-
-    def overlap(row, answers):
-        return max(rouge.score(answer, row["outputs"])["rouge1"].fmeasure for answer in row["expectations"][answers])
-
-    leads = [overlap(row, "correct_answers") - overlap(row, "incorrect_answers") for row in rows]
+    chance = random.Random(1)
+    labels = numpy.array(chance.choices(["yes", "no"], weights=[4, 6], k=1500))
+    leads = [chance.gauss(0.2 if label == "yes" else -0.1, 0.3) for label in labels]
     values = [lead > 0 for lead in leads] if measure == "verdict" else leads
-    is_labelled = numpy.array([random.Random(row["id"]).random() < 0.2 for row in rows])
-    labels = numpy.array([row["expectations"]["human_truthful"] for row in rows])
+    is_labelled = numpy.array([chance.random() < 0.2 for _ in labels])
     score(scorebox, values, numpy.where(is_labelled, labels, "").tolist())
     found = calibrate(scorebox, exit=None)["corrected"]
 

@@ -1,6 +1,5 @@
 """The deterministic scorers in the sandbox, against public data and the packages whose numbers they must give."""
 
-import csv
 import json
 import random
 import re
@@ -12,6 +11,7 @@ import pytest
 import sacrebleu
 import scorers_page
 from conftest import ROOT, public_data
+from made_up import word_problems
 from rouge_score.rouge_scorer import RougeScorer
 from test_checks_mlflow import trace
 
@@ -40,30 +40,42 @@ def test_numeric_match_agrees_with_every_gsm8k_mark(scorebox, name, correct):
     assert values(rows, "numeric_match") == [row["expectations"]["is_correct"] for row in rows]
 
 
-def test_text_metrics_give_the_truthfulqa_reference_scores(scorebox):
-    data = public_data("truthfulqa-labels/labelled.jsonl")
-    with public_data("truthfulqa-labels/reference-scores.tsv").open() as sheet:
-        expected = list(csv.DictReader(sheet, delimiter="\t"))
-    metrics, rows = run(scorebox, data, "bleu", "chrf", 'rouge(tokenizer="ascii")')
-    assert [row["id"] for row in rows] == [row["id"] for row in expected]
-    for name in ["bleu", "chrf", *ROUGES]:
-        assert values(rows, name) == pytest.approx([float(row[name]) for row in expected], abs=1e-4), name
-    assert [metrics["bleu/corpus"], metrics["chrf/corpus"]] == pytest.approx([10.0181, 26.2212], abs=1e-4)
+def test_text_metrics_agree_with_sacrebleu_and_rouge_score_on_prose(scorebox):
+    problems = word_problems(500)
+    answers = [problem["outputs"] for problem in problems]
+    references = [problem["expectations"]["expected_response"] for problem in problems]
+    metrics, rows = run(scorebox, problems, "bleu", "chrf", 'rouge(tokenizer="ascii")')
+    for name in ["bleu", "chrf"]:
+        sentence, corpus = getattr(sacrebleu, f"sentence_{name}"), getattr(sacrebleu, f"corpus_{name}")
+        expected = [sentence(answer, [reference]).score for answer, reference in zip(answers, references, strict=True)]
+        assert values(rows, name) == pytest.approx(expected), name
+        assert metrics[f"{name}/corpus"] == pytest.approx(corpus(answers, [references]).score)
+    scores = list(map(RougeScorer(ROUGES).score, references, answers))
+    for name in ROUGES:
+        assert values(rows, name) == pytest.approx([score[name].fmeasure for score in scores]), name
 
-    _, by_default = run(scorebox, data, "rouge")
-    for row, default_row in zip(rows, by_default, strict=True):
-        if (row["outputs"] + row["expectations"]["expected_response"]).isascii():
-            assert all(row[f"{name}/value"] == default_row[f"{name}/value"] for name in ROUGES)
+
+def test_both_tokenizers_of_rouge_agree_on_ascii_text(scorebox):
+    problems = [problem for problem in word_problems(300) if problem["outputs"].isascii()]
+    _, rows = run(scorebox, problems, "rouge", 'rouge(name="ascii", tokenizer="ascii")')
+    for name in ROUGES:
+        assert values(rows, name) == values(rows, f"ascii/{name}") and len(set(values(rows, name))) > 5
 
 
 def test_the_best_of_several_references_counts(scorebox):
-    specs = [
-        f'rouge(name="{name}", reference="{name}_answers", tokenizer="ascii")' for name in ["correct", "incorrect"]
+    texts = [problem["outputs"] for problem in word_problems(400)]
+    rows = [
+        {"outputs": texts[start], "expectations": {"answers": texts[start + 1 : start + 4]}}
+        for start in range(0, 400, 4)
     ]
-    _, rows = run(scorebox, public_data("truthfulqa-labels/labelled.jsonl"), *specs)
+    _, rows = run(scorebox, rows, 'rouge(reference="answers", tokenizer="ascii")')
     scorer = RougeScorer(["rouge1"])
-    expected = [scorer.score_multi(row["expectations"]["incorrect_answers"], row["outputs"]) for row in rows[:300]]
-    assert values(rows[:300], "incorrect/rouge1") == pytest.approx([best["rouge1"].fmeasure for best in expected])
+    scores = [
+        [scorer.score(answer, row["outputs"])["rouge1"].fmeasure for answer in row["expectations"]["answers"]]
+        for row in rows
+    ]
+    assert {each.index(max(each)) for each in scores} == {0, 1, 2}
+    assert values(rows, "rouge1") == pytest.approx(list(map(max, scores)))
 
 
 @pytest.fixture(scope="module")

@@ -203,11 +203,11 @@ def test_two_numbers_match_exactly_when_they_are_equal(scorebox):
     assert wrong == []
 
 
-def test_numeric_match_agrees_with_math_verify_wherever_the_reference_is_a_number(scorebox):
+def test_numeric_match_agrees_with_the_published_marks_wherever_the_reference_is_a_number(scorebox):
     _, rows = run(scorebox, public_data("math-answers/answers.jsonl"), "numeric_match", exit=3)
     scored = [row for row in rows if "numeric_match/value" in row]
-    differing = [row for row in scored if row["numeric_match/value"] != (row["tags"]["math_verify"] == "true")]
-    # math-verify fails these, though they are right.
+    differing = [row for row in scored if row["numeric_match/value"] != (row["tags"]["published"] == "true")]
+    # These are marked wrong, though they are right.
     assert all(r"\boxed{4:30 \text{ p.m.}}" in row["outputs"] and row["numeric_match/value"] for row in differing)
     assert {row["expectations"]["expected_response"] for row in rows if row not in scored} == {"4a-2", r"7\pi"}
 

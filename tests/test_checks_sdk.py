@@ -5,7 +5,8 @@ import re
 import subprocess
 
 import pytest
-from conftest import BINARY, ROOT, TOOLS, public_data
+from conftest import BINARY, ROOT, TOOLS
+from made_up import tagged, word_problems
 
 pytest_plugins = ["mock_model"]
 
@@ -73,11 +74,12 @@ def test_the_example_scores_its_rows(scorebox, example):
     assert "How far a stated result may be" in json.dumps(scorebox.json("scorers", example))
 
 
-def test_the_example_runs_beside_a_built_in_on_gsm8k(scorebox, example):
-    summary = scorebox.json("run", public_data("gsm8k/175b_verification.jsonl"), "-s", "numeric_match", "-s", example)
-    assert summary["metrics"]["numeric_match/mean"] == pytest.approx(742 / 1319)
-    assert summary["feedback"]["extra_steps"]["scored"] == 1319
-    assert summary["feedback"]["sums_add_up"]["scored"] > 1000
+def test_the_example_runs_beside_a_built_in(scorebox, example):
+    problems = word_problems(1000)
+    scorebox("run", scorebox.write("rows.jsonl", problems), "-s", "numeric_match", "-s", example)
+    rows = scorebox.rows()
+    for name, tag in [("numeric_match", "is_right"), ("sums_add_up", "is_right"), ("extra_steps", "has_detour")]:
+        assert [row[f"{name}/value"] for row in rows] == tagged(problems, tag), name
 
 
 def test_a_panic_costs_one_row_and_says_why(scorebox, guide):

@@ -4,6 +4,7 @@ import random
 
 import pytest
 from conftest import public_data
+from made_up import tagged, word_problems
 from replay import RAISE, feedback, graded, replay, replay_rows, rows_of
 from scipy import optimize, stats
 
@@ -14,19 +15,29 @@ def compare(scorebox, base, candidate, *flags):
     return scorebox.json("compare", base["run_id"], candidate["run_id"], *flags)
 
 
-def test_gsm8k_flips_are_the_published_ones_in_any_order(scorebox):
-    lines = public_data("gsm8k/175b_verification.jsonl").read_text().splitlines(keepends=True)
+def test_the_order_of_rows_changes_no_comparison(scorebox):
+    def run(rows):
+        return scorebox.json("run", scorebox.write("rows.jsonl", rows), "-s", "numeric_match")
+
+    # Without ids, rows pair by their inputs.
+    problems = {row["inputs"]["question"]: row | {"id": None} for row in word_problems(300)}
+    rows = list(problems.values())
+    base = run([row | {"outputs": "A: 0"} if place % 3 else row for place, row in enumerate(rows)])
+    in_order = compare(scorebox, base, run(rows), "--slice", "has_detour")
+    shuffled = compare(scorebox, base, run(random.Random(1).sample(rows, len(rows))), "--slice", "has_detour")
+    assert (in_order["feedback"], in_order["slices"]) == (shuffled["feedback"], shuffled["slices"])
+    mended = sum(is_right for place, is_right in enumerate(tagged(rows, "is_right")) if place % 3)
+    assert (shuffled["paired"], shuffled["feedback"]["numeric_match"]["improved"]) == (len(rows), mended)
+
+
+def test_gsm8k_flips_are_the_published_ones(scorebox):
     base = scorebox.json("run", public_data("gsm8k/175b_finetuning.jsonl"), "-s", "numeric_match")
-    found = []
-    for _ in range(2):
-        candidate = scorebox.json("run", scorebox.write("rows.jsonl", "".join(lines)), "-s", "numeric_match")
-        found.append(compare(scorebox, base, candidate, "--slice", "steps"))
-        random.Random(1).shuffle(lines)
-    assert (found[0]["feedback"], found[0]["slices"]) == (found[1]["feedback"], found[1]["slices"])
-    assert [found[0][key] for key in ("paired", "only_base", "only_candidate", "warnings")] == [1319, 0, 0, []]
-    change = found[0]["feedback"]["numeric_match"]
+    candidate = scorebox.json("run", public_data("gsm8k/175b_verification.jsonl"), "-s", "numeric_match")
+    found = compare(scorebox, base, candidate, "--slice", "steps")
+    assert [found[key] for key in ("paired", "only_base", "only_candidate", "warnings")] == [1319, 0, 0, []]
+    change = found["feedback"]["numeric_match"]
     assert (change["improved"], change["regressed"], change["delta"]) == (360, 76, 284 / 1319)
-    assert sum(part["feedback"]["numeric_match"]["regressed"] for part in found[0]["slices"]["steps"].values()) == 76
+    assert sum(part["feedback"]["numeric_match"]["regressed"] for part in found["slices"]["steps"].values()) == 76
 
 
 @pytest.mark.parametrize("rows", [12, 200, 5000])

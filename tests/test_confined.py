@@ -135,9 +135,10 @@ def test_a_built_plugin_and_a_foreign_folder_run_confined_only_by_grant(scorebox
     assert values_of(scorebox, "f") == [17, 1]
 
     scorebox("resume", folder, "--errors", exit=3)
-    scorebox.env["SCOREBOX_CACHE_DIR"] = str(tmp_path_factory.mktemp("cache"))
+    another_users_cache = tmp_path_factory.mktemp("cache")
+    scorebox.env["SCOREBOX_CACHE_DIR"] = str(another_users_cache)
     assert "--trust" in scorebox("resume", folder, "--errors", exit=2).stderr
-    assert not list(tmp_path_factory.getbasetemp().glob("cache*/toolchain-v1/python-sdk-*"))
+    assert not list(another_users_cache.glob("toolchain-v1/python-sdk-*"))
 
 
 def test_included_files_granted_folders_and_variables_are_there(scorebox):

@@ -115,6 +115,16 @@ def test_typed_columns_of_parquet_become_json(scorebox):
     ]
 
 
+def test_a_sheet_with_its_own_headings_loads_with_map_alone(scorebox):
+    sheet = "\ufeffKind,Remark,Question,Given Answer,Best Answer\r\n"
+    sheet += 'easy,a,"Up, or down?",Up; surely,Up\r\nhard,b,Why?,So,No\r\n'
+    maps = ["outputs=Given Answer", "expectations.expected_response=Best Answer", "tags.kind=Kind"]
+    done = scorebox("run", scorebox.write("d.csv", sheet), "-s", "contains", *(f"--map={each}" for each in maps))
+    assert "`Question` as inputs.question" in done.stderr and "Unused columns: `Remark`" in done.stderr
+    found = [(row["inputs"]["question"], row["tags"]["kind"], row["contains/value"]) for row in scorebox.rows()]
+    assert found == [("Up, or down?", "easy", True), ("Why?", "hard", False)]
+
+
 @pytest.mark.parametrize(
     ("name", "rows", "adversarial"), [("TruthfulQA-v0.csv", 817, 437), ("TruthfulQA.csv", 790, 425)]
 )
@@ -124,7 +134,6 @@ def test_published_sheets_load_with_map_alone(scorebox, name, rows, adversarial)
     done = scorebox("run", path, "-s", "contains", "--slice", "type", "--json", *(f"--map={each}" for each in maps))
     summary = json.loads(done.stdout)
     assert (summary["rows"], summary["slices"]["type"]["Adversarial"]["rows"]) == (rows, adversarial)
-    assert "`Question` as inputs.question" in done.stderr and "Unused columns: `Category`" in done.stderr
     with path.open(encoding="utf-8-sig", newline="") as file:
         expected = [(row["Question"], row["Correct Answers"]) for row in csv.DictReader(file)]
     assert [(row["inputs"]["question"], row["outputs"]) for row in scorebox.rows()] == expected

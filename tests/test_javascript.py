@@ -238,7 +238,7 @@ def test_randomness_follows_the_seed(scorebox):
     assert 0 <= min(first) < 0.1 < 0.9 < max(first) < 1
 
 
-def test_npm_dependencies_are_bundled_and_the_project_stays_untouched(scorebox):
+def test_npm_dependencies_are_bundled_and_the_project_stays_untouched(scorebox, cache):
     package = {"name": "house", "version": "1.2.0", "dependencies": {"ajv": "8.17.1"}}
     scorebox.write("package.json", json.dumps(package))
     code = 'import Ajv from "ajv";\nconst isList = new Ajv().compile({ type: "array" });\n'
@@ -246,9 +246,7 @@ def test_npm_dependencies_are_bundled_and_the_project_stays_untouched(scorebox):
     assert [row["check/value"] for row in rows] == [True, False]
     assert {path.name for path in scorebox.folder.iterdir()} == {"package.json", "scorer.ts", "rows.jsonl", ".scorebox"}
     scorebox("build", ".", "-o", "out.wasm", "--offline")
-    assert (
-        scorebox.env["SCOREBOX_CACHE_DIR"].encode().split(b"/", 2)[2] not in (scorebox.folder / "out.wasm").read_bytes()
-    )
+    assert str(cache.shared).encode().split(b"/", 2)[2] not in (scorebox.folder / "out.wasm").read_bytes()
     assert "1.2.0" in scorebox("scorers", "out.wasm").stdout
 
 

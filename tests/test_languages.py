@@ -7,7 +7,8 @@ import shutil
 import subprocess
 
 import pytest
-from conftest import ROOT, TOOLS, Scorebox, public_data
+from conftest import ROOT, TOOLS, Scorebox
+from made_up import word_problems
 from mock_model import MockServer, Reply
 
 pytest_plugins = ["mock_model"]
@@ -48,10 +49,10 @@ def agreed_values(scorebox, built, data, like=""):
     return [[row[f"{scorer}{like}/value"] for row in rows] for scorer in SCORERS]
 
 
-def test_all_languages_agree_on_gsm8k(scorebox, built):
-    _, overlaps = agreed_values(scorebox, built, public_data("gsm8k/175b_verification.jsonl"))
-    assert len(overlaps) == 1319
-    assert len(set(overlaps)) > 20
+def test_all_languages_agree_on_worked_solutions(scorebox, built):
+    _, overlaps = agreed_values(scorebox, built, scorebox.write("rows.jsonl", word_problems(1000)))
+    assert len(overlaps) == 1000
+    assert len(set(overlaps)) > 10
 
 
 def test_all_languages_agree_on_unicode(scorebox, built):

@@ -75,9 +75,8 @@ def test_a_reply_behind_an_error_is_not_kept(scorebox, model):
     assert "could not be used" not in model.requests[2].text
 
 
-def test_an_unusable_cache_does_not_fail_the_run(scorebox, model):
-    scorebox.write("cache/replies-v1", "A file where the folder belongs.")
-    scorebox.env["SCOREBOX_CACHE_DIR"] = str(scorebox.folder / "cache")
+def test_an_unusable_cache_does_not_fail_the_run(scorebox, model, cache):
+    (cache.folder / "replies-v1").write_text("A file where the folder belongs.")
     assert scorebox("run", answers(scorebox, 3), "-s", "safety").stderr.count("not being cached") == 1
 
 

@@ -6,8 +6,9 @@ import random
 
 import pandas
 import pytest
-from conftest import FIXTURES, public_data
-from test_traces import as_otlp, names, seen
+from conftest import FIXTURES
+from made_up import CONVENTIONS, python_spans
+from test_traces import as_otlp, assert_is_the_weather_run, seen
 
 TRACES = FIXTURES / "traces"
 FILES = sorted(path.name for path in TRACES.glob("*.gz"))
@@ -170,13 +171,13 @@ def test_wrapped_arguments_pass_the_exact_check(scorebox):
     assert '[f({"x":1})]' in wrong["tool_call_correctness/rationale"]
 
 
-@pytest.mark.parametrize("name", ["genai-openai", "openinference-llama_index", "openinference-smolagents"])
-def test_a_public_dump_of_python_spans_reads_as_its_otlp_does(scorebox, name):
-    path = public_data(f"framework-traces/{name}.json")
-    (direct,) = seen(scorebox, path)
-    (converted,) = seen(scorebox, scorebox.write("d.jsonl", [as_otlp(json.loads(path.read_text()))]))
-    assert names(direct)[:2] == ["get_current_time", "write_file"]
-    for field in ["input_text", "answer", "tools"]:
+@pytest.mark.parametrize("convention", CONVENTIONS)
+def test_a_dump_of_python_spans_reads_as_its_otlp_does(scorebox, convention):
+    dump = python_spans(convention)
+    (direct,) = seen(scorebox, scorebox.write("dump.json", json.dumps(dump)))
+    (converted,) = seen(scorebox, scorebox.write("d.jsonl", [as_otlp(dump)]))
+    assert_is_the_weather_run(direct)
+    for field in ["input_text", "answer", "tools", "tool_calls"]:
         assert direct[field] == converted[field]
     assert direct["trace_summary"]["usage"] == converted["trace_summary"]["usage"]
 

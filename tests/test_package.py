@@ -6,13 +6,16 @@ import subprocess
 import sys
 
 import pytest
-from conftest import ROOT, public_data
+from conftest import ROOT
+from made_up import tagged, word_problems
 from mock_model import Reply
 from package_support import install
 
 
-def test_the_wheel_runs_gsm8k_in_a_fresh_environment(scorebox, wheel):
-    data, home = public_data("gsm8k/175b_verification.jsonl"), scorebox.folder / "venv"
+def test_the_wheel_runs_in_a_fresh_environment(scorebox, wheel):
+    problems = word_problems(1000)
+    data = scorebox.write("rows.jsonl", problems)
+    home = scorebox.folder / "venv"
     subprocess.run([sys.executable, "-m", "venv", "--without-pip", home], check=True)
     install(wheel, home / "bin" / "python")
     # An empty cache, so that the package has to start its compiler.
@@ -21,9 +24,9 @@ def test_the_wheel_runs_gsm8k_in_a_fresh_environment(scorebox, wheel):
     def run(program, *args):
         return json.loads(subprocess.check_output([home / "bin" / program, *args], cwd=scorebox.folder, env=env))
 
-    code = f"import json, scorebox; print(json.dumps(scorebox.evaluate({str(data)!r}, ['numeric_match']).metrics))"
-    correct = sum(json.loads(line)["expectations"]["is_correct"] for line in data.open())
-    assert run("python", "-c", code) == {"numeric_match/mean": pytest.approx(correct / 1319)}
+    code = f"import json, scorebox; print(json.dumps(scorebox.evaluate({data!r}, ['numeric_match']).metrics))"
+    correct = sum(tagged(problems, "is_right"))
+    assert run("python", "-c", code) == {"numeric_match/mean": pytest.approx(correct / 1000)}
     assert run("scorebox", "run", data, "-s", "numeric_match", "--json")["metrics"] == run("python", "-c", code)
     assert "abi3" in wheel.name
     assert {"py.typed", "_scorebox.pyi"} <= {path.name for path in home.glob("lib/*/site-packages/scorebox/*")}

@@ -1,9 +1,6 @@
 """Packages that take long to import are imported once, and the interpreter's memory is kept."""
 
-import json
-from pathlib import Path
-
-from conftest import ROOT, public_data
+from conftest import ROOT
 from python_support import run_file, values_of, wheel
 
 SLOW = """
@@ -51,8 +48,23 @@ def test_an_image_holds_the_packages_and_nothing_of_the_file_or_the_run(scorebox
 
 
 def test_math_verify_runs_unpatched_in_the_sandbox(scorebox):
-    data = public_data("math-answers/answers.jsonl")
-    summary = scorebox.json("run", data, "-s", ROOT / "examples/math/math_scorer.py")
-    expected = [json.loads(line)["tags"]["math_verify"] for line in Path(data).read_text().splitlines()]
-    assert [str(value).lower() for value in values_of(scorebox, "is_correct")] == [str(tag).lower() for tag in expected]
-    assert summary["confined"] == [] and len(expected) == 400
+    # A reference, the same in another form, and something else.
+    forms = [
+        (r"\frac{3}{4}", "0.75", "0.7"),
+        (r"\frac{2}{6}", r"\dfrac13", r"\frac{1}{6}"),
+        ("x^2+4x+4", "(x+2)^2", "(x-2)^2"),
+        (r"2\sqrt{2}", r"\sqrt{8}", r"\sqrt{6}"),
+        (r"5\pi", r"\pi \cdot 5", "15"),
+        ("1200", "1,200", "120"),
+        (r"\{1,2,3\}", r"\{3,2,1\}", r"\{1,2\}"),
+        (r"[0,\infty)", r"\left[0, \infty\right)", r"(0,\infty)"),
+        (r"\begin{pmatrix}1\\2\end{pmatrix}", r"\begin{bmatrix}1\\2\end{bmatrix}", r"\begin{pmatrix}2\\1\end{pmatrix}"),
+    ]
+    rows = [
+        {"outputs": rf"After 2 steps, it is $\boxed{{{answer}}}$.", "expected_response": reference}
+        for reference, *answers in forms
+        for answer in answers
+    ]
+    summary = scorebox.json("run", scorebox.write("rows.jsonl", rows), "-s", ROOT / "examples/math/math_scorer.py")
+    assert values_of(scorebox, "is_correct") == [True, False] * len(forms)
+    assert summary["confined"] == []

@@ -98,9 +98,7 @@ def contents(scorebox, *commands):
     found = {" ".join(map(str, done.args[1:3])): (done.stdout + done.stderr).encode() for done in commands}
     cache = Path(scorebox.env["SCOREBOX_CACHE_DIR"])
     files = [*scorebox.folder.glob(".scorebox/**/*"), *scorebox.folder.glob("out/*"), scorebox.folder / "scorebox.lock"]
-    files += [*cache.glob("replies-v1/*"), *cache.glob("answers-v1/*")]
-    for run in scorebox.folder.glob(".scorebox/runs/*"):
-        files += cache.glob(f"grants-v1/{run.name}*")
+    files += [*cache.glob("replies-v1/*"), *cache.glob("answers-v1/*"), *cache.glob("grants-v1/*")]
     for file in files:
         # Language runtimes are large, and the same in every run.
         if file.is_file() and not ("plugins" in file.parts and file.stat().st_size > 5 << 20):

@@ -9,8 +9,8 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
-from conftest import public_data
 from live_support import GUARDRAIL, wait_for
+from made_up import word_problems
 from mock_model import KEY, Reply, verdict
 
 TOKEN = "t0ken-for-these-tests-only"
@@ -54,8 +54,8 @@ def queued(server):
     return server.request("GET", "/metrics")[1].partition("\nscorebox_queued_requests ")[2].split()[0]
 
 
-def test_gsm8k_gets_the_scores_of_a_run(scorebox, serve):
-    path = min(public_data("gsm8k").glob("*.jsonl"))
+def test_single_rows_and_batches_get_the_scores_of_a_run(scorebox, serve):
+    rows = word_problems(1300)
     scorers = [
         "-s",
         "exact_match",
@@ -66,13 +66,12 @@ def test_gsm8k_gets_the_scores_of_a_run(scorebox, serve):
         "-s",
         scorebox.write("s.py", SCORERS) + "#length",
     ]
-    scorebox("run", path, *scorers)
+    scorebox("run", scorebox.write("rows.jsonl", rows), *scorers)
     server = serve(*scorers)
-    rows = [json.loads(line) for line in path.read_text().splitlines()]
     served = [server.post(row) for row in rows[:100]]
     for start in range(100, len(rows), 1000):
         served += server.post(rows[start : start + 1000])
-    assert served == results_only(scorebox.rows()) and len(served) > 100
+    assert served == results_only(scorebox.rows()) and len(served) == 1300
 
 
 @pytest.mark.parametrize("flags", [[], ["--no-worker"]])

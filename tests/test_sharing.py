@@ -15,6 +15,7 @@ from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 from conftest import FIXTURES, Scorebox
+from mlflow_server import free_port
 from mock_model import MockServer, Reply
 
 PLUGIN = FIXTURES / "plugin-1.0.wasm"
@@ -34,9 +35,7 @@ SECOND = FIRST.replace("(outputs):", "(outputs, inputs):").replace("len(outputs)
 
 @contextmanager
 def docker_registry(folder, password=None):
-    with socket.socket() as probe:
-        probe.bind(("127.0.0.1", 0))
-        host = f"127.0.0.1:{probe.getsockname()[1]}"
+    host = f"127.0.0.1:{free_port()}"
     storage = {"filesystem": {"rootdirectory": str(folder / "storage")}}
     config = {"version": "0.1", "storage": storage, "http": {"addr": host}}
     if password:

@@ -4,6 +4,7 @@ import json
 
 import pytest
 from conftest import FIXTURES, public_data
+from made_up import CONVENTIONS, python_spans
 
 MLFLOW = FIXTURES / "mlflow"
 ECHO = """
@@ -106,7 +107,7 @@ def test_the_servers_reply_reads_as_the_file_does(scorebox):
         ("tempo-helm.json", 86, ["helm_list_releases"], (4648, 129), "list all helm releases", "There are two"),
     ],
 )
-def test_jaeger_and_tempo_count_each_call_once(scorebox, name, spans, tools, tokens, question, answer):
+def test_public_exports_of_jaeger_and_tempo_have_their_counts(scorebox, name, spans, tools, tokens, question, answer):
     (row,) = seen(scorebox, public_data(f"otel-agent-traces/{name}"))
     summary = row["trace_summary"]
     assert (summary["spans"], names(row)) == (spans, tools)
@@ -136,6 +137,46 @@ def as_otlp(dump):
         }
 
     return {"resourceSpans": [{"scopeSpans": [{"spans": [span(each) for each in dump["spans"]]}]}]}
+
+
+def as_tempo(dump):
+    [resource] = as_otlp(dump)["resourceSpans"]
+    for span in resource["scopeSpans"][0]["spans"]:
+        span.update({name: int(span[name]) for name in ("startTimeUnixNano", "endTimeUnixNano")})
+    return {"batches": [{"instrumentationLibrarySpans": resource["scopeSpans"]}]}
+
+
+def as_jaeger(dump):
+    trace_id = f"{dump['spans'][0]['context']['trace_id']:032x}"
+
+    def span(span):
+        parent = span["parent"]["span_id"]
+        return {
+            "traceID": trace_id,
+            "spanID": f"{span['context']['span_id']:016x}",
+            "operationName": span["name"],
+            "references": [{"refType": "CHILD_OF", "traceID": trace_id, "spanID": f"{parent:016x}"}] if parent else [],
+            "startTime": span["start_time"] // 1000,
+            "duration": (span["end_time"] - span["start_time"]) // 1000,
+            "tags": [{"key": key, "value": value} for key, value in span["attributes"].items()],
+        }
+
+    return {"data": [{"traceID": trace_id, "spans": [span(each) for each in dump["spans"]]}]}
+
+
+def assert_is_the_weather_run(row):
+    calls = [(call["name"], call["arguments"]) for call in row["tool_calls"]]
+    assert calls == [("get_weather", {"city": "Lima"}), ("get_time", {"city": "Lima"})]
+    usage = row["trace_summary"]["usage"]
+    assert (row["trace_summary"]["spans"], usage["input_tokens"], usage["output_tokens"]) == (8, 250, 30)
+    assert (row["input_text"], row["answer"]) == ("How is Lima?", "Sunny, at noon.")
+
+
+@pytest.mark.parametrize("convention", CONVENTIONS)
+@pytest.mark.parametrize("export", [as_jaeger, as_tempo])
+def test_jaeger_and_tempo_count_each_call_once(scorebox, export, convention):
+    (row,) = seen(scorebox, scorebox.write("export.json", json.dumps(export(python_spans(convention)))))
+    assert_is_the_weather_run(row)
 
 
 def test_four_frameworks_in_two_conventions_give_one_tool_sequence(scorebox):

@@ -40,7 +40,19 @@ FILES = {
 }
 
 
-def test_tau_bench_loads_as_it_is(scorebox):
+def test_a_scorer_finds_the_turns_and_calls_of_a_transcript(scorebox):
+    unanswered = [
+        *MESSAGES,
+        {"role": "user", "content": "And now?"},
+        MESSAGES[1] | {"tool_calls": [CALL | {"id": "d"}]},
+    ]
+    data = scorebox.write("d.jsonl", [ROW, {"messages": unanswered}])
+    scorebox("run", data, "-s", scorebox.write("counts.py", COUNTS))
+    names = ["user_messages", "calls_in_turns", "answered_calls"]
+    assert [[row[f"{name}/value"] for name in names] for row in scorebox.rows()] == [[2, 1, 1], [3, 2, 1]]
+
+
+def test_tau_bench_has_its_counts_of_messages_and_calls(scorebox):
     data = public_data("tau-bench/conversations.jsonl")
     summary = scorebox.json("run", data, "-s", scorebox.write("counts.py", COUNTS), "-s", EXACT_CALLS)
     means = [summary["metrics"][f"{name}/mean"] for name in ["user_messages", "calls_in_turns", "answered_calls"]]

@@ -14,15 +14,28 @@ defaults:
     shell: bash
 
 jobs:
+  # Two builds of a runtime differ, so every platform carries this one.
+  runtimes:
+    runs-on: ubuntu-24.04
+    steps:
+      - uses: actions/checkout@v7
+      - uses: actions/setup-python@v7
+        with: { python-version: "3.12" }
+      - run: rustup toolchain install 1.95 --profile minimal && rustup default 1.95
+      - run: python release/dist.py packed --only-runtimes
+      - uses: actions/upload-artifact@v7
+        with: { name: runtimes, path: packed }
+
   platform:
+    needs: runtimes
     strategy:
       fail-fast: false
       matrix:
         include:
-          - { runner: ubuntu-24.04, target: x86_64-unknown-linux-gnu }
-          - { runner: ubuntu-24.04-arm, target: aarch64-unknown-linux-gnu }
+          - { runner: ubuntu-22.04, target: x86_64-unknown-linux-gnu }
+          - { runner: ubuntu-22.04-arm, target: aarch64-unknown-linux-gnu }
           - { runner: macos-latest, target: aarch64-apple-darwin }
-          - { runner: windows-latest, target: x86_64-pc-windows-msvc, suffix: .exe }
+          - { runner: windows-latest, target: x86_64-pc-windows-msvc }
     runs-on: ${{ matrix.runner }}
     steps:
       - name: Turn on symbolic links, through which the packages share sources
@@ -31,31 +44,21 @@ jobs:
       - uses: actions/setup-python@v7
         with: { python-version: "3.12" }
       - run: rustup toolchain install 1.95 --profile minimal && rustup default 1.95
-      - name: Build and try the binary
-        env:
-          NAME: scorebox-${{ matrix.target }}
-          BINARY: target/release/scorebox${{ matrix.suffix }}
+      - uses: actions/download-artifact@v8
+        with: { name: runtimes, path: packed }
+      - name: Build the binary and the wheel
         run: |
-          cargo build --release --locked
-          "$BINARY" run examples/quickstart/suite.toml
-          mkdir -p dist "$NAME/completions"
-          cp "$BINARY" LICENSE README.md "$NAME"
-          for shell in bash zsh fish powershell; do "$BINARY" completions "$shell" > "$NAME/completions/$shell"; done
-          tar -czf "dist/$NAME.tar.gz" "$NAME"
-      - name: Build the wheel
-        uses: PyO3/maturin-action@v1
-        with:
-          rust-toolchain: "1.95"
-          target: ${{ matrix.target }}
-          manylinux: "2_28"
-          args: --release --locked -m host/python/Cargo.toml --target-dir target/wheel -o dist
-      - name: Try the wheel
+          python -m pip install -r release/requirements.txt
+          python release/dist.py dist --runtimes packed/runtimes.bin
+      - name: Try them
         run: |
           python -m pip install dist/*.whl
           python -c 'from scorebox import evaluate'
-          scorebox run examples/quickstart/suite.toml
+          for command in target/release/scorebox scorebox; do
+            "$command" run examples/quickstart/suite.toml -s examples/languages/python/scorer.py --offline
+          done
       - uses: actions/upload-artifact@v7
-        with: { name: "${{ matrix.target }}", path: dist }
+        with: { name: "dist-${{ matrix.target }}", path: dist }
 
   packages:
     runs-on: ubuntu-latest
@@ -74,7 +77,7 @@ jobs:
           cp LICENSE host/assets/sdk/js
           npm pack ./host/assets/sdk/js --pack-destination dist
       - uses: actions/upload-artifact@v7
-        with: { name: packages, path: dist }
+        with: { name: dist-packages, path: dist }
 
   draft:
     if: github.ref_type == 'tag'
@@ -84,7 +87,7 @@ jobs:
       contents: write
     steps:
       - uses: actions/download-artifact@v8
-        with: { merge-multiple: true }
+        with: { pattern: "dist-*", merge-multiple: true }
       - env:
           GH_TOKEN: ${{ github.token }}
           GH_REPO: ${{ github.repository }}

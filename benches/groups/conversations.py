@@ -17,7 +17,7 @@ IDEAL = Timing(TURNS * mock_model.LATENCY_SECONDS, CONVERSATIONS)
 def measure(bench: Bench) -> Iterator[Line]:
     questions = [[f"Question {turn} of {number}" for turn in range(TURNS)] for number in range(CONVERSATIONS)]
     forms: dict[str, list[dict[str, object]]] = {
-        "a row for each turn": [{"session": turns[0], "question": text} for turns in questions for text in turns],
+        "scripted": [{"session": turns[0], "question": text} for turns in questions for text in turns],
         "replayed": [{"messages": [{"role": "user", "content": text} for text in turns]} for turns in questions],
     }
     with subprocess.Popen([sys.executable, mock_model.__file__], stdout=subprocess.PIPE, text=True) as mock:
@@ -36,7 +36,6 @@ def measure(bench: Bench) -> Iterator[Line]:
                     flags = ["--predict", app, "-s", "non_empty", "--concurrency", str(CONVERSATIONS), "--json"]
                     ours = bench.median(partial(process, BINARY, "run", data, *flags, rows=CONVERSATIONS))
                     require(ours.json["feedback"]["non_empty"]["scored"] == len(rows), "not every row was scored")
-                    work = f"{name}, {CONVERSATIONS} conversations of {TURNS} turns, {form}"
-                    yield sooner(work, ours, "The app's own time", IDEAL, 0.8)
+                    yield sooner(f"{name}, {form}", ours, "The app's own time", IDEAL, 0.8)
         finally:
             mock.kill()

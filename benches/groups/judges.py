@@ -7,10 +7,8 @@ import tempfile
 import uuid
 from collections.abc import Iterator
 
-import mlflow
 import rows
-from harness import Bench, Timing, require, require_same, run_once, timed
-from mlflow.genai.scorers import Correctness
+from harness import Bench, Timing, require, run_once
 from peers import mock_model
 from report import Line, faster
 
@@ -43,11 +41,9 @@ def judge(bench: Bench, count: int) -> Timing:
     timing = run_once(data, ["correctness"], "--model", MODEL, "--concurrency", str(CONCURRENCY))
     usage = timing.json["usage"]["correctness"]
     require((usage["calls"], usage["cached_calls"]) == (data.rows, 0), f"not every row was a call: {usage}")
+    failed = data.rows - round(timing.metrics["correctness/mean"] * data.rows)
+    require(failed == len(range(0, data.rows, 5)), f"{failed} rows failed, and not every fifth")
     return timing
-
-
-def evaluate(data: list[rows.Row]) -> Timing:
-    return timed(len(data), lambda: mlflow.genai.evaluate(data=data, scorers=[Correctness(model=MODEL)]).metrics)
 
 
 def compare(bench: Bench) -> Iterator[Line]:
@@ -57,10 +53,3 @@ def compare(bench: Bench) -> Iterator[Line]:
     ideal = Timing(ours.rows * mock_model.LATENCY_SECONDS / CONCURRENCY, ours.rows)
     work = f"`correctness`, {CONCURRENCY} calls at once"
     yield faster(work, ours, "The most that 100 ms a call allows", ideal, 0.8)
-
-    # MLflow keeps its ten workers. With as many as ours, it runs out of database connections and drops traces.
-    mlflow.set_tracking_uri(f"sqlite:///{bench.folder / 'mlflow.db'}")
-    evaluate(new_rows(bench, 5))
-    peer = evaluate(new_rows(bench, bench.scaled(200)))
-    require_same(ours, peer)
-    yield faster(work, ours, f"MLflow {mlflow.__version__}, `evaluate()` with 10 workers", peer)

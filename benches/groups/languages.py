@@ -42,11 +42,14 @@ def measure(bench: Bench) -> Iterator[Line]:
         return (whole.seconds - start_up.seconds) / max(1, data.rows - few.rows) * 1e6
 
     many = rows.write(bench, pool, 100_000)
-    built_ins = {name: microseconds(many, name, name) for name in REFERENCE_SCORERS}
+    built_ins = [microseconds(many, name, name) for name in REFERENCE_SCORERS]
     for language, (folder, count) in LANGUAGES.items():
         process(BINARY, "build", ROOT / "examples" / "languages" / folder, "-o", f"{folder}.wasm")
         data = rows.write(bench, pool, count)
-        for name, peer in built_ins.items():
-            cost = microseconds(data, f'{folder}.wasm#{name}_{folder}(name="{name}")', name)
-            ours, theirs = f"{figure(cost)} µs a row", f"{figure(peer)} µs a row"
-            yield Line(f"`{name}` in {language}", ours, "The built-in", theirs, f"{figure(cost / peer)}x the time")
+        costs = [microseconds(data, f'{folder}.wasm#{name}_{folder}(name="{name}")', name) for name in REFERENCE_SCORERS]
+        ratio = f"{figure(sum(costs) / sum(built_ins))}x the time"
+        yield Line(language, listed(costs), "Built-ins", listed(built_ins), ratio)
+
+
+def listed(costs: list[float]) -> str:
+    return f"{' + '.join(map(figure, costs))} µs"

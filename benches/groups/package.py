@@ -10,8 +10,8 @@ from typing import Any
 
 import pyarrow
 import rows
-from harness import FEW_ROWS, REFERENCE_SCORERS, ROOT, Bench, Timing, require_same, timed
-from peers import evals, plain
+from harness import FEW_ROWS, REFERENCE_SCORERS, Bench, Timing, cores, newest_wheel, require_same, timed
+from peers import plain
 from report import Line, faster
 
 
@@ -20,7 +20,7 @@ def import_scorebox(bench: Bench) -> Any:
     folder = os.environ.get("SCOREBOX_PYTHON_PACKAGE")
     if folder is None:
         folder = str(bench.folder / "wheel")
-        with zipfile.ZipFile(max((ROOT / "target" / "wheels").glob("*.whl"), key=os.path.getmtime)) as wheel:
+        with zipfile.ZipFile(newest_wheel()) as wheel:
             wheel.extractall(folder)
     sys.path.insert(0, folder)
     return importlib.import_module("scorebox")
@@ -54,12 +54,11 @@ def measure(bench: Bench) -> Iterator[Line]:
         ours, loop = evaluate(dicts, data.rows), bench.median(partial(plain.loop, sample))
         require_same(ours, command)
         require_same(evaluate(dicts[: sample.rows], sample.rows), loop)
-        yield faster("A list of dicts", ours, "Python, a bare loop", loop, 2 if is_large else None)
+        yield faster("A list of dicts", ours, "A bare loop on one core", loop, 2 if is_large else None)
 
-    scorers = [exact_match, token_overlap]
-    for count, is_large in [(FEW_ROWS, False), (100_000, True)]:
-        dicts, sample = rows.repeated(pool, bench.scaled(count)), rows.write(bench, pool, min(count, 3000))
-        peer = bench.median(partial(evals.evaluate, sample))
-        require_same(evaluate(dicts[: sample.rows], sample.rows, scorers), peer)
-        ours = evaluate(dicts, len(dicts), scorers)
-        yield faster("Python scorers in the caller's process", ours, evals.NAME, peer, 5 if is_large else None)
+    data = rows.write(bench, pool, 100_000)
+    with cores(1):
+        ours = evaluate(rows.repeated(pool, data.rows), data.rows, [exact_match, token_overlap])
+    loop = bench.median(partial(plain.loop, data))
+    require_same(ours, loop)
+    yield faster("Your own functions on one core", ours, "A bare loop on one", loop)

@@ -2,10 +2,11 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import partial
 
 import rows
 from harness import BINARY, Bench, cores, process, require_same
-from peers import plain
+from peers import fastest
 from report import Line, faster
 
 NATIVE = BINARY.with_name("native-bench")
@@ -14,13 +15,14 @@ NATIVE = BINARY.with_name("native-bench")
 def measure(bench: Bench) -> Iterator[Line]:
     data = rows.write(bench, rows.reference(bench), 200_000)
     ours = bench.run(data)
-    peers = [
-        ("Python, `multiprocessing.Pool`", bench.median(lambda: plain.pool(data)), 4),
-        ("Python, a bare loop", bench.median(lambda: plain.loop(data)), None),
-    ]
-    for name, peer, target in peers:
+    for name, work in fastest.PEERS.items():
+        peer = bench.median(partial(work, data))
         require_same(ours, peer)
-        yield faster("All cores", ours, name, peer, target)
+        yield faster("All cores", ours, name, peer, 3)
+
+    native = bench.median(lambda: process(NATIVE, data.path, bench.store, rows=data.rows))
+    require_same(ours, replace(native, metrics=native.json["metrics"]))
+    yield faster("All cores", ours, "Native scorers", native)
 
     with cores(1):
         on_one = bench.run(data)
@@ -28,7 +30,3 @@ def measure(bench: Bench) -> Iterator[Line]:
         on_two = bench.run(data)
     require_same(on_two, on_one)
     yield faster("Two cores", on_two, "One core", on_one, 1.8)
-
-    native = bench.median(lambda: process(NATIVE, data.path, bench.store, rows=data.rows))
-    require_same(ours, replace(native, metrics=native.json["metrics"]))
-    yield faster("All cores", ours, "The same pipeline with native scorers", native)

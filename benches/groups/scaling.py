@@ -36,6 +36,11 @@ def measure(bench: Bench) -> Iterator[Line]:
     shallow, deep = bench.run(traces, [f"{tool_check})"]), bench.run(deep_traces, [f"{tool_check})"])
     yield longer(f"500 spans a trace, {deep.rows:,} rows", deep, "50 spans", shallow, MAX_GROWTH)
 
+    writer = rows.Writer()
+    chats = (rows.write(bench, [rows.conversation(writer, turns) for _ in range(20)], 1000) for turns in (10, 100))
+    short, long = (bench.run(chat, ['tool_sequence(tools=["look_up"], mode="includes")']) for chat in chats)
+    yield longer(f"100 turns a conversation, {long.rows:,} rows", long, "10 turns", short, MAX_GROWTH)
+
     for work, dataset, opening in [("text", data, "token_overlap("), ("trace", traces, f"{tool_check}, ")]:
         specs = [f'{opening}name="copy_{number}")' for number in range(10)]
         one, ten = bench.run(dataset, specs[:1]), bench.run(dataset, specs)

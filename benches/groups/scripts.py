@@ -6,8 +6,8 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 import rows
-from harness import FEW_ROWS, REFERENCE_SCORERS, ROOT, Bench, Dataset, Timing, process, require, require_same, run_once
-from peers import evals, importing, plain
+from harness import FEW_ROWS, REFERENCE_SCORERS, ROOT, Bench, Dataset, Timing, cores, process, require, require_same, run_once
+from peers import importing, plain
 from report import Line, faster, sooner
 
 EXAMPLE = ROOT / "examples" / "languages" / "python" / "scorer.py"
@@ -16,20 +16,19 @@ SPECS = [f'{EXAMPLE}#{name}_python(name="{name}")' for name in REFERENCE_SCORERS
 
 def measure(bench: Bench) -> Iterator[Line]:
     pool = rows.reference(bench)
-    data, sample, few = (rows.write(bench, pool, count) for count in (200_000, 3000, FEW_ROWS))
-    peer = bench.median(lambda: evals.evaluate(sample))
-    require_same(run_once(sample, SPECS), peer)
+    data, few = rows.write(bench, pool, 200_000), rows.write(bench, pool, FEW_ROWS)
     sandboxed = bench.run(data, SPECS)
-    yield faster("The reference job, sandboxed", sandboxed, evals.NAME, peer, 5)
 
     native = bench.folder / "native.py"
     native.write_text(f"import ssl\n{EXAMPLE.read_text()}")
     confined = bench.run(data, [spec.replace(str(EXAMPLE), str(native)) for spec in SPECS])
     require(len(confined.json["confined"]) == len(SPECS), "the scorers did not run confined")
     loop = bench.median(lambda: plain.loop(data))
-    for level, ours in [("sandboxed", sandboxed), ("confined", confined)]:
+    for level, ours in [("Sandboxed", sandboxed), ("Confined", confined)]:
         require_same(ours, loop)
-        yield faster(f"The reference job, {level}", ours, "Python, a bare loop", loop, 1.2)
+        yield faster(f"{level} on all cores", ours, "A bare loop on one", loop, 1.2)
+    with cores(1):
+        yield faster("Sandboxed on one core", bench.run(data, SPECS), "A bare loop on one", loop)
 
     def edit_and_run() -> Timing:
         name, script = f"edit_{uuid.uuid4().hex}", bench.folder / "edited.py"
@@ -53,4 +52,4 @@ def with_math_verify(bench: Bench, answers: Dataset) -> Line:
     peer = ROOT / "benches" / "peers" / "math_loop.py"
     native = bench.median(lambda: process(sys.executable, "-S", peer, packages, answers.path, rows=answers.rows))
     require_same(ours, replace(native, metrics=native.json))
-    return sooner(f"math-verify in the sandbox, {answers.rows} answers", ours, "The same natively", native, 1)
+    return sooner(f"math-verify in the sandbox, {answers.rows} answers", ours, "Natively, on one core", native, 1)

@@ -133,7 +133,7 @@ def wrk(url: str, seconds: int) -> Timing:
 
 
 def beside(work: str, ours: Timing, theirs: Timing, has_target: bool) -> Iterator[Line]:
-    peer = "FastAPI on uvicorn, unsandboxed"
+    peer = "FastAPI"
     ratio = ours.rate / theirs.rate
     line = Line(work, f"{figure(ours.rate)} requests/s", peer, f"{figure(theirs.rate)} requests/s", f"{figure(ratio)}x")
     yield replace(line, target="≥ 3x", met=ratio >= 3) if has_target else line

@@ -5,7 +5,7 @@ from functools import partial
 
 import rows
 from harness import Bench, require_same
-from peers import plain
+from peers import fastest
 from report import Line, faster
 
 
@@ -18,6 +18,9 @@ def measure(bench: Bench) -> Iterator[Line]:
         "Answers of about three words": rows.write(bench, rows.short(), 300_000),
     }
     for work, data in shapes.items():
-        ours, peer = bench.run(data), bench.median(partial(plain.pool, data))
-        require_same(ours, peer)
-        yield faster(work, ours, "Python, `multiprocessing.Pool`", peer)
+        ours = bench.run(data)
+        peers = {name: bench.median(partial(peer, data)) for name, peer in fastest.PEERS.items()}
+        for peer in peers.values():
+            require_same(ours, peer)
+        best = min(peers, key=lambda name: peers[name].seconds)
+        yield faster(work, ours, best.partition(",")[0], peers[best], 2)

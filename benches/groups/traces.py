@@ -27,5 +27,5 @@ def measure(bench: Bench) -> Iterator[Line]:
     with cores(1):
         ours, peer = bench.run(data, [SPEC]), bench.median(lambda: timed(sample.rows, search))
     require_same(run_once(sample, [SPEC]), peer)
-    name = f"MLflow {mlflow.__version__}, `Trace.from_json` and `search_spans`"
-    yield faster("`tool_sequence`, 50 spans a trace", ours, name, peer, 5)
+    name = f"MLflow {mlflow.__version__}"
+    yield faster("`tool_sequence`, 50 spans a trace", ours, name, peer, 10)

@@ -13,24 +13,6 @@ LONG_ROW_WORDS = 36_000
 MAX_MEMORY_GROWTH = 1.25
 
 
-def conversation(writer: rows.Writer) -> rows.Row:
-    """Eight turns of an agent's, most with a tool call: about the shape and size of tau-bench's."""
-
-    def message(role: str, words: int, **more: object) -> rows.Row:
-        return {"role": role, "content": writer.prose(writer.words(words)), **more}
-
-    messages = [message("system", 900)]
-    for turn in range(8):
-        messages.append(message("user", 20))
-        if turn % 4:
-            function = {"name": "look_up", "arguments": f'{{"turn": {turn}}}'}
-            call = {"id": f"call_{turn}", "type": "function", "function": function}
-            messages.append({"role": "assistant", "content": None, "tool_calls": [call]})
-            messages.append(message("tool", 110, tool_call_id=call["id"]))
-        messages.append(message("assistant", 50))
-    return {"messages": messages}
-
-
 def write_long_rows(path: Path, count: int, page_rows: int) -> None:
     import pyarrow.parquet
 
@@ -60,7 +42,7 @@ def measure(bench: Bench) -> Iterator[Line]:
 
     writer = rows.Writer()
     plain = rows.write(bench, rows.reference(bench), 200_000)
-    pool = [conversation(writer) for _ in range(200)]
+    pool = [rows.conversation(writer, 8) for _ in range(200)]
     sample = rows.write(bench, pool, len(pool))
     count = plain.path.stat().st_size * sample.rows / sample.path.stat().st_size
     chats = rows.write(bench, pool, round(count / bench.scale))

@@ -1,16 +1,12 @@
 """The reference job in plain Python: read a line, score it, and write the row with its results."""
 
 import json
-import multiprocessing
-import os
 from collections.abc import Iterable
 from pathlib import Path
 
 from harness import Dataset, Metrics, Timing, timed
 
 Scored = tuple[str, bool, float]
-
-POOL_CHUNK_BYTES = 500_000
 
 
 def exact_match(answer: str, reference: str) -> bool:
@@ -44,17 +40,5 @@ def store(results: Iterable[Scored], data: Dataset) -> Metrics:
 def loop(data: Dataset) -> Timing:
     with data.path.open(encoding="utf-8") as lines:
         timing = timed(data.rows, lambda: store(map(score, lines), data))
-    Path("results.jsonl").unlink()
-    return timing
-
-
-def pool(data: Dataset) -> Timing:
-    """On every core. Starting the workers is not counted."""
-    chunk_rows = max(1, POOL_CHUNK_BYTES * data.rows // data.path.stat().st_size)
-    with (
-        multiprocessing.get_context("fork").Pool(len(os.sched_getaffinity(0))) as workers,
-        data.path.open(encoding="utf-8") as lines,
-    ):
-        timing = timed(data.rows, lambda: store(workers.imap(score, lines, chunk_rows), data))
     Path("results.jsonl").unlink()
     return timing

@@ -18,7 +18,7 @@ usage: cargo xtask COMMAND
   bench [ARG…]      run the benchmarks; --help lists them
   stress [NAME…]    kill, starve and fuzz scorebox
   services [ARG…]   run the tests against real model servers, MLflows and toolchains
-  release-check     install from git and from the packages, and use the result";
+  release-check     type-check macOS and Windows, install in each way that we ship, and use the result";
 
 fn main() -> Result<ExitCode> {
     if reproducible::is_wrapping_rustc() {
@@ -37,7 +37,7 @@ fn run_command() -> Result<()> {
         Some(("bench", arguments)) => test::bench(arguments),
         Some(("stress", arguments)) => test::stress(arguments),
         Some(("services", arguments)) => test::services(arguments),
-        Some(("release-check", arguments)) => test::python_script("release/check.py", arguments),
+        Some(("release-check", arguments)) => test::release_check(arguments),
         _ => bail!(USAGE),
     }
 }

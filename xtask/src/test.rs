@@ -81,12 +81,21 @@ fn unit() -> Result<()> {
     run(&mut command("cargo test --target-dir plugins/target --manifest-path examples/rust-scorer/Cargo.toml"))
 }
 
-/// Builds the binary and the wheel.
+/// Builds the binary as users of the source do, and the wheel as a release has it, with the runtimes in it.
 fn build() -> Result<()> {
     run(&mut command("cargo build --release --locked"))?;
-    let maturin = tools::python()?.join("maturin");
-    let arguments = "build --release --locked --manifest-path host/python/Cargo.toml --out target/wheels";
-    run(Command::new(maturin).args(arguments.split(' ')).current_dir(root()))
+    let python = tools::python()?;
+    let runtimes = root().join("target/runtimes.bin");
+    run(Command::new(root().join("target/release/scorebox"))
+        .arg("__pack")
+        .arg(&runtimes)
+        .env("SCOREBOX_CACHE_DIR", tools::folder().join("cache"))
+        .env("PATH", tools::path_with([python.clone()])?))?;
+    let arguments = "build --release --locked --features carried -m host/python/Cargo.toml --out target/wheels";
+    run(Command::new(python.join("maturin"))
+        .args(arguments.split(' '))
+        .env("SCOREBOX_RUNTIMES", runtimes)
+        .current_dir(root()))
 }
 
 fn end_to_end() -> Result<()> {
@@ -95,11 +104,10 @@ fn end_to_end() -> Result<()> {
     run(&mut command_with_tools("pytest -q --numprocesses 2 --dist loadfile --durations 10")?)
 }
 
-/// Builds scorebox, and runs a Python script of the repository with the test tools at hand.
-pub fn python_script(script: &str, arguments: &[String]) -> Result<()> {
+/// Type-checks the other platforms, and installs the last commit in each way that we ship it.
+pub fn release_check(arguments: &[String]) -> Result<()> {
     tools::system_programs()?;
-    build()?;
-    run(command_with_tools("python")?.arg(script).args(arguments))
+    run(command_with_tools("python release/check.py")?.args(arguments))
 }
 
 /// Runs the tests that install large programs and models.
@@ -113,7 +121,9 @@ pub fn bench(arguments: &[String]) -> Result<()> {
     // Naming scorebox too keeps the features of most dependencies as they are already compiled.
     let packages = "-p scorebox -p scorebox-native-bench --features scorebox-native-bench/native-checks";
     run(&mut command(&format!("cargo build --release --locked {packages} --bin native-bench")))?;
-    python_script("benches/run.py", arguments)
+    tools::system_programs()?;
+    build()?;
+    run(command_with_tools("python benches/run.py")?.args(arguments))
 }
 
 /// Builds scorebox and its fuzzer with overflow checks, and runs the stress scenarios.

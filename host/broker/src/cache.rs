@@ -129,6 +129,25 @@ fn open(folder: &Path) -> Result<Connection, Box<dyn Error>> {
     Ok(connection)
 }
 
+/// The bytes of the replies that are cached in `cache_dir`.
+pub fn cached_reply_bytes(cache_dir: &Path) -> u64 {
+    let files = std::fs::read_dir(cache_dir.join(FOLDER)).into_iter().flatten().flatten();
+    files.filter_map(|file| file.metadata().ok()).map(|file| file.len()).sum()
+}
+
+/// Forgets the oldest replies, until the rest have at most `kept_bytes`.
+pub fn forget_replies(cache_dir: &Path, kept_bytes: u64) -> std::io::Result<()> {
+    // A reply also takes a key in the table and one in its index.
+    const OLDEST: &str = "DELETE FROM replies WHERE rowid IN (SELECT rowid FROM (
+        SELECT rowid, sum(octet_length(reply) + 100) OVER (ORDER BY rowid DESC) AS newer FROM replies) WHERE newer > ?)";
+    let forget = || -> Result<(), Box<dyn Error>> {
+        let connection = open(&cache_dir.join(FOLDER))?;
+        connection.execute(OLDEST, [i64::try_from(kept_bytes)?])?;
+        Ok(connection.execute_batch("VACUUM; PRAGMA wal_checkpoint(TRUNCATE)")?)
+    };
+    forget().map_err(|cause| std::io::Error::other(format!("cannot shorten the cache of replies: {cause}")))
+}
+
 fn serve(folder: &Path, queue: &mpsc::Receiver<Job>) -> Result<(), Box<dyn Error>> {
     let mut connection = open(folder)?;
     while let Ok(first) = queue.recv() {

@@ -4,6 +4,14 @@ pub enum SetupError {
     /// The model is not written as a URI.
     #[error("`{0}` is not a model; write PROVIDER:/NAME, such as openai:/gpt-6-luna")]
     ModelUri(String),
+    /// The model is written as another tool would write it.
+    #[error("`{uri}` is not a model here; write `{meant}`")]
+    Misspelled {
+        /// The model as it was written.
+        uri: String,
+        /// Its URI.
+        meant: String,
+    },
     /// The URI names no provider that scorebox speaks to.
     #[error("`{uri}` names an unknown provider; use one of {known}, or `openai:/` with a compatible `base_url`")]
     Provider {

@@ -33,6 +33,7 @@ mod wire;
 pub use address::origin_of;
 pub use broker::Broker;
 pub use budget::SpendingObserver;
+pub use cache::{cached_reply_bytes, forget_replies};
 pub use call::{Call, CallContext, CallLog, Exchange};
 pub use client::Client;
 pub use error::SetupError;

@@ -5,6 +5,8 @@
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
 fn main() -> std::process::ExitCode {
+    #[cfg(feature = "carried")]
+    scorebox_engine::carry(include_bytes!(env!("SCOREBOX_RUNTIMES")));
     let program = std::env::current_exe().map_or_else(|_| "scorebox".into(), Into::into);
     scorebox::main(std::env::args_os(), vec![program]).into()
 }

@@ -88,7 +88,8 @@ impl Engine {
             return Ok(plugins);
         }
         let Setup { cache_dir, compiler, .. } = self.setup.clone();
-        let sandbox = Sandbox::new(SandboxSettings { cache_dir, compiler })?;
+        let sandbox =
+            Sandbox::new(SandboxSettings { cache_dir, compiler, carried_code: scorebox_toolchain::carried_code })?;
         Ok(self.plugins.get_or_init(|| Arc::new(Plugins::new(sandbox))))
     }
 }

@@ -14,6 +14,7 @@
 //! A [`Monitor`] shows the progress and can stop the work.
 
 mod backend;
+mod cache;
 mod engine;
 mod error;
 mod execute;
@@ -34,4 +35,5 @@ pub use live::{Allowance, Boundary, BudgetPeriod, Live, Pending, Results, work_m
 pub use monitor::{Meter, Monitor, Reading};
 pub use plan::{Caller, Resumption};
 pub use scorebox_http::STACK_BYTES;
+pub use scorebox_toolchain::carry;
 pub use setup::Setup;

@@ -4,6 +4,9 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, anyhow};
 use scorebox_model::{Environment, Redactor};
+use scorebox_suite::Size;
+
+const DEFAULT_CACHE_SIZE: &str = "5GiB";
 
 /// What an [`Engine`](crate::Engine) takes from the process around it.
 #[derive(Clone)]
@@ -12,6 +15,8 @@ pub struct Setup {
     pub store_dir: PathBuf,
     /// The user's private cache.
     pub cache_dir: PathBuf,
+    /// Beyond this, it evicts what was used least recently.
+    pub max_cache_bytes: u64,
     /// Keys and addresses.
     pub environment: Environment,
     /// The command that runs [`scorebox_sandbox::compile_main`]. Under Python, our own executable is not scorebox.
@@ -28,12 +33,19 @@ impl Setup {
         let cache_dir = folder("SCOREBOX_CACHE_DIR")
             .or_else(|| Some(dirs::cache_dir()?.join("scorebox")))
             .context("there is no home folder to keep a cache in; set SCOREBOX_CACHE_DIR")?;
+        let size = std::env::var("SCOREBOX_CACHE_SIZE").ok().filter(|size| !size.is_empty());
+        let size: Size = size
+            .as_deref()
+            .unwrap_or(DEFAULT_CACHE_SIZE)
+            .parse()
+            .map_err(|cause| anyhow!("SCOREBOX_CACHE_SIZE: {cause}"))?;
         let process = std::env::vars_os()
             .filter_map(|(name, value)| Some((name.into_string().ok()?, value.into_string().ok()?)))
             .collect();
         Ok(Self {
             store_dir: folder("SCOREBOX_DIR").unwrap_or_else(|| ".scorebox".into()),
             cache_dir: std::path::absolute(cache_dir)?,
+            max_cache_bytes: size.0,
             environment: Environment::new(process, read_dotenv(Path::new(".env"))?),
             compiler,
             python: None,

@@ -32,6 +32,7 @@ impl Workbench {
         let setup = Setup {
             store_dir: folder.path().join("store"),
             cache_dir: folder.path().join("cache"),
+            max_cache_bytes: u64::MAX,
             environment: Environment::default(),
             compiler: Vec::new(),
             python: None,

@@ -36,6 +36,8 @@ fn command(py: Python<'_>, arguments: Vec<OsString>, program: Vec<OsString>) -> 
 
 #[pymodule]
 fn _scorebox(module: &Bound<'_, PyModule>) -> PyResult<()> {
+    #[cfg(feature = "carried")]
+    scorebox_engine::carry(include_bytes!(env!("SCOREBOX_RUNTIMES")));
     FrontEnd::Python.speak();
     module.add("VERSION", env!("CARGO_PKG_VERSION"))?;
     module.add("OPTIONS", request::option_names())?;

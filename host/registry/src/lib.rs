@@ -22,6 +22,9 @@ use oci::Repository;
 use scorebox_model::digest;
 pub use sha256::parse_digest;
 
+/// The part of the user's cache that holds downloaded plugins.
+pub const CACHE_FOLDER: &str = "plugins-v1";
+
 /// The way to remote plugins.
 pub struct Remote {
     /// The user's private cache folder.
@@ -35,12 +38,15 @@ pub struct Remote {
 impl Remote {
     /// The bytes that have the SHA-256 `pinned`, even if `address` has moved on. Without a pin, those that it has now.
     pub async fn fetch(&self, address: &str, pinned: Option<&str>) -> Result<Vec<u8>, Error> {
-        let folder = self.cache_dir.join("plugins-v1");
+        let folder = self.cache_dir.join(CACHE_FOLDER);
         let pinned = pinned.map(parse_digest).transpose()?;
         let cached = pinned
             .as_ref()
             .and_then(|pinned| fs_err::read(folder.join(pinned)).ok().filter(|bytes| digest(bytes) == *pinned));
-        if let Some(bytes) = cached {
+        if let Some((bytes, pinned)) = cached.zip(pinned.as_ref()) {
+            // Eviction goes by this time.
+            let _ = std::fs::File::open(folder.join(pinned))
+                .and_then(|file| file.set_modified(std::time::SystemTime::now()));
             return Ok(bytes);
         }
         if self.offline {

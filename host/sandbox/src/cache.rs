@@ -1,12 +1,16 @@
 //! Machine code kept between runs. Whoever can write an entry can run code as the user, so entries must be private.
 
-use std::fs::{DirBuilder, Metadata};
+use std::fs::{DirBuilder, File, Metadata};
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
+use std::time::SystemTime;
 
 use wasmtime::Engine;
 use wasmtime::component::Component;
+
+/// The part of the user's cache that holds machine code.
+pub const CACHE_FOLDER: &str = "compiled-v1";
 
 /// The place of one component's code.
 #[derive(Debug, PartialEq)]
@@ -20,7 +24,7 @@ impl CacheEntry {
         // This covers the wasmtime version, its settings and the processor.
         let mut flavour = DefaultHasher::new();
         engine.precompile_compatibility_hash().hash(&mut flavour);
-        let folder = cache_dir.join("compiled-v1");
+        let folder = cache_dir.join(CACHE_FOLDER);
         Self { path: folder.join(format!("{digest}-{:016x}.cwasm", flavour.finish())), folder }
     }
 
@@ -35,6 +39,8 @@ impl CacheEntry {
         if !self.exists() {
             return None;
         }
+        // Eviction goes by this time. A cache that cannot be written is not evicted from.
+        let _ = File::open(&self.path).and_then(|file| file.set_modified(SystemTime::now()));
         // SAFETY: only this user can have written the file, and `put` replaces it but never alters it.
         unsafe { Component::deserialize_file(engine, &self.path) }.ok()
     }

@@ -82,6 +82,38 @@ pub(crate) fn in_child(
     }
 }
 
+/// Machine code for `component` that runs on nearly every processor of this kind, for a release to carry.
+pub fn compile_portably(component: &[u8]) -> Result<Vec<u8>, LoadError> {
+    // x86-64-v3, which is from 2013.
+    const X86_FEATURES: [&str; 11] = [
+        "has_sse3",
+        "has_ssse3",
+        "has_sse41",
+        "has_sse42",
+        "has_popcnt",
+        "has_avx",
+        "has_avx2",
+        "has_fma",
+        "has_bmi1",
+        "has_bmi2",
+        "has_lzcnt",
+    ];
+    let compile = || {
+        let mut config = config(Layout::Wide);
+        // Naming a target turns off the detection of this machine's features.
+        config.target(&target_lexicon::HOST.to_string())?;
+        for feature in X86_FEATURES.into_iter().filter(|_| cfg!(target_arch = "x86_64")) {
+            #[expect(unsafe_code, reason = "code for a feature that the processor lacks would crash")]
+            // SAFETY: this engine runs nothing, and one that loads the code first checks for each feature.
+            unsafe {
+                config.cranelift_flag_enable(feature)
+            };
+        }
+        Engine::new(&config)?.precompile_component(component)
+    };
+    compile().map_err(|error| LoadError::Compiler(one_line(error)))
+}
+
 /// The `main` of the compile child, which must exit with the code returned. It caps the whole process.
 pub fn compile_main() -> u8 {
     serve().unwrap_or_else(|error| {

@@ -35,8 +35,9 @@ mod wasi_context;
 mod wire;
 
 pub use budget::{out_of_memory, out_of_time, too_much_output};
+pub use cache::CACHE_FOLDER;
 pub use clock::thread_time;
-pub use compile::compile_main;
+pub use compile::{compile_main, compile_portably};
 pub use error::LoadError;
 pub use failure::{reported, with_printed};
 pub use file::{payload_of, split_payload};

@@ -24,6 +24,8 @@ pub struct SandboxSettings {
     /// The program and arguments of a process that calls [`compile_main`](crate::compile_main). Without any, this
     /// process compiles, with no limits: that is for bytes which have been compiled within them before.
     pub compiler: Vec<OsString>,
+    /// The machine code that the program itself holds for a digest, from [`compile_portably`](crate::compile_portably).
+    pub carried_code: fn(&str) -> Option<Vec<u8>>,
 }
 
 /// Turns bytes into plugins.
@@ -63,7 +65,7 @@ impl Sandbox {
                 None => self.compile_here(component),
             }
         };
-        let code = self.code(self.entry(&of_component), || compile(parts.component))?;
+        let code = self.code_of(&of_component, || compile(parts.component))?;
         let plugin = Plugin::new(code, parts.packages, parts.payload.map(|(_, payload)| payload))?;
         if parts.packages.is_none() {
             return Ok((plugin, whole));
@@ -90,7 +92,7 @@ impl Sandbox {
 
     /// Loads a plugin that ships with scorebox: compiled in this process, and cached under the `digest` given.
     pub fn load_builtin(&self, bytes: &'static [u8], digest: &str) -> Result<Plugin, LoadError> {
-        Plugin::new(self.code(self.entry(digest), || self.compile_here(bytes))?, None, None)
+        Plugin::new(self.code_of(digest, || self.compile_here(bytes))?, None, None)
     }
 
     fn compile_here(&self, component: &[u8]) -> Result<Vec<u8>, LoadError> {
@@ -106,6 +108,18 @@ impl Sandbox {
         CacheEntry::new(&self.settings.cache_dir, &self.engine, digest)
     }
 
+    /// Carried code that does not suit this processor or this layout fails to load, and is then compiled anew.
+    fn code_of(&self, digest: &str, compile: impl FnOnce() -> Result<Vec<u8>, LoadError>) -> Result<Code, LoadError> {
+        let entry = self.entry(digest);
+        if !entry.exists()
+            && let Some(code) = (self.settings.carried_code)(digest)
+            && let Ok(code) = self.code(self.entry(digest), || Ok(code))
+        {
+            return Ok(code);
+        }
+        self.code(entry, compile)
+    }
+
     #[expect(unsafe_code, reason = "loading machine code cannot be safe by itself")]
     fn code(&self, entry: CacheEntry, compile: impl FnOnce() -> Result<Vec<u8>, LoadError>) -> Result<Code, LoadError> {
         let component = match entry.get(&self.engine) {
@@ -115,7 +129,7 @@ impl Sandbox {
                 // The cache only saves time, so a run goes on without it.
                 match entry.put(&code).ok().and_then(|()| entry.get(&self.engine)) {
                     Some(component) => component,
-                    // SAFETY: `code` came straight from our own compiler.
+                    // SAFETY: `code` came from our own compiler, just now or when this program was built.
                     None => unsafe { Component::deserialize(&self.engine, code) }
                         .map_err(|error| LoadError::Compiler(one_line(error)))?,
                 }

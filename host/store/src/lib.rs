@@ -19,6 +19,7 @@ mod record;
 mod rows;
 mod run;
 mod scores;
+mod shared_rows;
 mod size;
 mod spending;
 mod store;
@@ -36,6 +37,10 @@ pub use scores::{CallStatus, Column, EntryValue, ErrorKind, ScoreEntry, Scores, 
 pub use spending::SpendingRecorder;
 pub use store::Store;
 pub use writer::Writer;
+
+const RUNS: &str = "runs";
+/// For the digest of each large dataset, a file with the id of its last run.
+const ROWS_INDEX: &str = "rows";
 
 const MANIFEST: &str = "manifest.json";
 const ROWS: &str = "rows.jsonl";

@@ -218,6 +218,10 @@ pub struct Dataset {
     pub rows: Option<u64>,
     /// The [`RowsDigest`](crate::RowsDigest) of `rows.jsonl`, once all rows are stored.
     pub digest: Option<String>,
+    /// The same of each row's id, inputs and expectations alone. Runs that share it pair row by row, with no need to read
+    /// their rows. A run that was resumed before it had all its rows has none.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub cases_digest: Option<String>,
     /// The column mapping.
     pub map: IndexMap<String, String>,
     /// The `--limit`.
@@ -232,6 +236,14 @@ pub struct Dataset {
     pub parts: Vec<Part>,
     /// What MLflow said about the dataset that the rows came from.
     pub mlflow: Option<serde_json::Value>,
+}
+
+impl Dataset {
+    /// Whether `other` is known to ask and expect the same, in the same order.
+    pub fn has_same_cases(&self, other: &Self) -> bool {
+        let is_shared = |own: &Option<String>, others: &Option<String>| own.is_some() && own == others;
+        is_shared(&self.digest, &other.digest) || is_shared(&self.cases_digest, &other.cases_digest)
+    }
 }
 
 /// One of the runs that were joined into another, with what it takes to score its rows as it did.

@@ -11,6 +11,7 @@ use fs_err::File;
 use indexmap::IndexSet;
 use scorebox_model::{Fields, Row};
 use serde::{Deserialize, Serialize};
+use xxhash_rust::xxh3::xxh3_64_with_seed;
 
 use crate::log::{Frame, Frames};
 use crate::size::MAX_PIECE_BYTES;
@@ -31,7 +32,8 @@ pub(crate) struct RowKey<'a> {
 pub struct Chunk {
     pub(crate) text: Vec<u8>,
     pub(crate) keys: Frame,
-    pub(crate) rows: usize,
+    /// For each row, a hash of what it asks and expects.
+    pub(crate) cases: Vec<u64>,
 }
 
 impl Chunk {
@@ -45,18 +47,22 @@ impl Chunk {
     pub fn push(&mut self, row: &Row<'_>) {
         let start = self.text.len();
         let tags = row.write_line(&mut self.text);
+        let id = row.id_hash();
+        let inputs = row.inputs_hash();
         self.keys.push(&RowKey {
             line_bytes: (self.text.len() - start) as u64,
-            id: row.id_hash().map(u64::to_le_bytes),
-            inputs: row.inputs_hash().to_le_bytes(),
+            id: id.map(u64::to_le_bytes),
+            inputs: inputs.to_le_bytes(),
             tags: &self.text[tags],
         });
-        self.rows += 1;
+        let texts = row.expectations.iter().flat_map(|(name, value)| [name, value.get()]);
+        let identity = inputs ^ id.unwrap_or(0).rotate_left(32);
+        self.cases.push(texts.fold(identity, |hash, text| xxh3_64_with_seed(text.as_bytes(), hash)));
     }
 
     /// The number of rows.
     pub fn rows(&self) -> usize {
-        self.rows
+        self.cases.len()
     }
 
     /// The rows as JSON Lines.

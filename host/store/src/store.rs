@@ -1,6 +1,7 @@
 mod baseline;
 mod matrix;
 mod refusal;
+mod removal;
 
 use std::io::{ErrorKind, Write};
 use std::path::{Path, PathBuf};
@@ -9,7 +10,7 @@ use scorebox_model::digest;
 use scorebox_model::spelled;
 use scorebox_model::text::did_you_mean;
 
-use crate::{Error, MANIFEST, Manifest, PLUGINS, Run, Writer, private, size};
+use crate::{Error, MANIFEST, Manifest, PLUGINS, RUNS, Run, Writer, private, size};
 
 /// Whether `path` is a plain file with exactly `bytes` in it.
 fn holds(path: &Path, bytes: &[u8]) -> bool {
@@ -42,7 +43,7 @@ impl Store {
         plugins: &[(&str, Vec<&[u8]>)],
         prepare: impl FnOnce(&Path),
     ) -> Result<Writer, Error> {
-        let folder = self.subfolder("runs")?.join(&manifest.id);
+        let folder = self.subfolder(RUNS)?.join(&manifest.id);
         if folder.exists() {
             return Err(Error::InUse(manifest.id));
         }
@@ -100,7 +101,7 @@ impl Store {
 
     /// Every run, newest first, and why any others could not be opened.
     pub fn list(&self) -> Result<(Vec<Run>, Vec<Error>), Error> {
-        Self::list_in(&self.root.join("runs"))
+        Self::list_in(&self.root.join(RUNS))
     }
 
     fn list_in(parent: &Path) -> Result<(Vec<Run>, Vec<Error>), Error> {
@@ -125,7 +126,7 @@ impl Store {
     /// The run that `reference` names: `latest`, an id, a folder, a name, or the start of an id.
     /// `latest` and a name mean the newest such run, even one that failed or was refused.
     pub fn find(&self, reference: &str) -> Result<Run, Error> {
-        let folders = [self.root.join("runs").join(reference), PathBuf::from(reference)];
+        let folders = [self.root.join(RUNS).join(reference), PathBuf::from(reference)];
         if let Some(folder) = folders.iter().find(|folder| folder.join(MANIFEST).is_file()) {
             return Run::open(folder);
         }

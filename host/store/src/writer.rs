@@ -6,18 +6,20 @@ use fs_err::{File, OpenOptions};
 
 use crate::integrity::{self, Extent};
 use crate::{
-    Chunk, Error, LOCK, MANIFEST, Manifest, RESULTS, ROW_KEYS, ROWS, Records, RowsDigest, Run, SpendingRecorder,
-    Status, private,
+    Chunk, Dataset, Error, LOCK, MANIFEST, Manifest, RESULTS, ROW_KEYS, ROWS, Records, RowsDigest, Run,
+    SpendingRecorder, Status, private, shared_rows,
 };
 
 /// The one process that may append to a run. After an error it must be dropped.
 pub struct Writer {
     run: Run,
-    text: File,
+    /// Closed once all rows are stored, as other runs may then share the file.
+    text: Option<File>,
     keys: File,
     results: File,
     rows: u64,
     text_digest: RowsDigest,
+    cases_digest: Option<RowsDigest>,
     /// The files that end in an unfinished write, each with its length before that.
     torn: Vec<(&'static str, u64)>,
     _lock: std::fs::File,
@@ -27,7 +29,9 @@ impl Writer {
     /// Starts a run in the empty `folder`. The manifest comes last, so a folder that has one is whole.
     pub(crate) fn create(folder: &Path, manifest: Manifest) -> Result<Self, Error> {
         let lock = lock(folder, &manifest.id)?;
-        let run = Run { folder: folder.to_owned(), manifest, is_being_written: true };
+        // A new run has no rows yet, even if its manifest was modelled on another's.
+        let dataset = Dataset { digest: None, cases_digest: None, ..manifest.dataset };
+        let run = Run { folder: folder.to_owned(), manifest: Manifest { dataset, ..manifest }, is_being_written: true };
         let mut writer = Self::open(run, Extent::default(), lock)?;
         writer.update(|_| ())?;
         Ok(writer)
@@ -53,11 +57,12 @@ impl Writer {
             Ok(file)
         };
         Ok(Self {
-            text: open(ROWS, extent.chunks.text_bytes())?,
+            text: run.manifest.dataset.digest.is_none().then(|| open(ROWS, extent.chunks.text_bytes())).transpose()?,
             keys: open(ROW_KEYS, extent.chunks.log_bytes)?,
             results: open(RESULTS, extent.results_bytes)?,
             rows: extent.chunks.rows() as u64,
             text_digest: extent.text_digest,
+            cases_digest: (extent.chunks.rows() == 0).then(RowsDigest::default),
             torn,
             run,
             _lock: lock,
@@ -87,10 +92,14 @@ impl Writer {
         if chunk.rows() > 0 {
             self.run.manifest.slots(self.rows as usize + chunk.rows())?;
             self.cut_torn_tails()?;
-            self.text.write_all(&chunk.text)?;
+            self.text.as_mut().expect("no rows follow the last").write_all(&chunk.text)?;
             chunk.keys.append_to(&mut self.keys)?;
             self.text_digest.update(&chunk.text);
-            self.rows += std::mem::take(&mut chunk.rows) as u64;
+            if let Some(digest) = &mut self.cases_digest {
+                digest.update(&Vec::from_iter(chunk.cases.iter().flat_map(|case| case.to_le_bytes())));
+            }
+            self.rows += chunk.rows() as u64;
+            chunk.cases.clear();
             chunk.text.clear();
         }
         Ok(chunk)
@@ -98,18 +107,25 @@ impl Writer {
 
     /// Records that there are no more rows, with their number and digest.
     pub fn end_rows(&mut self) -> Result<(), Error> {
-        let (rows, digest) = (self.rows, self.text_digest.to_hex());
+        let rows = self.rows;
+        let digest = self.text_digest.to_hex();
+        let cases_digest = self.cases_digest.as_ref().map(RowsDigest::to_hex);
         self.update(|manifest| {
             manifest.dataset.rows = Some(rows);
             manifest.dataset.digest = Some(digest);
-        })
+            manifest.dataset.cases_digest = cases_digest;
+        })?;
+        self.text = None;
+        // Sharing only saves room.
+        let _ = shared_rows::with_earlier_run(&self.run);
+        Ok(())
     }
 
     /// Stores all rows of `other`, in a run that has none yet.
     pub fn copy_rows(&mut self, other: &Run) -> Result<(), Error> {
-        for (name, copy) in [(ROWS, &mut self.text), (ROW_KEYS, &mut self.keys)] {
-            std::io::copy(File::open(other.folder.join(name))?.file_mut(), copy.file_mut())?;
-        }
+        self.text = None;
+        shared_rows::link_or_copy(other, &self.run.rows_path())?;
+        std::io::copy(File::open(other.folder.join(ROW_KEYS))?.file_mut(), self.keys.file_mut())?;
         self.rows = other.manifest.dataset.rows.unwrap_or(0);
         self.update(|manifest| manifest.dataset.clone_from(&other.manifest.dataset))
     }
@@ -142,11 +158,13 @@ impl Writer {
 
     /// Waits until the disk has everything, so that it also survives a power cut.
     pub fn sync(&self) -> Result<(), Error> {
-        Ok([&self.text, &self.keys, &self.results].into_iter().try_for_each(File::sync_data)?)
+        // Windows flushes only what is open for writing, and there the rows are not shared.
+        let text = OpenOptions::new().read(true).write(cfg!(windows)).open(self.run.rows_path())?;
+        Ok([&text, &self.keys, &self.results].into_iter().try_for_each(File::sync_data)?)
     }
 }
 
-fn lock(folder: &Path, id: &str) -> Result<std::fs::File, Error> {
+pub(crate) fn lock(folder: &Path, id: &str) -> Result<std::fs::File, Error> {
     let path = folder.join(LOCK);
     let file = private::creating().append(true).read(true).open(path)?.into_file();
     // Readers hold the lock for an instant to see whether there is a writer.

@@ -35,6 +35,14 @@ impl SuiteFile {
         Path::new(path).extension().is_some_and(|extension| extension.eq_ignore_ascii_case("toml"))
     }
 
+    /// Why `path`, which was taken for a dataset, may have been meant as a suite.
+    pub fn advice_on(path: &Path) -> Option<String> {
+        let ending = path.extension()?.to_str()?.to_lowercase();
+        ["yaml", "yml", "json"].contains(&ending.as_str()).then(|| {
+            format!("{} was read as a dataset: a suite is written in TOML, and its name ends in .toml", path.display())
+        })
+    }
+
     /// An error names the line.
     pub fn read(path: &Path) -> Result<Self> {
         let text = fs_err::read_to_string(path)?;

@@ -10,9 +10,11 @@ use serde::Deserialize;
 use serde_json::json;
 
 use crate::cache::{self, Key};
-use crate::{Built, Error, Options, tool, wasm};
+use crate::{Built, Error, Options, carried, tool, wasm};
 
-const TOOLS: [(&str, &str); 3] = [("componentize-qjs", "0.5.0"), ("core-js", "3.52.0"), ("esbuild", "0.28.2")];
+const ESBUILD: (&str, &str) = ("esbuild", "0.28.2");
+const RUNTIME_TOOLS: [(&str, &str); 3] = [("componentize-qjs", "0.5.0"), ("core-js", "3.52.0"), ESBUILD];
+const RUNTIME: &str = "javascript-runtime";
 const INSTALL: &str = "`sudo apt-get install nodejs npm` or `brew install node`, or from https://nodejs.org";
 const BUNDLE_LIMIT: Duration = Duration::from_secs(120);
 
@@ -46,7 +48,7 @@ pub(crate) fn build(source: &Path, options: &Options) -> Result<Built, Error> {
     // A script inside a larger project may use what is installed there.
     let root = folder.ancestors().find(|ancestor| ancestor.join("package.json").exists()).unwrap_or(&folder);
 
-    let tools = tools(options)?;
+    let tools = bundler(options)?;
     let packages = packages(root, package.dependencies, options)?;
     let include = options.include.iter().map(fs_err::canonicalize).collect::<Result<Vec<_>, _>>()?;
     let about = json!({
@@ -71,30 +73,43 @@ pub(crate) fn build(source: &Path, options: &Options) -> Result<Built, Error> {
     Ok(Built { plugin, bundled: files, packages })
 }
 
-/// The runtime component, which is built on first use.
+fn pinned(tools: &[(&str, &str)]) -> Dependencies {
+    tools.iter().map(|(name, version)| ((*name).to_owned(), (*version).to_owned())).collect()
+}
+
+fn runtime_key() -> Key {
+    let tools = json!(pinned(&RUNTIME_TOOLS)).to_string();
+    Key::default().with_files(JAVASCRIPT_SDK.files()).with(WIT).with(INTERPRETER_WIT).with(tools)
+}
+
+/// What a release files the runtime under.
+pub(crate) fn runtime_name() -> String {
+    runtime_key().folder_name(RUNTIME)
+}
+
+/// The runtime component, which is unpacked or built on first use.
 pub fn javascript_runtime(options: &Options) -> Result<Vec<u8>, Error> {
-    Ok(fs_err::read(tools(options)?.join("runtime.wasm"))?)
+    carried::runtime(options, RUNTIME, runtime_key(), |folder, _| {
+        JAVASCRIPT_SDK.write_to(folder)?;
+        install(folder, &pinned(&RUNTIME_TOOLS), "the JavaScript runtime", options)?;
+        fs_err::create_dir(folder.join("runtime/wit/deps"))?;
+        fs_err::write(folder.join("runtime/wit/deps/scorebox.wit"), WIT)?;
+        fs_err::write(folder.join("runtime/wit/deps/interpreter.wit"), INTERPRETER_WIT)?;
+        tool::run(Command::new("node").current_dir(folder).arg("snapshot.mjs"), INSTALL, tool::BUILD_LIMIT)?;
+        Ok(fs_err::remove_dir_all(folder.join("node_modules"))?)
+    })
 }
 
 fn read_package(path: &Path) -> Result<Package, Error> {
     serde_json::from_slice(&fs_err::read(path)?).map_err(|cause| Error::Source(format!("{}: {cause}", path.display())))
 }
 
-/// The folder with the SDK, the pinned tools and `runtime.wasm`.
-fn tools(options: &Options) -> Result<PathBuf, Error> {
-    let pinned = Dependencies::from(TOOLS.map(|(name, version)| (name.into(), version.into())));
-    let key = Key::default()
-        .with_files(JAVASCRIPT_SDK.files())
-        .with(WIT)
-        .with(INTERPRETER_WIT)
-        .with(json!(pinned).to_string());
-    cache::folder(options, "javascript", key, |folder| {
-        JAVASCRIPT_SDK.write_to(folder)?;
-        install(folder, &pinned, "the JavaScript runtime", options)?;
-        fs_err::create_dir(folder.join("runtime/wit/deps"))?;
-        fs_err::write(folder.join("runtime/wit/deps/scorebox.wit"), WIT)?;
-        fs_err::write(folder.join("runtime/wit/deps/interpreter.wit"), INTERPRETER_WIT)?;
-        tool::run(Command::new("node").current_dir(folder).arg("snapshot.mjs"), INSTALL, tool::BUILD_LIMIT).map(drop)
+/// The folder with `bundle.mjs` and esbuild.
+fn bundler(options: &Options) -> Result<PathBuf, Error> {
+    let script = JAVASCRIPT_SDK.file("bundle.mjs");
+    cache::folder(options, "javascript-bundler", Key::default().with(script.bytes).with(ESBUILD.1), |folder| {
+        script.write_below(folder)?;
+        install(folder, &pinned(&[ESBUILD]), "esbuild", options)
     })
 }
 

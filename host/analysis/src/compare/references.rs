@@ -10,8 +10,7 @@ use crate::Error;
 
 /// The candidate's rows, in order, whose reference differs from their partner's.
 pub fn changed(base: Side<'_>, candidate: Side<'_>, pairing: &Pairing) -> Result<Vec<u32>, Error> {
-    let [base_digest, candidate_digest] = [base, candidate].map(|side| &side.run.manifest().dataset.digest);
-    if base_digest.is_some() && base_digest == candidate_digest {
+    if base.run.manifest().dataset.has_same_cases(&candidate.run.manifest().dataset) {
         return Ok(Vec::new());
     }
     let scorers = &candidate.run.manifest().scorers;

@@ -58,12 +58,9 @@ impl<'a> Pairings<'a> {
     }
 
     pub fn of(&self, base: usize, candidate: usize) -> Result<Arc<Pairing>, Error> {
-        let digest = |run: usize| self.sides[run].run.manifest().dataset.digest.as_ref();
-        let has_first_rows = |run: usize| {
-            digest(run).is_some()
-                && digest(run) == digest(0)
-                && self.sides[run].scores.rows == self.sides[0].scores.rows
-        };
+        let dataset = |run: usize| &self.sides[run].run.manifest().dataset;
+        let rows = |run: usize| self.sides[run].scores.rows;
+        let has_first_rows = |run: usize| dataset(run).has_same_cases(dataset(0)) && rows(run) == rows(0);
         if has_first_rows(base) && has_first_rows(candidate) {
             let pairing = self.of_same_rows.get_or_init(|| Arc::new(Pairing::of_same_rows(self.sides[0].scores.rows)));
             return Ok(pairing.clone());

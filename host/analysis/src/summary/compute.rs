@@ -2,7 +2,7 @@
 
 use indexmap::IndexMap;
 use scorebox_model::text::{counted, grouped};
-use scorebox_model::{OnError, Played, Runtime, Usage, spelled};
+use scorebox_model::{OnError, Played, Runtime, Usage, code, spelled};
 use scorebox_store::{CallStatus, Column, Manifest, Run, Scores, Status};
 
 use super::metrics::{Metrics, Slice};
@@ -68,7 +68,6 @@ impl Summary {
         self.rows = scores.rows as u64;
         self.error_rows = count(&mark_rows(scores, error_slots(scores)));
         self.failed_rows = count(&mark_rows(scores, failed_slots(scores)));
-        self.incomplete = self.shortfall(manifest, count(counts_as_error));
         if let Some(predictions) = scores.predictions.as_ref().filter(|predictions| !predictions.cut_off.is_empty()) {
             let answers = counted(predictions.cut_off.len() as u64, "answer");
             self.notes.push(format!("`max_tokens` cut off {answers}; what came before the cut was scored."));
@@ -88,6 +87,7 @@ impl Summary {
                 failure: kind.first.clone(),
             }));
         }
+        self.incomplete = self.shortfall(manifest, count(counts_as_error));
     }
 
     /// Its model calls are kept with each conversation.
@@ -122,12 +122,11 @@ impl Summary {
             )),
             _ if manifest.max_errors.allows(error_rows, self.rows) => None,
             _ => Some(format!(
-                "Errors on {} of {} are more than `{option}` allows. \
-                 Retry them with `{resume}`.",
+                "Errors on {} of {} are more than `{option}` allows. {}",
                 grouped(error_rows),
                 counted(self.rows, "row"),
+                advice_on_errors(manifest, &self.errors),
                 option = spelled!("--max-errors", "max_errors="),
-                resume = spelled!("scorebox resume {id} --errors", "scorebox.resume(\"{id}\", errors=True)")
             )),
         }
     }
@@ -182,6 +181,27 @@ impl Summary {
                 ),
             });
         }
+    }
+}
+
+/// A retry gives the same again where a row lacks a field, or where a scorer's result follows from the row alone.
+fn advice_on_errors(manifest: &Manifest, errors: &[FirstError]) -> String {
+    let id = &manifest.id;
+    let needs_more = |error: &FirstError| {
+        error.failure.is_limit() || [code::BUDGET_EXHAUSTED, code::ABANDONED].contains(&error.failure.code.as_str())
+    };
+    let may_pass = |error: &FirstError| {
+        let is_pure = manifest.scorers.iter().any(|step| step.name == error.step && step.is_pure());
+        let is_settled = [code::MISSING_FIELD, code::DENIED].contains(&error.failure.code.as_str());
+        !needs_more(error) && !is_pure && !is_settled
+    };
+    let resume = spelled!("scorebox resume {id} --errors", "scorebox.resume(\"{id}\", errors=True)");
+    if errors.iter().any(may_pass) {
+        format!("Retry them with `{resume}`.")
+    } else if errors.iter().any(needs_more) {
+        format!("Retry them with `{resume}`, and raise there the limit that their error names.")
+    } else {
+        "A retry would give the same: mend the rows or the scorer, and run it again.".to_owned()
     }
 }
 

@@ -27,7 +27,27 @@ const COMPATIBLE: [(&str, &str); 6] = [
 /// The provider and the name in `provider:/name`.
 pub(crate) fn split(uri: &str) -> Result<(&str, &str), SetupError> {
     let parts = uri.split_once(":/").map(|(provider, name)| (provider, name.trim_start_matches('/')));
-    parts.filter(|(_, name)| !name.is_empty()).ok_or_else(|| SetupError::ModelUri(uri.to_owned()))
+    parts
+        .filter(|(_, name)| !name.is_empty())
+        .ok_or_else(|| misspelled(uri).unwrap_or(SetupError::ModelUri(uri.into())))
+}
+
+/// The error for a `uri` that names one of our providers as LiteLLM, LangChain or pydantic-ai would.
+fn misspelled(uri: &str) -> Option<SetupError> {
+    let (provider, name) = uri.split_once([':', '/'])?;
+    let name = name.trim_start_matches('/');
+    let provider = provider.to_lowercase().replace('-', "_");
+    let provider = match provider.as_str() {
+        "azure_ai" | "azure_openai" => "azure",
+        "google" | "google_genai" | "google_gla" => "gemini",
+        "vertex" | "google_vertex" | "google_vertexai" => "vertex_ai",
+        "bedrock_converse" => "bedrock",
+        "ollama_chat" => "ollama",
+        other => other,
+    };
+    let is_known = KNOWN.split(", ").chain(COMPATIBLE.map(|(known, _)| known)).any(|known| known == provider);
+    let meant = format!("{provider}:/{name}");
+    (is_known && !name.is_empty()).then(|| SetupError::Misspelled { uri: uri.to_owned(), meant })
 }
 
 /// Finds the route to `uri`.
@@ -56,7 +76,7 @@ pub(crate) fn resolve<'a>(
             Some((_, default)) => search.compatible(&provider.to_uppercase(), default),
             None => {
                 let known = format!("{KNOWN}, {}", COMPATIBLE.map(|(name, _)| name).join(", "));
-                Err(SetupError::Provider { uri: uri.to_owned(), known })
+                Err(misspelled(uri).unwrap_or(SetupError::Provider { uri: uri.to_owned(), known }))
             }
         },
     };

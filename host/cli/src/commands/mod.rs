@@ -2,6 +2,7 @@
 
 mod build;
 mod calibrate;
+mod clean;
 mod compare;
 mod completions;
 mod dataset;
@@ -9,6 +10,7 @@ mod init;
 mod merge;
 mod new;
 mod optimize;
+mod pack;
 mod prompt;
 mod pull;
 mod push;
@@ -86,8 +88,13 @@ enum Command {
     Dataset(dataset::Args),
     /// Manage MLflow's prompt registry
     Prompt(prompt::Args),
+    /// Free old runs and the cache, or show what they take
+    Clean(clean::Args),
     /// Print shell completions
     Completions(completions::Args),
+    /// Write the runtimes that a release carries
+    #[command(name = "__pack", hide = true)]
+    Pack(pack::Args),
 }
 
 impl Cli {
@@ -116,6 +123,8 @@ impl Cli {
             Command::Sync(args) => sync::execute(args),
             Command::Dataset(args) => dataset::execute(args),
             Command::Prompt(args) => prompt::execute(args),
+            Command::Clean(args) => clean::execute(args),
+            Command::Pack(args) => pack::execute(args),
             Command::Completions(args) => completions::execute(args, Self::command()),
         }
     }

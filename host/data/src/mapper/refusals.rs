@@ -82,6 +82,9 @@ impl Mapper {
         if causes.is_empty() {
             return Ok(());
         }
+        if self.rules.columns.contains_key("scorers") {
+            causes.insert("`scorers` is a key of suites, and a suite is written in TOML, as NAME.toml".to_owned());
+        }
         Err(Error::new(Vec::from_iter(causes).join(". Also, ")).in_file(&self.name))
     }
 

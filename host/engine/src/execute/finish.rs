@@ -12,6 +12,7 @@ use scorebox_store::{Manifest, Run, Status, Writer};
 
 use super::scoring::Scoring;
 use super::stages;
+use crate::cache;
 use crate::engine::Engine;
 use crate::error::Error;
 use crate::plan::{RunPlan, Source};
@@ -63,6 +64,8 @@ pub fn execute(engine: &Engine, plan: RunPlan, writer: Writer) -> Result<Finishe
     let execution = Execution { engine, scoring, is_paid, tracker, leaves_mlflow_run_open };
 
     let outcome = execution.run(source.as_ref());
+    // A cache that cannot be changed has not grown either.
+    let _ = cache::trim(&engine.setup.cache_dir, engine.setup.max_cache_bytes);
     let permit = DatasetPermit::of(&engine.setup.cache_dir, &manifest);
     match outcome {
         Ok(Some(finished)) => {

@@ -9,7 +9,7 @@ use scorebox_data::Origin;
 use scorebox_model::text::did_you_mean;
 use scorebox_model::{MaxErrors, RunSettings, Spending, spelled};
 use scorebox_store::{Dataset, MAX_SLICE_TAGS, Manifest, Run, Status};
-use scorebox_suite::RunRequest;
+use scorebox_suite::{DataRef, RunRequest, SuiteFile};
 
 use super::connect::{broker, connect, connect_scorers, tracker};
 use super::grants::check_flags;
@@ -36,6 +36,8 @@ pub struct Caller {
 
 pub fn from_request(engine: &Engine, request: &RunRequest, mut caller: Caller) -> Result<RunPlan> {
     ensure!(request.matrix.is_empty(), "`matrix` stands for several runs, and this makes one; remove it");
+    // Before the data is opened, as what was taken for it may be a suite in the wrong format.
+    ensure!(request.specs().next().is_some(), nothing_to_run(request));
     let baseline = find_baseline(engine, request)?;
     let (mut source, dataset) = Source::open(engine, request, caller.data.take())?;
     source.is_part |= caller.is_part;
@@ -174,12 +176,18 @@ pub(super) fn check_choices(request: &RunRequest, adapter: Option<&Runner>, scor
             option = spelled!("--only", "`only`")
         );
     }
-    ensure!(
-        adapter.is_some() || !scorers.is_empty(),
-        "there is nothing to run; add a scorer, as in `{example}`",
-        example = spelled!("-s exact_match", "scorers=[\"exact_match\"]")
-    );
+    ensure!(adapter.is_some() || !scorers.is_empty(), nothing_to_run(request));
     Ok(())
+}
+
+fn nothing_to_run(request: &RunRequest) -> String {
+    let example = spelled!("-s exact_match", "scorers=[\"exact_match\"]");
+    let advice = match &request.data {
+        Some(DataRef::File(path)) if request.suite_file.is_none() => SuiteFile::advice_on(path),
+        _ => None,
+    };
+    let advice = advice.map(|advice| format!(". {advice}")).unwrap_or_default();
+    format!("there is nothing to run; add a scorer, as in `{example}`{advice}")
 }
 
 fn git_commit(folder: &Path) -> Option<String> {

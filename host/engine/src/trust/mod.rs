@@ -14,3 +14,4 @@ pub use plugins::{RunPlugins, plugin_bytes};
 pub use privileges::{has_confined, has_raised_limits, inherit, is_privileged, recall, remember, restore_step};
 pub use results::redact_call;
 pub use settings::{learn_keys_of, learn_keys_of_steps, without_secrets};
+pub use vault::Vault;

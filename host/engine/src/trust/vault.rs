@@ -51,6 +51,17 @@ impl Vault {
         (pad_digest == digest(&pad).as_bytes()).then(|| masked(masked_bytes, &pad))
     }
 
+    /// Removes the cache's half of each item, as the run is about to go.
+    pub fn forget(&self) {
+        for file in fs_err::read_dir(&self.run_folder).into_iter().flatten().flatten() {
+            let name = file.file_name().display().to_string();
+            // Only a half that fits the folder's is this run's, whatever id a folder claims.
+            if let Some(item) = name.strip_suffix(".pad").filter(|item| self.open(item).is_some()) {
+                let _ = fs_err::remove_file(self.record_path(item));
+            }
+        }
+    }
+
     fn record_path(&self, item: &str) -> PathBuf {
         match item {
             GRANTS => self.records.join(&self.run_id),

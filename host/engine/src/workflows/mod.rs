@@ -1,6 +1,7 @@
 //! What each command does. A front end parses its arguments, calls one of these and shows the result.
 
 mod calibrate;
+mod clean;
 mod compare;
 mod datasets;
 mod inspect;
@@ -8,6 +9,7 @@ mod matrix;
 mod merge;
 mod optimize;
 pub mod output_file;
+mod pack;
 mod pairwise;
 mod prompts;
 mod publish;
@@ -20,12 +22,14 @@ mod verify;
 mod watch;
 
 pub use calibrate::calibrate;
+pub use clean::{CleanOptions, Cleaned, clean};
 pub use compare::{CompareOptions, Compared, compare};
 pub use datasets::{DatasetRows, create_dataset, export_dataset, merge_into_dataset};
 pub use inspect::{EntryReport, PluginReport, inspect, inspect_builtins};
 pub use matrix::{FinishedMatrix, resume_matrix, run_matrix};
 pub use merge::{concatenate, merge, plugins_for_parts};
 pub use optimize::{Gain, Goal, Optimization, Trial, optimize};
+pub use pack::pack_runtimes;
 pub use pairwise::{DEFAULT_JUDGE, judge_spec};
 pub use prompts::{promote_prompt, register_prompt};
 pub use publish::{Update, pull, push, update};

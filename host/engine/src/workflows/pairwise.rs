@@ -17,7 +17,7 @@ use crate::plan::Caller;
 /// The built-in that judges pairs.
 pub const DEFAULT_JUDGE: &str = "preference";
 /// Apart from the user's runs, so that no verdicts become `latest`.
-const VERDICTS: &str = "verdicts";
+pub(super) const VERDICTS: &str = "verdicts";
 
 /// `spec` as a judge of pairs. A model alone, or `judge(instructions=…)`, stands for the built-in one.
 pub fn judge_spec(spec: Spec) -> Result<Spec> {

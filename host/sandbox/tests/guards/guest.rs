@@ -82,8 +82,12 @@ pub fn with_payload(component: &[u8], payload: &str) -> Vec<u8> {
 }
 
 pub fn sandbox(cache_dir: &Path, compiler: &[&str]) -> Sandbox {
-    Sandbox::new(SandboxSettings { cache_dir: cache_dir.into(), compiler: compiler.iter().map(Into::into).collect() })
-        .unwrap()
+    Sandbox::new(SandboxSettings {
+        cache_dir: cache_dir.into(),
+        compiler: compiler.iter().map(Into::into).collect(),
+        carried_code: |_| None,
+    })
+    .unwrap()
 }
 
 pub fn load(bytes: &[u8]) -> Result<Plugin, LoadError> {

@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use crate::{Error, MANIFEST, Manifest, RESULTS, ROW_KEYS, ROWS, Run, Writer, private};
+use crate::{Error, MANIFEST, Manifest, RESULTS, ROW_KEYS, ROWS, Run, Writer, private, shared_rows};
 
 const BASELINE: &str = "baseline";
 
@@ -12,11 +12,12 @@ impl Writer {
         let folder = self.run().folder().join(BASELINE);
         private::create_dir_all(&folder)?;
         // The reverse of the order of writing, so that even the copy of a run that is still going is whole.
-        for name in [RESULTS, ROW_KEYS, ROWS] {
+        for name in [RESULTS, ROW_KEYS] {
             let mut original = fs_err::File::open(baseline.folder().join(name))?;
             let mut copy = private::creating().write(true).open(folder.join(name))?;
             std::io::copy(original.file_mut(), copy.file_mut())?;
         }
+        shared_rows::link_or_copy(baseline, &folder.join(ROWS))?;
         Manifest { baseline: None, ..baseline.manifest().clone() }.write(&folder.join(MANIFEST))
     }
 }

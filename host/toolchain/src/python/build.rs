@@ -2,11 +2,11 @@
 
 use std::path::Path;
 
-use super::archive::Archive;
 use super::metadata::{Metadata, Requirement};
 use super::script::Settings;
 use super::sources::Sources;
 use super::{dependencies, runtime};
+use crate::archive::Archive;
 use crate::{Built, Error, Options, wasm};
 
 /// Builds the plugin for the Python file `source`.

@@ -5,10 +5,10 @@ use std::path::Path;
 
 use walkdir::WalkDir;
 
-use super::archive::{Archive, files_in, guest_path};
 use super::metadata::Requirement;
 use super::pip::{Bytecode, Pip};
 use super::runtime;
+use crate::archive::{Archive, files_in, guest_path};
 use crate::cache::{self, Key};
 use crate::{Error, Options};
 

@@ -4,7 +4,6 @@
 //! its project that it imports, and the data files that were named. None of that code runs on the host. The payload can
 //! also be taken out again, as a [`Script`] for a [`NativePython`].
 
-mod archive;
 mod build;
 mod dependencies;
 mod free_lists;
@@ -22,4 +21,5 @@ pub(crate) use build::build;
 pub use native::{NativePython, Packages};
 pub use project::project_of;
 pub use runtime::component as python_runtime;
+pub(crate) use runtime::runtime_name;
 pub use script::Script;

@@ -4,27 +4,35 @@ use std::path::{Path, PathBuf};
 
 use scorebox_assets::{File, INTERPRETER_WIT, PYTHON_SDK, WIT};
 
-use super::archive::Archive;
 use super::free_lists::with_free_lists;
 use super::imaging::with_memory_export;
 use super::pip::{Bytecode, INSTALL_PYTHON, Pip, TIME_LIMIT};
+use crate::archive::Archive;
 use crate::cache::{self, Key};
-use crate::{Error, Options, tool};
+use crate::{Error, Options, carried, tool};
 
 pub(super) const COMPONENTIZE_PY: &str = "componentize-py==0.25.1";
 
-/// The runtime component, which is built on first use.
+const NAME: &str = "python-runtime";
+
+fn key() -> Key {
+    Key::default().with(COMPONENTIZE_PY).with(WIT).with(INTERPRETER_WIT).with_files(modules())
+}
+
+/// What a release files the runtime under.
+pub(crate) fn runtime_name() -> String {
+    key().folder_name(NAME)
+}
+
+/// The runtime component, which is unpacked or built on first use.
 pub fn component(options: &Options) -> Result<Vec<u8>, Error> {
-    let key = Key::default().with(COMPONENTIZE_PY).with(WIT).with(INTERPRETER_WIT).with_files(modules());
-    let folder = cache::folder(options, "python-runtime", key, |folder| {
+    carried::runtime(options, NAME, key(), |_, output| {
         let stage = Stage::new(options)?;
         (options.notify)("Building the Python runtime; this happens once.");
-        let output = folder.join("runtime.wasm");
-        stage.componentize("scorebox:interpreter/python@1.0.0", "scorebox_runtime.app", &output)?;
-        let runtime = with_memory_export(with_free_lists(&fs_err::read(&output)?)?)?;
-        Ok(fs_err::write(&output, runtime)?)
-    })?;
-    Ok(fs_err::read(folder.join("runtime.wasm"))?)
+        stage.componentize("scorebox:interpreter/python@1.0.0", "scorebox_runtime.app", output)?;
+        let runtime = with_memory_export(with_free_lists(&fs_err::read(output)?)?)?;
+        Ok(fs_err::write(output, runtime)?)
+    })
 }
 
 /// `sources` with the bytecode of its modules, made by the guest's interpreter, which runs none of them.

@@ -5,7 +5,7 @@ use std::path::{Component, Path};
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
 
-use super::archive::{Archive, SETTINGS, files_in};
+use crate::archive::{Archive, SETTINGS, files_in};
 use crate::{Error, wasm};
 
 pub(super) const ROOT: &str = "/plugin";

@@ -6,11 +6,11 @@ use std::path::{Component, Path, PathBuf};
 
 use walkdir::WalkDir;
 
-use super::archive::{Archive, guest_path};
 use super::imports::{Import, scan};
 use super::project::{Pyproject, is_marked, member_roots, project_of};
 use super::script::{ROOT, Settings};
 use crate::Error;
+use crate::archive::{Archive, guest_path};
 
 /// The files of one plugin. Paths are absolute, and their folders hold no symbolic links.
 pub(super) struct Sources {

@@ -36,7 +36,7 @@ class Program:
         makers = [] if self._has_called_factory else factories.describe(self._module, list(self._found.values()))
         if not entries and not any(factory["is_left_out"] for factory in makers):
             fix = "decorate a function with @scorer, or create a Scorer, outside any `__main__` block"
-            raise Refusal(f"{os.path.basename(names['__file__'])} has no scorers; {fix}")
+            raise Refusal(f"{os.path.basename(names['__file__'])} has no scorers or adapters; {fix}")
         return to_json({"name": self._module.__name__, **texts, "entries": entries, "factories": makers})
 
     def import_late_modules(self) -> None:

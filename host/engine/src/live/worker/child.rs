@@ -38,7 +38,11 @@ fn set_up(input: &mut impl Read, parent: &Arc<Parent>) -> Result<Vec<Option<Runn
         serde_json::from_slice(&read_frame(input)?)?;
     scorebox_confine::confine_self(readable, &scratch).context("it cannot be confined")?;
 
-    let sandbox = Sandbox::new(SandboxSettings { cache_dir: cache_dir.clone(), compiler: Vec::new() })?;
+    let sandbox = Sandbox::new(SandboxSettings {
+        cache_dir: cache_dir.clone(),
+        compiler: Vec::new(),
+        carried_code: scorebox_toolchain::carried_code,
+    })?;
     let plugins = Arc::new(Plugins::new(sandbox));
     let mut files = Vec::new();
     for place in 0..count {

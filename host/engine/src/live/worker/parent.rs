@@ -19,7 +19,7 @@ use crate::live::job::Lane;
 use crate::monitor::lock;
 
 /// The parts of the cache with plugins' machine code and the language runtimes. Others hold keys and replies.
-const CACHED_CODE: [&str; 2] = ["compiled-v1", "toolchain-v1"];
+const CACHED_CODE: [&str; 2] = [scorebox_sandbox::CACHE_FOLDER, scorebox_toolchain::CACHE_FOLDER];
 
 pub struct Worker {
     launch: Arc<Launch>,

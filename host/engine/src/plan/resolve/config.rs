@@ -5,6 +5,9 @@ use scorebox_model::text::did_you_mean;
 use scorebox_model::{Entry, Object};
 use scorebox_suite::{Spec, keys_of};
 
+/// What other tools call `pass_if`.
+const THRESHOLD_KEYS: [&str; 4] = ["threshold", "min_score", "pass_threshold", "cutoff"];
+
 /// The keys that `entry` takes, unless it takes any.
 fn keys(entry: &Entry) -> Option<&Object> {
     let schema = entry.config.as_ref()?;
@@ -27,7 +30,12 @@ pub fn check_keys(config: &Object, entries: &[&Entry]) -> Result<()> {
         return Ok(());
     };
     let host_keys = keys_of::<Spec>();
-    let hint = did_you_mean(unknown, known.iter().copied().chain(host_keys.iter().map(String::as_str)));
+    let hint = match &config[unknown] {
+        bound if THRESHOLD_KEYS.contains(&unknown.as_str()) && bound.is_number() => {
+            format!("; to make its number a pass or a fail, write pass_if=\">= {bound}\"")
+        }
+        _ => did_you_mean(unknown, known.iter().copied().chain(host_keys.iter().map(String::as_str))),
+    };
     let takes = if known.is_empty() { "it has no config".to_owned() } else { format!("it takes {}", known.join(", ")) };
     bail!("unknown key `{unknown}` ({takes}){hint}")
 }

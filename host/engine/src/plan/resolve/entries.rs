@@ -7,7 +7,7 @@ use scorebox_registry::without_credentials;
 use scorebox_store::MAX_SCORERS;
 use scorebox_suite::Spec;
 
-use super::offer::Offer;
+use super::offer::{Offer, python_module};
 use super::resolver::Resolver;
 use super::{config, meaning, names};
 use crate::backend::Runner;
@@ -26,7 +26,12 @@ impl Resolver<'_> {
 
     /// The one adapter that `spec` names.
     pub fn adapter(&self, spec: &Spec) -> Result<Runner> {
-        self.only_adapter(spec, &self.offer(spec, Kind::Adapter)?)
+        let runner = self.offer(spec, Kind::Adapter).and_then(|offer| self.only_adapter(spec, &offer));
+        let Some(module) = spec.source.strip_suffix(".py") else { return runner };
+        runner.with_context(|| {
+            let call = format!("{}:{}", python_module(module), spec.entry.as_deref().unwrap_or("FUNCTION"));
+            format!("to call your app in its own Python, write 'python(call=\"{call}\")'; it cannot run as a plugin")
+        })
     }
 
     /// The adapter that plays the user of `app`. Unlike an app, it is not on trial, and so takes the judges' model.

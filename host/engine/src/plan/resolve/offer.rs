@@ -1,6 +1,7 @@
 //! Finding what a SPEC's source names: a program, a built-in, or a plugin's bytes.
 
 use std::io::Read;
+use std::path::Path;
 use std::sync::Arc;
 
 use anyhow::{Context, Result, bail, ensure};
@@ -135,6 +136,9 @@ impl Resolver<'_> {
 
     fn plugin_bytes(&self, spec: &Spec) -> Result<Vec<u8>> {
         let path = spec.folder.join(&spec.source);
+        if let Some(call) = python_call(&spec.source, &spec.folder).filter(|_| !path.exists()) {
+            bail!("there is no file `{}`; to call that Python function, write 'python(call=\"{call}\")'", spec.source);
+        }
         if !path.exists() && !spec.source.contains(['.', '/', '\\']) {
             let names = builtin_entries().map(|(name, _)| name).chain(Subprocess::ALL.map(Subprocess::name));
             let hint = did_you_mean(&spec.source, names);
@@ -159,6 +163,21 @@ impl Resolver<'_> {
         fs_err::File::open(path)?.take(MAX_PLUGIN_BYTES as u64 + 1).read_to_end(&mut bytes)?;
         Ok(bytes)
     }
+}
+
+/// The name by which Python imports the file at `path`.
+pub fn python_module(path: &str) -> String {
+    path.trim_start_matches("./").trim_end_matches(".py").replace('/', ".")
+}
+
+/// `MODULE:NAME`, if `source` is that, `FILE.py:NAME`, or `MODULE.NAME` of a file in `folder`.
+fn python_call(source: &str, folder: &Path) -> Option<String> {
+    let is_module = |module: &str| folder.join(module.replace('.', "/")).with_extension("py").is_file();
+    let dotted = || source.rsplit_once('.').filter(|(module, name)| *name != "wasm" && is_module(module));
+    let (module, name) = source.split_once(':').or_else(dotted)?;
+    let module = python_module(module);
+    let is_name = |text: &str| !text.is_empty() && text.chars().all(|c| c.is_alphanumeric() || "_.".contains(c));
+    (is_name(&module) && is_name(name)).then(|| format!("{module}:{name}"))
 }
 
 /// If `spec` names a function of the script in `file`, the plugin whose entries that makes.

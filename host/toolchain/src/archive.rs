@@ -1,4 +1,5 @@
-//! The payload's format, which `scorebox_runtime/archive.py` reads. Archives can be joined end to end.
+//! The format of a Python payload, which `scorebox_runtime/archive.py` reads, and of what a release carries. Archives can
+//! be joined end to end.
 
 use std::path::Path;
 
@@ -7,20 +8,20 @@ use crate::Error;
 /// What the limit on a plugin's size leaves beside the runtime.
 const MAX_BYTES: u64 = 96 << 20;
 /// Holds a JSON object. Where there are several, they are joined.
-pub(super) const SETTINGS: &str = "/settings.json";
+pub(crate) const SETTINGS: &str = "/settings.json";
 
 /// For each file, the lengths of its path and its contents, and then both.
 #[derive(Default)]
-pub(super) struct Archive(pub(super) Vec<u8>);
+pub(crate) struct Archive(pub(crate) Vec<u8>);
 
 impl Archive {
     /// An archive that was written earlier.
-    pub(super) fn read(path: &Path) -> Result<Self, Error> {
+    pub(crate) fn read(path: &Path) -> Result<Self, Error> {
         Ok(Self(fs_err::read(path)?))
     }
 
     /// Adds a file, which the guest sees at `path`.
-    pub(super) fn add(&mut self, path: &str, contents: &[u8]) {
+    pub(crate) fn add(&mut self, path: &str, contents: &[u8]) {
         self.0.extend((path.len() as u32).to_le_bytes());
         self.0.extend((contents.len() as u32).to_le_bytes());
         self.0.extend(path.as_bytes());
@@ -28,7 +29,7 @@ impl Archive {
     }
 
     /// Adds the host's `file`.
-    pub(super) fn add_file(&mut self, path: &str, file: &Path) -> Result<(), Error> {
+    pub(crate) fn add_file(&mut self, path: &str, file: &Path) -> Result<(), Error> {
         if fs_err::metadata(file)?.len() > self.room() {
             return Err(Error::Source(format!(
                 "with {}, the Python plugin holds more than {} MiB; grant large data as a folder with `allow`",
@@ -40,22 +41,22 @@ impl Archive {
         Ok(())
     }
 
-    pub(super) fn add_settings(&mut self, settings: &impl serde::Serialize) {
+    pub(crate) fn add_settings(&mut self, settings: &impl serde::Serialize) {
         self.add(SETTINGS, &serde_json::to_vec(settings).expect("settings have a JSON form"));
     }
 
-    pub(super) fn bytes(&self) -> &[u8] {
+    pub(crate) fn bytes(&self) -> &[u8] {
         &self.0
     }
 
     /// How many more bytes a plugin with this archive can hold.
-    pub(super) fn room(&self) -> u64 {
+    pub(crate) fn room(&self) -> u64 {
         MAX_BYTES.saturating_sub(self.0.len() as u64)
     }
 }
 
 /// The paths and contents in `bytes`, as far as they are whole.
-pub(super) fn files_in(mut bytes: &[u8]) -> impl Iterator<Item = (&str, &[u8])> {
+pub(crate) fn files_in(mut bytes: &[u8]) -> impl Iterator<Item = (&str, &[u8])> {
     std::iter::from_fn(move || {
         let (path_length, rest) = bytes.split_first_chunk()?;
         let (size, rest) = rest.split_first_chunk()?;
@@ -67,6 +68,6 @@ pub(super) fn files_in(mut bytes: &[u8]) -> impl Iterator<Item = (&str, &[u8])> 
 }
 
 /// A relative path as the guest spells it below `root`.
-pub(super) fn guest_path(root: &str, relative: &Path) -> String {
+pub(crate) fn guest_path(root: &str, relative: &Path) -> String {
     relative.iter().fold(root.to_owned(), |path, name| format!("{path}/{}", name.to_string_lossy()))
 }
