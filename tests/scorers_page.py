@@ -21,9 +21,9 @@ holds alternatives, and the best one counts.
 **Equal text** is compared in Unicode's NFC, and where case is ignored, `STRASSE` is `straße`. A no-break space is a
 space, except to a pattern and within JSON. A whole number matches with or without `.0`.
 
-**Relevant documents** are listed in `expected_retrieved_context`. Each is an id, a URI or a whole text, or an object with
-an `id`, `doc_uri` or `content` and perhaps a `relevance`. Each retriever span is scored by itself, and a row that expects
-no document is skipped."""
+**Relevant documents** are listed in `expected_retrieved_context`. Each is an id, a URI or a whole text, or an object
+with an `id`, `doc_uri` or `content` and perhaps a `relevance`. Each retriever span is scored by itself, and a row that
+expects no document is skipped."""
 
 
 def summary(entry):

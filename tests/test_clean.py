@@ -102,7 +102,9 @@ def test_a_size_that_is_none_is_refused(scorebox):
 def test_replies_go_only_when_they_are_named(scorebox, model):
     def calls():
         rows = [{"inputs": {"question": "Why?"}, "outputs": "So."}]
-        return scorebox.json("run", scorebox.write("one.jsonl", rows), "-s", "safety")["usage"]["safety"]["cached_calls"]
+        return scorebox.json("run", scorebox.write("one.jsonl", rows), "-s", "safety")["usage"]["safety"][
+            "cached_calls"
+        ]
 
     assert calls() == 0
     scorebox("clean", "--cache", "--keep", 0)

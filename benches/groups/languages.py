@@ -46,7 +46,9 @@ def measure(bench: Bench) -> Iterator[Line]:
     for language, (folder, count) in LANGUAGES.items():
         process(BINARY, "build", ROOT / "examples" / "languages" / folder, "-o", f"{folder}.wasm")
         data = rows.write(bench, pool, count)
-        costs = [microseconds(data, f'{folder}.wasm#{name}_{folder}(name="{name}")', name) for name in REFERENCE_SCORERS]
+        costs = [
+            microseconds(data, f'{folder}.wasm#{name}_{folder}(name="{name}")', name) for name in REFERENCE_SCORERS
+        ]
         ratio = f"{figure(sum(costs) / sum(built_ins))}x the time"
         yield Line(language, listed(costs), "Built-ins", listed(built_ins), ratio)
 

@@ -6,7 +6,19 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 import rows
-from harness import FEW_ROWS, REFERENCE_SCORERS, ROOT, Bench, Dataset, Timing, cores, process, require, require_same, run_once
+from harness import (
+    FEW_ROWS,
+    REFERENCE_SCORERS,
+    ROOT,
+    Bench,
+    Dataset,
+    Timing,
+    cores,
+    process,
+    require,
+    require_same,
+    run_once,
+)
 from peers import importing, plain
 from report import Line, faster, sooner
 

@@ -52,7 +52,7 @@ fn lint() -> Result<()> {
     for folder in ["host/python", "host/assets/sdk/python"] {
         run(command_with_tools("mypy")?.current_dir(root().join(folder)))?;
     }
-    for line in ["mypy benches examples release", "mypy stress"] {
+    for line in ["mypy benches examples release", "mypy stress", "mypy action"] {
         run(&mut command_with_tools(line)?)?;
     }
     for line in ["ruff check", "ruff format --check", NPM_INSTALL, "npm run lint"] {

@@ -1,9 +1,12 @@
 //! Characters that are spelt in several ways.
 
 use std::borrow::Cow;
+use std::ops::RangeInclusive;
 
 use unicode_normalization::char::canonical_combining_class;
 use unicode_normalization::{IsNormalized, UnicodeNormalization, is_nfc_quick};
+
+const EMOJI: RangeInclusive<char> = '\u{1f300}'..='\u{1faff}';
 
 /// The one spelling (NFC) of all texts that Unicode holds to be the same, such as `á` and `a` with a combining accent.
 pub fn canonical(text: &str) -> Cow<'_, str> {
@@ -24,8 +27,14 @@ pub fn with_plain_spaces(text: &str) -> Cow<'_, str> {
 /// Whether a text that has only such characters is [`canonical`] already.
 #[inline]
 pub fn is_stable(character: char) -> bool {
-    matches!(character, '\0'..='\u{2ff}' | '\u{2010}'..='\u{20cf}')
-        || (canonical_combining_class(character) == 0 && is_nfc_quick([character].into_iter()) == IsNormalized::Yes)
+    // The commonest scripts, punctuation and emoji need no search of the Unicode tables.
+    matches!(character, '\0'..='\u{2ff}' | 'Α'..='\u{482}' | '\u{2010}'..='\u{20cf}' | '\u{4e00}'..='\u{9fff}')
+        || EMOJI.contains(&character)
+        || is_stable_by_table(character)
+}
+
+fn is_stable_by_table(character: char) -> bool {
+    canonical_combining_class(character) == 0 && is_nfc_quick([character].into_iter()) == IsNormalized::Yes
 }
 
 /// The ASCII form of a digit, a space, a hyphen or a full-width character. Any other stays as it is.
@@ -45,5 +54,15 @@ pub fn ascii_form(character: char) -> char {
         }
         _ if character.is_whitespace() => ' ',
         _ => character,
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_shortcuts_agree_with_the_tables() {
+        assert_eq!(('\0'..=char::MAX).find(|&character| is_stable(character) != is_stable_by_table(character)), None);
     }
 }

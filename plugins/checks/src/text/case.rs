@@ -37,6 +37,8 @@ pub fn simple_fold(character: char) -> Option<char> {
         '\u{590}'..='\u{109f}' | '\u{2000}'..='\u{2125}' | '\u{2e00}'..='\u{a63f}' | '\u{ac00}'..='\u{faff}' => {
             Some(character)
         }
+        // Nor have emoji.
+        '\u{1f300}'..='\u{1faff}' => Some(character),
         _ => {
             let mut letters = fold(character);
             let first = letters.next();
@@ -48,4 +50,15 @@ pub fn simple_fold(character: char) -> Option<char> {
 /// The way through the capitals joins the letters that have two small forms, and takes `ẞ` by `ß` to `ss`.
 fn fold(character: char) -> impl Iterator<Item = char> {
     character.to_lowercase().flat_map(char::to_uppercase).flat_map(char::to_lowercase)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_shortcuts_agree_with_the_tables() {
+        let differs = |&character: &char| simple_fold(character).is_some_and(|simple| !fold(character).eq([simple]));
+        assert_eq!(Vec::from_iter(('\0'..=char::MAX).filter(differs)), ['ı']);
+    }
 }

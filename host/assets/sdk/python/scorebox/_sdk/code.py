@@ -9,7 +9,7 @@ from scorebox._sdk import host, plain
 
 @dataclass
 class CodeError:
-    """Why code did not finish. `docs/reference/interface.md` lists the kinds, such as `exception`, `exit` and `fuel`."""
+    """Why code did not finish. `docs/reference/interface.md` lists the kinds, such as `exception` and `fuel`."""
 
     kind: str
     message: str
