@@ -27,7 +27,7 @@ def run(*command: str | Path) -> bytes:
 
 def pack_runtimes(archive: Path, earlier: Path | None) -> None:
     run(*BUILD)
-    run(BINARY, "__pack", archive, *(["--from", earlier] if earlier else []))
+    run(BINARY, "__pack", archive, *([f"--from={earlier}"] if earlier else []))
 
 
 def archive_command(output: Path) -> None:

@@ -43,7 +43,7 @@ def test_a_first_python_scorer_runs_offline(first_use, tmp_path):
     ],
 )
 def test_generated_code_runs_offline(first_use, tmp_path, language, answer, tests):
-    (tmp_path / "code.jsonl").write_text(json.dumps({"outputs": answer, "expectations": {"tests": tests}}))
+    (tmp_path / "code.jsonl").write_text(json.dumps({"outputs": answer, "expectations": {"test": tests}}))
     spec = f'passes_tests(language="{language}")'
     done = first_use(tmp_path, "run", "code.jsonl", "-s", spec, "--offline", "--json")
     assert json.loads(done.stdout)["metrics"]["passes_tests/mean"] == 1

@@ -137,7 +137,11 @@ def project(scorebox, cache, model, assets):
 def gates_of(job):
     """Whether each gate in the JUnit file passed."""
     cases = ElementTree.parse(job.outputs["junit"]).iter("testcase")
-    return {case.get("name"): len(case) == 0 for case in cases if case.get("classname").endswith("gates")}
+    return {
+        case.get("name"): not {"failure", "error"} & {child.tag for child in case}
+        for case in cases
+        if case.get("classname").endswith("gates")
+    }
 
 
 def test_a_pull_request_that_changes_no_answer_passes(project):
