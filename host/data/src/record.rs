@@ -71,7 +71,7 @@ impl Record {
             Body::Json(bytes) | Body::Cells { bytes, .. } => bytes,
             Body::Arrow(slice, index) => slice.json(*index)?,
         };
-        std::str::from_utf8(bytes).map_err(|_| Error::not_utf8().at(self.place))
+        simdutf8::basic::from_utf8(bytes).map_err(|_| Error::not_utf8().at(self.place))
     }
 
     /// Splits [`Record::text`] into cells. Those of a sheet are named by `header`.

@@ -88,12 +88,13 @@ pub fn small_letters(first: u8x16, second: u8x16) -> u8x16 {
     latin | greek | cyrillic | within(first, 0xeb, 0xec)
 }
 
-/// Marks those, most kana and Han, which have no case, no white space and no second spelling.
+/// Marks those, most kana, Han and emoji, which have no case, no white space and no second spelling.
 #[inline]
 pub fn small_or_caseless(first: u8x16, second: u8x16) -> u8x16 {
     // The block that is left out has the combining voice marks.
     let kana = first.simd_eq(u8x16::splat(0xe3)) & (second.simd_eq(u8x16::splat(0x81)) | within(second, 0x83, 0xbf));
-    small_letters(first, second) | kana | within(first, 0xe4, 0xe9)
+    let emoji = first.simd_eq(u8x16::splat(0xf0)) & second.simd_eq(u8x16::splat(0x9f));
+    small_letters(first, second) | kana | within(first, 0xe4, 0xe9) | emoji
 }
 
 #[inline]

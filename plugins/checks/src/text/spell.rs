@@ -130,3 +130,20 @@ fn push_word_part(character: char, out: &mut Vec<u8>) {
     push(character, out);
     out.extend(space);
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::text::folded;
+
+    #[test]
+    fn what_is_copied_unread_needed_no_folding() {
+        let mut spelt = Vec::new();
+        for character in ('\0'..'\u{20000}').filter(|character| !is_space(*character)) {
+            let text = character.to_string();
+            spelt.clear();
+            folded_case(&text, &mut spelt);
+            assert_eq!(spelt, folded(&text).as_bytes(), "{character:?}");
+        }
+    }
+}
