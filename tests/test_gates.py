@@ -44,7 +44,7 @@ def test_an_error_fails_the_gate_unless_it_is_allowed(scorebox):
     strict = replay(scorebox, [1, RAISE], *gates("s >= 0.9"), exit=3)
     assert strict["metrics"]["s/mean"] == 1 and outcomes(strict) == [False]
     assert "1 of 2 scored, 1 error" in reason(strict)
-    assert f"scorebox resume {strict['run_id']} --errors" in scorebox("show").stdout
+    assert "A retry would give the same" in scorebox("show").stdout
     assert outcomes(replay(scorebox, [1, RAISE], *gates("s >= 0.9"), "--max-errors", "50%")) == [True]
 
 

@@ -177,8 +177,11 @@ def test_a_dump_of_python_spans_reads_as_its_otlp_does(scorebox, convention):
     (direct,) = seen(scorebox, scorebox.write("dump.json", json.dumps(dump)))
     (converted,) = seen(scorebox, scorebox.write("d.jsonl", [as_otlp(dump)]))
     assert_is_the_weather_run(direct)
-    for field in ["input_text", "answer", "tools", "tool_calls"]:
+    for field in ["input_text", "answer", "tools"]:
         assert direct[field] == converted[field]
+    # An id stays as its file spells it.
+    in_hex = [call | {"span_id": f"{int(call['span_id']):016x}"} for call in direct["tool_calls"]]
+    assert in_hex == converted["tool_calls"]
     assert direct["trace_summary"]["usage"] == converted["trace_summary"]["usage"]
 
 

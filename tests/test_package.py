@@ -237,7 +237,8 @@ def test_an_error_that_counts_as_a_failure_is_a_failed_row(script):
             return result.passed, result.reason, result.metrics["contains/mean"], result.summary["error_rows"]
         report(failed=run("fail"), gated=run("fail", gates=["contains >= 0.75"]), error=run("error"))
     """)
-    assert facts["failed"] == [False, "no_failed_rows: 1 of 4 rows failed a check", 0.75, 1]
+    passed, reason, *figures = facts["failed"]
+    assert (passed, reason.splitlines()[0], figures) == (False, "no_failed_rows: 1 of 4 rows failed a check", [0.75, 1])
     assert facts["gated"] == [True, "", 0.75, 1]
     assert (facts["error"][0], facts["error"][2]) == (False, 1) and "max_errors" in facts["error"][1]
 

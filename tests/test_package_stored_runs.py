@@ -49,7 +49,8 @@ def test_a_run_of_functions_goes_on_after_ctrl_c(script):
     assert [words in refusal for words, refusal in zip(expected, facts["refusals"], strict=True)] == [True] * 4
     assert facts["stored"] and sorted(facts["stored"] + facts["asked"]) == list(range(10))
     assert facts["metrics"] == {"non_empty/mean": 1, "small/mean": 0.8}
-    assert facts["after"] == [facts["id"], "no_failed_rows: 2 of 10 rows failed a check"]
+    run_id, reason = facts["after"]
+    assert (run_id, reason.splitlines()[0]) == (facts["id"], "no_failed_rows: 2 of 10 rows failed a check")
 
 
 def test_resume_takes_mlflows_built_ins_again_beside_a_mended_function(script):
