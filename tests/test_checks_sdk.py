@@ -1,6 +1,7 @@
 """Plugins on the Rust SDK, built and run as a third party would."""
 
 import json
+import random
 import re
 import subprocess
 
@@ -18,6 +19,22 @@ EXTRA_SCORERS = """
 fn brittle(answer: &str) -> bool {
     assert!(answer != "boom", "cannot take {answer}");
     true
+}
+
+#[scorer]
+fn moody(answer: &str) -> scorebox_sdk::Result<Vec<scorebox_sdk::Feedback>> {
+    use scorebox_sdk::{Failure, Feedback};
+    let count_to = |end: u64| (0..end).map(std::hint::black_box).count() as f64;
+    Ok(match answer {
+        "skip" => vec![],
+        "fail" => return Err(Failure::new("cannot say")),
+        "panic" => panic!("out of sorts"),
+        "yes" => vec![Feedback::new(true)],
+        "reasoned" => vec![Feedback::new(false).rationale("because")],
+        "slow" => vec![Feedback::new(count_to(500_000))],
+        "endless" => vec![Feedback::new(count_to(u64::MAX))],
+        _ => vec![Feedback::new(answer.len() as f64)],
+    })
 }
 
 #[scorer]
@@ -55,7 +72,7 @@ def guide(tmp_path_factory):
     names = {name for names in re.findall(r"^use scorebox_sdk::\{(.*)\};", source, re.M) for name in names.split(", ")}
     source = re.sub(r"^use scorebox_sdk::\{.*\n", "", source, flags=re.M) + EXTRA_SCORERS
     source = source.replace(
-        "[cites_sources]", "[cites_sources, failed_calls, avoids, polite, app, brittle, user_turns]"
+        "[cites_sources]", "[cites_sources, failed_calls, avoids, polite, app, brittle, moody, user_turns]"
     )
     (project / "src").mkdir()
     (project / "src/lib.rs").write_text(f"use scorebox_sdk::{{{', '.join(names)}}};\n{source}")
@@ -90,6 +107,20 @@ def test_a_panic_costs_one_row_and_says_why(scorebox, guide):
     assert [row["avoids/value"] for row in rows] == [True, False, True]
     assert rows[1]["brittle/error_code"] == "TRAP"
     assert re.search(r"src/lib.rs:\d+:\d+: cannot take boom", rows[1]["brittle/error_message"])
+
+
+def test_rows_that_share_a_call_keep_their_own_results_and_fuel(scorebox, guide):
+    common = {"skip": None, "fail": "SCORER_ERROR", "yes": True, "reasoned": False, "é": 2, "": 0}
+    rare = {"panic": "TRAP", "endless": "FUEL_EXHAUSTED", "x" * 20_000: 20_000}
+    answers = random.Random(1).choices([*common, *rare], [500] * len(common) + [2] * len(rare), k=6000)
+    # Each fits the fuel of a row, but they do not fit it together.
+    answers[5000:5030] = ["slow"] * 30
+    data = scorebox.write("rows.jsonl", [{"outputs": answer} for answer in answers])
+    scorebox("run", data, "-s", f"{guide}#moody", "--fuel", "20000000", exit=3)
+    rows = scorebox.rows()
+    expected = common | rare | {"slow": 500_000}
+    assert [row.get("moody/error_code") or row.get("moody/value") for row in rows] == [*map(expected.get, answers)]
+    assert [row.get("moody/rationale") == "because" for row in rows] == [answer == "reasoned" for answer in answers]
 
 
 def test_typed_traces_give_a_corpus_metric_and_conversations(scorebox, guide):

@@ -31,10 +31,7 @@ impl<'a> Json<'a> {
     /// The string that this holds, if it is one. Borrows unless it has escapes.
     pub fn as_str(&self) -> Option<Cow<'_, str>> {
         let inner = self.get().strip_prefix('"')?.strip_suffix('"')?;
-        if memchr::memchr(b'\\', inner.as_bytes()).is_none() {
-            return Some(Cow::Borrowed(inner));
-        }
-        Some(Cow::Owned(unescape(inner)))
+        Some(memchr::memchr(b'\\', inner.as_bytes()).map_or(inner.into(), |first| unescape(inner, first).into()))
     }
 
     /// A string without its quotes, or any other value as JSON.
@@ -96,27 +93,31 @@ fn with_whole_characters(mut text: &str) -> String {
 ///
 /// serde_json refuses half of a surrogate pair, which Python writes for text cut inside an emoji. Here it
 /// becomes U+FFFD, so that such a row is still scored.
-fn unescape(escaped: &str) -> String {
+fn unescape(escaped: &str, first_escape: usize) -> String {
     let mut text = String::with_capacity(escaped.len());
-    let mut rest = escaped;
-    while let Some(at) = next_backslash(rest.as_bytes()) {
-        if at > 0 {
-            text.push_str(&rest[..at]);
+    let bytes = escaped.as_bytes();
+    let mut plain = 0..first_escape;
+    loop {
+        let mut at = plain.end;
+        text.push_str(&escaped[plain]);
+        while let Some([b'\\', letter, ..]) = bytes.get(at..) {
+            let (character, length) = match letter {
+                b'u' => code_point(&bytes[at..]),
+                b'n' => ('\n', 2),
+                b't' => ('\t', 2),
+                b'r' => ('\r', 2),
+                b'b' => ('\u{8}', 2),
+                b'f' => ('\u{c}', 2),
+                literal => (char::from(*literal), 2),
+            };
+            text.push(character);
+            at += length;
         }
-        let (character, length) = match rest.as_bytes()[at + 1] {
-            b'u' => code_point(&rest.as_bytes()[at..]),
-            b'n' => ('\n', 2),
-            b't' => ('\t', 2),
-            b'r' => ('\r', 2),
-            b'b' => ('\u{8}', 2),
-            b'f' => ('\u{c}', 2),
-            literal => (char::from(literal), 2),
-        };
-        text.push(character);
-        rest = &rest[at + length..];
+        if at == bytes.len() {
+            return text;
+        }
+        plain = at..next_backslash(&bytes[at..]).map_or(bytes.len(), |distance| at + distance);
     }
-    text.push_str(rest);
-    text
 }
 
 /// Escapes come close together in embedded JSON and in other scripts, where starting a search costs the most.

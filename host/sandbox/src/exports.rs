@@ -12,7 +12,7 @@ use wasmtime::{Result, Store, bail};
 
 use crate::LoadError;
 use crate::state::State;
-use crate::wire::{Feedback, Field, Prediction, Reply, Row};
+use crate::wire::{Batched, Feedback, Field, Prediction, Reply, Row};
 
 // The lifetimes are placeholders: a `TypedFunc` accepts arguments that live less long than its type says.
 type Text = &'static str;
@@ -33,6 +33,7 @@ pub(crate) struct Exports {
     pub configure: Option<Export<(Text, Text), Reply<String>>>,
     pub score: Option<Export<(Row<'static>,), Scored>>,
     pub packed_score: Option<Export<(Bytes,), Scored>>,
+    pub batch_score: Option<Export<(Bytes,), (Vec<Batched>,)>>,
     pub total: Option<Reducer>,
     pub aggregate: Option<Reducer>,
     pub predict: Option<Export<(Fields, Fields), Reply<Prediction>>>,
@@ -62,6 +63,7 @@ impl Exports {
             configure: Export::find(pre, "setup", "configure")?,
             score: Export::find(pre, "scoring", "score")?,
             packed_score: Export::find(pre, "packed-scoring", "score")?,
+            batch_score: Export::find(pre, "batch-scoring", "score")?,
             total: Export::find(pre, "totalling", "total")?,
             aggregate: Export::find(pre, "totalling", "aggregate")?,
             predict: Export::find(pre, "predicting", "predict")?,

@@ -13,6 +13,7 @@ use crate::error::one_line;
 use crate::exports::{Export, Exports, Reducer, Score};
 use crate::linked::Linked;
 use crate::mode::Mode;
+use crate::packed::{self, PackedRows};
 use crate::state::State;
 use crate::wire::{self, FieldBuffer, Reply, Row};
 use crate::{Options, failure};
@@ -31,8 +32,8 @@ pub(crate) struct Guest {
     score: Option<Score>,
     /// Kept from row to row for its capacity.
     packed_row: Vec<u8>,
-    /// Whether its last call did.
-    has_run_code: bool,
+    /// Whether its last call drew random numbers or ran code.
+    pub needs_own_calls: bool,
     pub is_spent: bool,
 }
 
@@ -59,7 +60,7 @@ impl Guest {
             instance,
             limits: options.limits,
             is_direct: direct.is_some(),
-            has_run_code: false,
+            needs_own_calls: false,
             is_spent: false,
         })
     }
@@ -95,7 +96,8 @@ impl Guest {
             Score::Typed(score) => self.call(score, (Row::new(arguments, &mut FieldBuffer::new()),), budget).await?,
             Score::Packed(score) => {
                 let mut row = std::mem::take(&mut self.packed_row);
-                wire::pack(arguments, &mut row);
+                row.clear();
+                packed::pack(arguments, &mut row);
                 let reply = self.call(score, (&row,), budget).await?;
                 self.packed_row = row;
                 reply
@@ -109,6 +111,20 @@ impl Guest {
             if failures <= MAX_CONSOLE_COPIES { self.with_console(failure) } else { failure }
         };
         Ok(self.unwrap(reply)?.into_iter().map(|feedback| feedback.into_model(&mut on_failure)).collect())
+    }
+
+    pub async fn score_batch(&mut self, rows: &PackedRows) -> Option<Vec<Result<Vec<Feedback>, Failure>>> {
+        let score = self.export("batch-scoring", |exports| &exports.batch_score).ok()?;
+        let (replies,) = self.call(score, (rows.as_bytes(),), CallBudget::for_row(&self.limits, 0)).await.ok()?;
+        let mut has_failure = false;
+        let mut on_failure = |failure: wire::Failure| {
+            has_failure = true;
+            failure::reported(failure.into())
+        };
+        let results: Vec<_> = replies.into_iter().map(|reply| reply.into_model(&mut on_failure)).collect();
+        let has_lost_prints = has_failure && !self.store.data().console.text().is_empty();
+        self.is_spent = results.len() != rows.count() || self.needs_own_calls || has_lost_prints;
+        (!self.is_spent).then_some(results)
     }
 
     pub async fn predict(&mut self, arguments: &Arguments<'_>) -> Result<Prediction, Failure> {
@@ -131,7 +147,6 @@ impl Guest {
     /// All of `requests` together get the budget of one row with arguments of `row_bytes`.
     pub async fn answer(&mut self, requests: &Requests<'_>, row_bytes: usize) -> Result<Answered, Failure> {
         let budget = CallBudget::for_row(&self.limits, row_bytes);
-        self.store.data().seed.take_has_drawn();
         let (replies,) = match requests {
             Requests::Shaped(strings) => {
                 let answer = self.export("answering", |exports| &exports.answer)?;
@@ -143,9 +158,7 @@ impl Guest {
                 self.call(answer, (bytes,), budget).await?
             }
         };
-        let state = self.store.data();
-        let needs_own_calls = state.seed.take_has_drawn() || self.has_run_code;
-        Ok(Answered { replies, printed: state.console.text(), needs_own_calls })
+        Ok(Answered { replies, printed: self.store.data().console.text(), needs_own_calls: self.needs_own_calls })
     }
 
     pub async fn run(&mut self, request: &str, fuel: u64, timeout_ms: u64) -> Result<String, Failure> {
@@ -214,7 +227,8 @@ impl Guest {
             self.store.data().clock.clone().supervise(function.call_async(&mut self.store, params)).await
         };
         self.is_spent = results.is_err();
-        self.has_run_code = self.store.data_mut().code_runner.take().is_some();
+        let has_run_code = self.store.data_mut().code_runner.take().is_some();
+        self.needs_own_calls = self.store.data().seed.take_has_drawn() || has_run_code;
         results.map_err(|error| failure::stopped(&error, self.store.data()))
     }
 

@@ -2,6 +2,7 @@ use scorebox_model::{Arguments, Failure, Feedback, Plan};
 
 use crate::guest::{Answered, Guest, Prediction, Requests};
 use crate::mode::block_on;
+use crate::packed::PackedRows;
 
 /// A running plugin whose calls block the thread, which needs 5 MiB of free stack.
 pub struct Instance(pub(crate) Guest);
@@ -21,6 +22,17 @@ impl Instance {
     /// Scores one row. Names and values come back unchecked.
     pub fn score(&mut self, arguments: &Arguments<'_>) -> Result<Vec<Feedback>, Failure> {
         block_on(self.0.score(arguments))
+    }
+
+    /// Scores `rows` on the budget of one. If calls of their own could have given other results, it gives nothing and
+    /// is spent: random numbers are seeded by row, and a failure carries the prints of its own row.
+    pub fn score_batch(&mut self, rows: &PackedRows) -> Option<Vec<Result<Vec<Feedback>, Failure>>> {
+        block_on(self.0.score_batch(rows))
+    }
+
+    /// Whether the last call drew random numbers or ran code, for which each row has a seed and a budget of its own.
+    pub fn needs_own_calls(&self) -> bool {
+        self.0.needs_own_calls
     }
 
     /// Has an interpreter answer `requests`, on the budget of one row with arguments of `row_bytes`.

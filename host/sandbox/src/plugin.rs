@@ -71,6 +71,11 @@ impl Plugin {
         })
     }
 
+    /// Whether it exports `batch-scoring`.
+    pub fn scores_batches(&self) -> bool {
+        self.code.linked.exports.batch_score.is_some()
+    }
+
     /// Whether it exports `scoring` or `packed-scoring`, or is an interpreter.
     pub fn can_score(&self) -> bool {
         let exports = &self.code.linked.exports;

@@ -68,6 +68,20 @@ pub(crate) struct Feedback {
     extra: Option<String>,
 }
 
+/// One row's result in `batch-scoring`.
+#[derive(ComponentType, Lift)]
+#[component(variant)]
+pub(crate) enum Batched {
+    #[component(name = "boolean")]
+    Boolean(bool),
+    #[component(name = "number")]
+    Number(f64),
+    #[component(name = "feedback")]
+    Feedback(Vec<Feedback>),
+    #[component(name = "failed")]
+    Failed(Failure),
+}
+
 #[derive(ComponentType, Lift)]
 #[component(record)]
 pub(crate) struct Prediction {
@@ -88,24 +102,6 @@ impl<'a> Row<'a> {
         let (inputs, rest) = buffer.split_at(arguments.inputs.len());
         let (expectations, context) = rest.split_at(arguments.expectations.len());
         Self { inputs, outputs: arguments.outputs.map(Value::from), expectations, context }
-    }
-}
-
-/// Writes a row in the layout of `packed-scoring`.
-pub(crate) fn pack(arguments: &model::Arguments<'_>, out: &mut Vec<u8>) {
-    let outputs = arguments.outputs.map(|value| model::Field { name: "", value });
-    let parts = [&arguments.inputs, outputs.as_slice(), &arguments.expectations, &arguments.context];
-    out.clear();
-    for (part, fields) in (0..).zip(parts) {
-        for field in fields {
-            let texts = [field.name, field.value.as_str()];
-            out.extend_from_slice(&[part, matches!(field.value, model::Value::Json(_)).into()]);
-            // A text too long for this is too long for any guest's memory, so the call fails before it is read.
-            out.extend_from_slice(texts.map(|text| (text.len() as u32).to_le_bytes()).as_flattened());
-            for text in texts {
-                out.extend_from_slice(text.as_bytes());
-            }
-        }
     }
 }
 
@@ -143,5 +139,20 @@ impl Feedback {
         };
         let extra = self.extra.map(model::EncodedExtra::unchecked);
         model::Feedback { name: self.name, outcome, rationale: self.rationale, extra, passed: None }
+    }
+}
+
+impl Batched {
+    /// Converts to the model's types, with `on_failure` for each failure.
+    pub fn into_model(
+        self,
+        mut on_failure: impl FnMut(Failure) -> model::Failure,
+    ) -> Result<Vec<model::Feedback>, model::Failure> {
+        match self {
+            Self::Boolean(value) => Ok(vec![model::Feedback::new(model::Outcome::Boolean(value))]),
+            Self::Number(value) => Ok(vec![model::Feedback::new(model::Outcome::Number(value))]),
+            Self::Feedback(list) => Ok(list.into_iter().map(|one| one.into_model(&mut on_failure)).collect()),
+            Self::Failed(failure) => Err(on_failure(failure)),
+        }
     }
 }

@@ -4,9 +4,8 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use async_trait::async_trait;
-use scorebox_data::OwnedArguments;
 use scorebox_model::{Arguments, Failure, Feedback, Kind, Plan, Step, code};
-use scorebox_sandbox::Entropy;
+use scorebox_sandbox::{Entropy, PackedRows};
 
 use super::outlet::Outlet;
 use super::outside::Outside;
@@ -72,7 +71,7 @@ pub trait PureInstance: Send {
     }
 
     /// Scores `rows` in one call, which has the limits of one row. Nothing, if they must be scored one by one.
-    fn score_batch(&mut self, _rows: &[OwnedArguments]) -> Option<Vec<Scored>> {
+    fn score_batch(&mut self, _rows: &PackedRows) -> Option<Vec<Scored>> {
         None
     }
 

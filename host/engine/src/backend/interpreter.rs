@@ -3,16 +3,13 @@
 use scorebox_model::{Failure, Limits, Outcome};
 use scorebox_sandbox::{Answered, reported, with_printed};
 
+use super::batching::rows_that_fit;
 use super::interface::Scored;
 use super::lines;
 use super::prediction::AppReply;
 
 /// How many failed feedbacks of one call get a copy of its prints. A few bytes each must not become megabytes.
 const MAX_PRINT_COPIES: usize = 16;
-/// More rows than this save nothing.
-const MAX_BATCH_ROWS: u64 = 256;
-/// A batch is planned to use this fraction of one row's limits, so that rows may differ.
-const BATCH_SHARE: u64 = 16;
 
 pub fn scored(answered: &Answered) -> Scored {
     scored_line(&answered.replies, &answered.printed)
@@ -61,7 +58,5 @@ pub fn next_batch_rows(answered: &Answered, rows: usize, used: u64, may_use: u64
     if answered.needs_own_calls {
         return 1;
     }
-    let fitting = |used: u64, limit: u64| limit / BATCH_SHARE / (used / rows as u64).max(1);
-    let by_size = fitting(answered.replies.len() as u64, limits.output_bytes);
-    fitting(used, may_use).min(by_size).clamp(1, MAX_BATCH_ROWS) as usize
+    rows_that_fit(rows, used, may_use).min(rows_that_fit(rows, answered.replies.len() as u64, limits.output_bytes))
 }

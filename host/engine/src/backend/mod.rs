@@ -1,6 +1,7 @@
 //! What runs a step's code. A [`Runner`] is a step with its [`Backend`]: a plugin in the sandbox, a script in a
 //! confined process, or a [`Program`].
 
+mod batching;
 mod children;
 mod command;
 mod confined;
@@ -28,6 +29,7 @@ mod subprocess;
 mod validate;
 mod wasm;
 
+pub use batching::MAX_BATCH_BYTES;
 pub use confined::{Confined, Interpreter};
 pub use host::{check_delegated, feedback_json};
 pub use interface::{Backend, Invocation, PureInstance};
@@ -38,7 +40,7 @@ pub use plugins::{NEEDS_MLFLOW, NEEDS_PACKAGE, PluginFile, Plugins, builtin_entr
 pub use prediction::{AppReply, new_span_id, new_trace_id};
 pub use program::{Absent, Exchanged, Program, ProgramCall, Unsandboxed, needs_beside};
 pub use program_config::{portable_config, program_config, working_folder};
-pub use reuse::{MAX_BATCH_BYTES, ReusedInstance};
+pub use reuse::ReusedInstance;
 pub use runner::{Attempt, Question, Runner};
 pub use services::Services;
 pub use subprocess::Subprocess;

@@ -2,14 +2,12 @@
 
 use scorebox_data::OwnedArguments;
 use scorebox_model::{Arguments, Failure, Isolation, code};
+use scorebox_sandbox::PackedRows;
 use scorebox_store::{Call, Slot};
 
 use super::interface::{PureInstance, Scored};
 use super::runner::{Attempt, Runner};
 use crate::monitor::lock;
-
-/// The arguments of a batch are copied several times on their way in.
-pub const MAX_BATCH_BYTES: usize = 64 << 10;
 
 /// The bounds on bringing a new instance to the state of one that was stopped.
 const MAX_HISTORY_BYTES: usize = 64 << 20;
@@ -66,7 +64,7 @@ impl ReusedInstance {
     }
 
     /// Scores `rows` in one call. Nothing, if they must be scored one by one.
-    pub fn score_batch(&mut self, runner: &Runner, rows: &[OwnedArguments]) -> Option<Vec<Call>> {
+    pub fn score_batch(&mut self, runner: &Runner, rows: &PackedRows) -> Option<Vec<Call>> {
         let results = self.instance.as_mut()?.score_batch(rows);
         self.instance.take_if(|instance| instance.is_spent());
         Some(results?.into_iter().map(|result| runner.settle(result)).collect())

@@ -4,13 +4,13 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use async_trait::async_trait;
-use scorebox_data::OwnedArguments;
 use scorebox_model::{
     Access, Arguments, Description, Failure, Feedback, Field, Json, Kind, Limits, Plan, Redactor, Secret, Step, code,
 };
-use scorebox_sandbox::{AsyncInstance, Instance, Options, Plugin, Requests};
+use scorebox_sandbox::{AsyncInstance, Instance, Options, PackedRows, Plugin, Requests};
 use serde_json::Value;
 
+use super::batching::Batching;
 use super::host::{GrantedHost, block_on};
 use super::interface::{Backend, Invocation, PureInstance, Scored};
 use super::outlet::Outlet;
@@ -122,6 +122,9 @@ impl Backend for Sandboxed {
                 batch_rows: 1,
                 is_spoilt: false,
             }));
+        }
+        if self.file.plugin.scores_batches() {
+            return Ok(Box::new(Batching::new(instance, call.step.limits.fuel_for(0))));
         }
         Ok(Box::new(instance))
     }
@@ -240,9 +243,9 @@ impl PureInstance for Interpreter {
         self.batch_rows
     }
 
-    fn score_batch(&mut self, rows: &[OwnedArguments]) -> Option<Vec<Scored>> {
-        let answered = self.answer(&self.encoding.rows(rows.iter().map(OwnedArguments::borrow)), rows.len(), 0).ok()?;
-        let results = interpreter::scored_batch(&answered, rows.len());
+    fn score_batch(&mut self, rows: &PackedRows) -> Option<Vec<Scored>> {
+        let answered = self.answer(&self.encoding.rows(rows.iter()), rows.count(), 0).ok()?;
+        let results = interpreter::scored_batch(&answered, rows.count());
         self.is_spoilt = results.is_none();
         results
     }

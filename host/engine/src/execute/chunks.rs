@@ -1,5 +1,6 @@
 //! The hot path: workers parse a chunk of rows, score it with the pure scorers, and hand it in to be stored in order.
 
+use std::cell::RefCell;
 use std::ops::Range;
 use std::sync::Mutex;
 
@@ -8,6 +9,7 @@ use scorebox_data::{Batch, View};
 use scorebox_model::{Failure, Played, Row};
 use scorebox_store::{Chunk, Prediction, Records, RowsDigest, Slot};
 
+use super::fresh::{FreshRows, RowsToStore};
 use super::pure::{MAX_HELD_BYTES, PureResults, PureScorers};
 use super::recorder::Subject;
 use super::scoring::{Scoring, Stored};
@@ -60,9 +62,7 @@ enum Work<'a> {
 /// What a worker hands in.
 #[derive(Default)]
 struct Piece {
-    rows: Option<Chunk>,
-    /// The rows of all shards, to be hashed.
-    unsharded: Vec<u8>,
+    rows: Option<RowsToStore>,
     /// The predictions that came with the rows, if the run copies another's.
     predictions: Option<Records>,
     results: PureResults,
@@ -81,9 +81,9 @@ impl<'a> Pieces for Stage<'a> {
 
     fn commit(&self, piece: Piece) -> Result<()> {
         let mut recorder = lock(&self.scoring.recorder);
-        if let Some(rows) = piece.rows {
-            lock(&self.unsharded).update(&piece.unsharded);
-            let emptied = recorder.writer.write_rows(rows)?;
+        if let Some(RowsToStore { chunk, unsharded }) = piece.rows {
+            lock(&self.unsharded).update(&unsharded);
+            let emptied = recorder.writer.write_rows(chunk)?;
             lock(&self.spare_chunks).push(emptied);
         }
         if let Some(mut predictions) = piece.predictions {
@@ -145,7 +145,7 @@ impl<'a> Stage<'a> {
             });
             Ok((subject, row, prediction.transpose()?))
         });
-        self.score(scorers, chunk.rows.len(), rows, Piece::default(), turn)
+        self.score(scorers, chunk.rows.len(), rows, || Ok(None), None, turn)
     }
 
     fn score_fresh(
@@ -155,35 +155,22 @@ impl<'a> Stage<'a> {
         first_row: usize,
         turn: &Turn<'_, Piece>,
     ) -> Result<Option<Piece>> {
-        let mut piece = Piece::default();
-        let mut rows = Vec::with_capacity(batch.len());
-        let mut chunk = lock(&self.spare_chunks).pop().unwrap_or_else(|| Chunk::with_capacity(batch.bytes()));
+        let chunk = lock(&self.spare_chunks).pop().unwrap_or_else(|| Chunk::with_capacity(batch.bytes()));
         let may_split_turns = source.is_part && self.scoring.runners.follows_script();
+        let fresh = RefCell::new(FreshRows::new(source, batch, first_row, may_split_turns, chunk));
+        let rows = std::iter::from_fn(|| fresh.borrow_mut().next_row().transpose());
+        let to_store = || fresh.borrow_mut().take_to_store();
         let places = first_row..first_row + batch.len();
-        for (index, place) in places.clone().enumerate() {
-            let row = source.row(batch, index)?;
-            if may_split_turns {
-                source.check_shardable(&row)?;
-            }
-            if source.shard.is_some() {
-                row.write_line(&mut piece.unsharded);
-            }
-            if source.keeps(place) {
-                chunk.push(&row);
-                rows.push((index, row));
-            }
-        }
-        piece.rows = Some(chunk);
-        let count = rows.len();
+        let count = places.clone().filter(|place| source.keeps(*place)).count();
         let scorers = self.scorers_for(places, 0);
         let own_row =
             |index: usize| source.shard.map_or(first_row + index, |shard| (first_row + index) / shard.count as usize);
         let Some(earlier) = &source.earlier else {
-            let rows = rows.into_iter().map(|(index, row)| Ok((Subject::row(own_row(index), 0), row, None)));
-            return self.score(scorers, count, rows, piece, turn);
+            let rows = rows.map(|next| next.map(|(index, row)| (Subject::row(own_row(index), 0), row, None)));
+            return self.score(scorers, count, rows, to_store, None, turn);
         };
 
-        piece.predictions = Some(Records::default());
+        let rows: Vec<_> = rows.collect::<Result<_>>()?;
         let earlier_rows: Vec<u32> = EarlierPredictions::rows_of(batch).collect();
         let mut reader = earlier.reader()?;
         let repeats = self.scoring.run.manifest().repeat;
@@ -193,20 +180,21 @@ impl<'a> Stage<'a> {
                 Ok((Subject::row(own_row(index), repeat), row, Some(prediction)))
             },
         );
-        self.score(scorers, count * repeats as usize, slots, piece, turn)
+        self.score(scorers, count * repeats as usize, slots, to_store, Some(Records::default()), turn)
     }
 
     fn scorers_for(&self, rows: Range<usize>, repeat: u32) -> PureScorers<'a> {
         PureScorers::new(self.scoring, self.scorers, rows.map(move |row| Subject::row(row, repeat)))
     }
 
-    /// The finished piece, or nothing if the run was stopped meanwhile.
+    /// The finished piece, or nothing if the run was stopped meanwhile. `copies` takes the rows' predictions.
     fn score<'r>(
         &self,
         mut scorers: PureScorers<'_>,
         count: usize,
         rows: impl Iterator<Item = Result<(Subject, Row<'r>, Option<Prediction>)>>,
-        mut piece: Piece,
+        to_store: impl Fn() -> Result<Option<RowsToStore>>,
+        mut copies: Option<Records>,
         turn: &Turn<'_, Piece>,
     ) -> Result<Option<Piece>> {
         // The meter is shared between the cores, so it is not touched for every row of a large chunk.
@@ -219,7 +207,7 @@ impl<'a> Stage<'a> {
             let (subject, mut row, prediction) = next?;
             let mut failure = None;
             if let Some(prediction) = prediction {
-                if let Some(copies) = &mut piece.predictions {
+                if let Some(copies) = &mut copies {
                     copies.push_prediction(subject.slot, prediction.clone());
                 }
                 failure = self.lay_over(&mut row, prediction);
@@ -238,17 +226,16 @@ impl<'a> Stage<'a> {
             if unreported == stride {
                 self.advance(std::mem::take(&mut unreported));
             }
-            if scorers.held_bytes() + piece.predictions.as_ref().map_or(0, Records::size) > MAX_HELD_BYTES {
+            if scorers.held_bytes() + copies.as_ref().map_or(0, Records::size) > MAX_HELD_BYTES {
                 if !turn.wait() {
                     return Ok(None);
                 }
-                let rest =
-                    Piece { predictions: piece.predictions.as_ref().map(|_| Records::default()), ..Piece::default() };
-                self.commit(Piece { results: scorers.take_results(), ..std::mem::replace(&mut piece, rest) })?;
+                let predictions = copies.as_mut().map(std::mem::take);
+                self.commit(Piece { rows: to_store()?, predictions, results: scorers.take_results() })?;
             }
         }
         self.advance(unreported);
-        Ok(Some(Piece { results: scorers.take_results(), ..piece }))
+        Ok(Some(Piece { rows: to_store()?, predictions: copies, results: scorers.take_results() }))
     }
 
     /// Gives `row` the outputs of its stored prediction, or says why it has none.

@@ -16,6 +16,7 @@ mod chunks;
 mod dialogue;
 mod finish;
 mod folder;
+mod fresh;
 mod grouping;
 mod owners;
 mod play;

@@ -4,8 +4,8 @@
 //! workers or on an interruption. A scorer with `isolation = "run"` hands its instance on from piece to piece, and one
 //! with `"any"` to whichever piece is next.
 
-use scorebox_data::OwnedArguments;
 use scorebox_model::{Arguments, Isolation};
+use scorebox_sandbox::PackedRows;
 use scorebox_store::{Call, CallStatus};
 
 use super::quota::call_bytes;
@@ -19,6 +19,8 @@ use crate::monitor::lock;
 
 /// A worker that holds more results than this stores them before it goes on, so that long rationales cannot fill memory.
 pub const MAX_HELD_BYTES: usize = 8 << 20;
+/// Copying a longer row into a batch would cost more than the call that it saves.
+const MAX_BATCHED_ROW_BYTES: usize = MAX_BATCH_BYTES / 4;
 
 /// One worker's way through one piece.
 pub struct PureScorers<'a> {
@@ -44,10 +46,9 @@ struct Lane<'a> {
 /// Subjects that wait to be scored in one call.
 #[derive(Default)]
 struct Batch {
-    /// Where each has its place among the results.
-    positions: Vec<usize>,
-    arguments: Vec<OwnedArguments>,
-    bytes: usize,
+    /// For each, its place among the results and the size of its arguments.
+    waiting: Vec<(usize, usize)>,
+    rows: PackedRows,
 }
 
 /// Results that wait for their turn to be stored.
@@ -109,8 +110,9 @@ impl<'a> PureScorers<'a> {
         let todo = &self.scoring.todo;
         for lane in &mut self.lanes {
             let handed = match lane.is_wanted.then(|| select(lane.runner)) {
-                Some(Ok(arguments)) if lane.takes_batches() => {
-                    lane.batch.push(self.results.list.len(), &arguments);
+                Some(Ok(arguments)) if lane.takes_batches() && arguments.size() <= MAX_BATCHED_ROW_BYTES => {
+                    lane.batch.waiting.push((self.results.list.len(), arguments.size()));
+                    lane.batch.rows.push(&arguments);
                     // This stands in until the batch is scored.
                     self.results.list.push((subject, lane.scorer, Handed::Stored(CallStatus::Missing)));
                     if lane.is_batch_full() {
@@ -118,7 +120,12 @@ impl<'a> PureScorers<'a> {
                     }
                     continue;
                 }
-                Some(selected) => Some(lane.score(self.attempt, subject, selected)),
+                Some(selected) => {
+                    if selected.is_ok() {
+                        lane.score_batch(self.attempt, todo, &mut self.results);
+                    }
+                    Some(lane.score(self.attempt, subject, selected))
+                }
                 None => None,
             };
             let handed = self.results.counted(todo, lane.scorer, subject, handed);
@@ -167,14 +174,6 @@ impl Drop for PureScorers<'_> {
     }
 }
 
-impl Batch {
-    fn push(&mut self, position: usize, arguments: &Arguments<'_>) {
-        self.positions.push(position);
-        self.arguments.push(arguments.into());
-        self.bytes += arguments.size();
-    }
-}
-
 impl Lane<'_> {
     #[inline]
     fn takes_batches(&self) -> bool {
@@ -182,29 +181,35 @@ impl Lane<'_> {
     }
 
     fn is_batch_full(&self) -> bool {
-        self.batch.positions.len() >= self.instance.batch_rows() || self.batch.bytes >= MAX_BATCH_BYTES
+        self.batch.rows.count() >= self.instance.batch_rows() || self.batch.rows.as_bytes().len() >= MAX_BATCH_BYTES
     }
 
     /// A batch is only a shortcut. Once one fails, the rest of the piece is scored subject by subject.
     fn score_batch(&mut self, attempt: Attempt, todo: &Todo, results: &mut PureResults) {
-        let Batch { positions, arguments, .. } = std::mem::take(&mut self.batch);
-        let mut calls = Vec::new().into_iter();
-        if arguments.len() > 1 {
-            calls = self.instance.score_batch(self.runner, &arguments).unwrap_or_default().into_iter();
-            self.may_batch = calls.len() > 0;
+        if self.batch.waiting.is_empty() {
+            return;
         }
-        for (position, arguments) in positions.into_iter().zip(&arguments) {
-            let subject = results.list[position].0;
-            let handed = match calls.next() {
-                Some(call) => {
-                    let handed = Handed::Called { call, argument_bytes: arguments.size() };
-                    self.streak.note(subject.place, handed.status());
-                    handed
-                }
-                None => self.score(attempt, subject, Ok(arguments.borrow())),
-            };
-            results.list[position].2 = results.counted(todo, self.scorer, subject, Some(handed));
+        let mut batch = std::mem::take(&mut self.batch);
+        let mut calls = None;
+        if batch.rows.count() > 1 {
+            calls = self.instance.score_batch(self.runner, &batch.rows);
+            self.may_batch = calls.is_some();
         }
+        if let Some(calls) = calls {
+            for (&(position, argument_bytes), call) in batch.waiting.iter().zip(calls) {
+                let handed = Handed::Called { call, argument_bytes };
+                self.streak.note(results.list[position].0.place, handed.status());
+                results.replace(todo, position, handed);
+            }
+        } else {
+            for (&(position, _), arguments) in batch.waiting.iter().zip(batch.rows.iter()) {
+                let handed = self.score(attempt, results.list[position].0, Ok(arguments));
+                results.replace(todo, position, handed);
+            }
+        }
+        batch.waiting.clear();
+        batch.rows.clear();
+        self.batch = batch;
     }
 
     #[inline]
@@ -239,6 +244,13 @@ impl PureResults {
             self.bytes += call_bytes(call);
         }
         handed
+    }
+
+    /// Puts a result in the place of its stand-in.
+    #[inline]
+    fn replace(&mut self, todo: &Todo, position: usize, scored: Handed) {
+        let (subject, scorer, _) = self.list[position];
+        self.list[position].2 = self.counted(todo, scorer, subject, Some(scored));
     }
 
     /// Queues them. A worker may have gone on past the row at which its scorer was abandoned; whether it did is

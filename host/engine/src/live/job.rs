@@ -2,6 +2,7 @@
 
 use scorebox_data::OwnedArguments;
 use scorebox_model::{Failure, Isolation, code};
+use scorebox_sandbox::PackedRows;
 use scorebox_store::{Call, CallStatus, Slot};
 use serde::{Deserialize, Serialize};
 
@@ -87,7 +88,7 @@ impl<'a> Calls<'a> {
             let batch = next_batch(&lane.arguments[place..end], if may_batch { instance.batch_rows() } else { 1 });
             if let [arguments] = batch {
                 self.add(instance.score(runner, lane.attempt(), lane.slot(place), &arguments.borrow()));
-            } else if let Some(calls) = instance.score_batch(runner, batch) {
+            } else if let Some(calls) = instance.score_batch(runner, &packed(batch)) {
                 for call in calls {
                     self.add(call);
                 }
@@ -103,6 +104,14 @@ impl<'a> Calls<'a> {
         self.streak.note(place, CallStatus::of(&call));
         self.made.push(call);
     }
+}
+
+fn packed(rows: &[OwnedArguments]) -> PackedRows {
+    let mut packed = PackedRows::default();
+    for row in rows {
+        packed.push(&row.borrow());
+    }
+    packed
 }
 
 /// The first of `rows`, and as many more as go into one call.

@@ -3,7 +3,7 @@
 
 wit_bindgen::generate!({
     path: "wit",
-    world: "packed-plugin",
+    world: "batch-plugin",
     pub_export_macro: true,
     export_macro_name: "export_component",
     default_bindings_module: "$crate::bindings",

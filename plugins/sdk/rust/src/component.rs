@@ -4,10 +4,11 @@ use std::cell::RefCell;
 use std::marker::PhantomData;
 
 use crate::bindings::data;
-use crate::bindings::exports::scorebox::eval::{packed_scoring, predicting, setup, totalling};
+use crate::bindings::exports::scorebox::eval::batch_scoring::Scored;
+use crate::bindings::exports::scorebox::eval::{batch_scoring, packed_scoring, predicting, setup, totalling};
 use crate::entry::Instance;
 use crate::packed::{Packed, Part};
-use crate::{Adapter, Failure, Plugin, Result, Row, Scorer, Value};
+use crate::{Adapter, Failure, Feedback, Outcome, Plugin, Result, Row, Scorer, Value};
 
 #[cfg(target_arch = "wasm32")]
 #[global_allocator]
@@ -66,6 +67,29 @@ impl<S: Source> packed_scoring::Guest for Component<S> {
     fn score(row: Vec<u8>) -> Result<Vec<data::Feedback>, data::Failure> {
         let feedback = with_scorer(|scorer| scorer.score(&Row(Packed::from_host(row))))?;
         Ok(feedback.into_iter().map(Into::into).collect())
+    }
+}
+
+impl<S: Source> batch_scoring::Guest for Component<S> {
+    fn score(rows: Vec<u8>) -> Vec<Scored> {
+        let (mut rest, mut row, mut results) = (&rows[..], Row::default(), Vec::new());
+        while row.0.take_from_host(&mut rest) {
+            results.push(with_scorer(|scorer| scorer.score(&row)).map_or_else(Scored::Failed, scored));
+        }
+        results
+    }
+}
+
+#[inline]
+fn scored(feedback: Vec<Feedback>) -> Scored {
+    match feedback[..] {
+        [Feedback { name: None, outcome: Outcome::Boolean(value), rationale: None, extra: None }] => {
+            Scored::Boolean(value)
+        }
+        [Feedback { name: None, outcome: Outcome::Number(value), rationale: None, extra: None }] => {
+            Scored::Number(value)
+        }
+        _ => Scored::Feedback(feedback.into_iter().map(Into::into).collect()),
     }
 }
 

@@ -22,6 +22,17 @@ impl Packed {
         Self(bytes)
     }
 
+    /// Becomes the first row of a batch, and takes it off `rows`. False if there is none.
+    #[inline]
+    pub fn take_from_host(&mut self, rows: &mut &[u8]) -> bool {
+        let Some((length, rest)) = rows.split_first_chunk() else { return false };
+        let (row, rest) = rest.split_at(u32::from_le_bytes(*length) as usize);
+        self.0.clear();
+        self.0.extend_from_slice(row);
+        *rows = rest;
+        true
+    }
+
     pub fn push(&mut self, part: Part, name: &str, value: Value<'_>) {
         let texts = [name, value.text()];
         self.0.extend([part as u8, matches!(value, Value::Json(_)).into()]);

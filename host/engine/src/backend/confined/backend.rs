@@ -5,9 +5,8 @@ use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
 use async_trait::async_trait;
-use scorebox_data::OwnedArguments;
 use scorebox_model::{Access, Arguments, Description, Failure, Isolation, Json, Kind, Limits, Plan, code};
-use scorebox_sandbox::{Answered, reported};
+use scorebox_sandbox::{Answered, PackedRows, reported};
 use serde::de::DeserializeOwned;
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 
@@ -275,12 +274,12 @@ impl PureInstance for Instance {
         self.batch_rows
     }
 
-    fn score_batch(&mut self, rows: &[OwnedArguments]) -> Option<Vec<Scored>> {
-        let requests = lines::requests(rows.iter().map(OwnedArguments::borrow));
+    fn score_batch(&mut self, rows: &PackedRows) -> Option<Vec<Scored>> {
+        let requests = lines::requests(rows.iter());
         let mut session = self.session().ok()?;
-        let answered = self.ask(&mut session, &requests, rows.len());
+        let answered = self.ask(&mut session, &requests, rows.count());
         self.release(session);
-        interpreter::scored_batch(&answered.ok()?, rows.len())
+        interpreter::scored_batch(&answered.ok()?, rows.count())
     }
 
     fn connect(&mut self, outlet: Option<Arc<dyn Outlet>>) {
