@@ -6,12 +6,16 @@ import sys
 from pathlib import Path
 
 RUST = "1.96.0"
-#: Rust's name for each, and zig's. Only the C parts of dependencies go through zig, and nothing is linked.
-TARGETS = {"aarch64-apple-darwin": "aarch64-macos", "x86_64-pc-windows-msvc": "x86_64-windows-gnu"}
-#: The `cc` crate names the target in Rust's way, which zig does not understand.
+#: Rust's name for each, and zig's names for it and for its archiver.
+TARGETS = {"aarch64-apple-darwin": ("aarch64-macos", "ar"), "x86_64-pc-windows-msvc": ("x86_64-windows-gnu", "lib")}
+#: Dependencies' C needs headers that only Apple and Microsoft ship. Nothing is linked, so an empty file stands in for
+#: each. Otherwise the `cc` crate only asks what kind of compiler this is.
 COMPILER = """#!/bin/bash
-for word in "$@"; do [[ $word == --target=* ]] || kept+=("$word"); done
-exec {python} -m ziglang cc -target {target} -w "${{kept[@]}}"
+if [[ " $* " == *" -c "* ]]; then
+  while [[ $1 != -o ]]; do shift || exit; done
+  set -- -o "$2" -c {empty}
+fi
+exec {python} -m ziglang cc -target {target} "$@"
 """
 
 
@@ -37,11 +41,14 @@ def type_check(source: Path, tools: Path, python: Path) -> None:
         f"CARGO_TARGET_{os.uname().machine.upper()}_UNKNOWN_LINUX_GNU_LINKER": "cc",
         "CARGO_TARGET_DIR": str(tools / "platforms-target"),
         "CARGO_BUILD_BUILD_DIR": str(tools / "platforms-target"),
-        "TARGET_AR": script(prefix / "zig-ar", f'#!/bin/sh\nexec {python} -m ziglang ar "$@"\n'),
     }
-    for target, zig_target in TARGETS.items():
-        env["TARGET_CC"] = script(prefix / f"cc-{zig_target}", COMPILER.format(python=python, target=zig_target))
-        check = f"cargo clippy --locked --target {target} -p scorebox -p scorebox-python -- -D warnings"
+    empty = prefix / "empty.c"
+    empty.touch()
+    for target, (zig_target, archiver) in TARGETS.items():
+        compiler = COMPILER.format(python=python, target=zig_target, empty=empty)
+        env["TARGET_CC"] = env["TARGET_CXX"] = script(prefix / f"cc-{zig_target}", compiler)
+        env["TARGET_AR"] = script(prefix / f"zig-{archiver}", f'#!/bin/sh\nexec {python} -m ziglang {archiver} "$@"\n')
+        check = f"cargo clippy --locked --keep-going --target {target} -p scorebox -p scorebox-python -- -D warnings"
         print("$", check, file=sys.stderr, flush=True)
         if subprocess.run(check.split(), cwd=source, env=env).returncode != 0:
             sys.exit(f"the code does not type-check for {target}")
