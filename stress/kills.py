@@ -111,7 +111,7 @@ def kills_of_features(place: Place) -> str:
 
     apps = [place.command(APP.replace("% 5", f"% {cycle}"), f"app_{cycle}.py") for cycle in (4, 5, 6)]
     few = place.write("few.jsonl", cases(60))
-    suite = f'data = "{few}"\nscorers = ["exact_match"]\n[matrix]\npredict = {json.dumps(apps)}\n'
+    suite = f'data = "{few}"\nscorers = ["exact_match"]\n[matrix]\nuse = {json.dumps(apps)}\n'
 
     def each_run() -> object:
         return sorted(place.results(run["run_id"])[0] for run in place.json("runs"))

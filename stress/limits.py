@@ -61,7 +61,7 @@ def limits(place: Place) -> str:
         ("name", 200, lambda n: [one, "-s", f"non_empty(name='{'n' * n}')"], 2),
         ("label", 16 << 10, lambda n: reply(f"reply(value='x' * {n})"), 3),
         ("feedbacks", 1000, lambda n: reply(f"reply(feedback=[dict(value=1)] * {n})"), 3),
-        ("feedback names", 256, lambda n: reply("reply(name=f'n{n}', value=1)", rows=n), 3),
+        ("feedback names", 100_000, lambda n: reply("reply(name=f'n{n}', value=1)", rows=n), 3),
         ("reply", 64 * MIB, lambda n: reply(f"reply(value=1).ljust({n})"), 3),
     ]
     wrong = []
