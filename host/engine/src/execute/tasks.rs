@@ -1,7 +1,10 @@
 //! Calls that wait on the outside, a bounded number at a time. Each result is stored as it arrives, so a kill costs
 //! only the calls in flight.
 
+use std::future::poll_fn;
+use std::pin::pin;
 use std::sync::Arc;
+use std::task::Poll;
 use std::time::Duration;
 
 use anyhow::Result;
@@ -14,7 +17,7 @@ use super::recorder::{Handed, Subject};
 use super::scoring::Scoring;
 use super::streak::abandoned;
 use crate::backend::Runner;
-use crate::monitor::lock;
+use crate::monitor::{Monitor, lock};
 
 pub struct Tasks {
     pub scorers: Arc<RemoteScorers>,
@@ -43,7 +46,8 @@ impl Tasks {
         let pace = self.scorers.scoring.pace;
         let has_room = self.wait_for((pace.concurrency * 3 / 2).max(pace.jobs) - 1).await?;
         if has_room {
-            self.running.spawn(task);
+            let scoring = self.scorers.scoring.clone();
+            self.running.spawn(async move { until_stopped(&scoring.monitor, task).await });
         }
         Ok(has_room)
     }
@@ -66,6 +70,12 @@ impl Tasks {
         }
         Ok(!monitor.is_stopped())
     }
+}
+
+/// Tasks are aborted one by one, and each frees a turn. A task that took it would send a request only to drop it.
+async fn until_stopped(monitor: &Monitor, task: impl Future<Output = Result<()>>) -> Result<()> {
+    let mut task = pin!(task);
+    poll_fn(|context| if monitor.is_stopped() { Poll::Ready(Ok(())) } else { task.as_mut().poll(context) }).await
 }
 
 impl RemoteScorers {
@@ -94,5 +104,27 @@ impl RemoteScorers {
         let argument_bytes = arguments.size();
         let call = runners.scorers[scorer].score(arguments, attempt, subject.slot, &self.turns[scorer]).await;
         Handed::Called { call, argument_bytes }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::sync::atomic::Ordering::Relaxed;
+
+    use futures::FutureExt;
+
+    use super::*;
+
+    #[test]
+    fn a_task_that_gets_its_turn_after_the_stop_does_not_use_it() {
+        let (monitor, turns) = (Monitor::new(|_| ()), Semaphore::new(0));
+        let mut task = pin!(until_stopped(&monitor, async {
+            let _turn = turns.acquire().await?;
+            anyhow::bail!("the request was sent")
+        }));
+        assert!(task.as_mut().now_or_never().is_none());
+        monitor.stop.store(true, Relaxed);
+        turns.add_permits(1);
+        task.now_or_never().unwrap().unwrap();
     }
 }
